@@ -1,0 +1,1 @@
+"""How each agent program leads and works."""

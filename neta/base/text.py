@@ -1,0 +1,57 @@
+"""Keeps text from people, workers and models harmless and short."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # CSI
+    r"|\x1b[\]PX^_][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # OSC, DCS and the other strings
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"  # other controls, and bidirectional overrides
+)
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which JSON and file names can carry but UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def plain(text: str) -> str:
+    """Remove whatever could drive a terminal. Newlines and tabs stay."""
+    return _ESCAPES.sub("", encodable(text))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """Plain text on a single line of at most `limit` characters."""
+    line = " ".join(plain(text[: limit * 8]).split())
+    return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1] + "…"
+
+
+def clip(text: str, limit: int, note: str = "") -> str:
+    """Keep the start and, above all, the end of a long text; the gap says how much is missing, then `note`."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    gap = f"[… truncated: {len(text) - limit:,} characters left out{'; ' + note if note else ''}]"
+    return f"{text[:head]}\n{gap}\n{text[head - limit :]}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known name that `word` most likely meant, if any is close."""
+    import difflib
+
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return by_lower[close[0]] if close else None
+
+
+def unknown(kind: str, word: str, known: Iterable[str]) -> str:
+    """The sentence for a name that does not exist: the nearest one, and all the choices."""
+    names = list(known)
+    guess = nearest(word, names)
+    hint = f" Did you mean '{guess}'?" if guess else ""
+    choices = f" Choose from: {', '.join(names)}." if names else ""
+    return f"Unknown {kind} '{one_line(word, 80)}'.{hint}{choices}"

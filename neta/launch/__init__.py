@@ -1,0 +1,1 @@
+"""Starts, reattaches and resumes a leader."""

@@ -1,0 +1,1 @@
+"""Neo, the built-in agent."""

@@ -1,0 +1,1 @@
+"""Tabs in a terminal multiplexer."""

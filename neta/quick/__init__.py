@@ -1,0 +1,1 @@
+"""Short commands that start without click, pydantic or mcp."""

@@ -1,0 +1,1 @@
+"""The team's rules, with no I/O."""
