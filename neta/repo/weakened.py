@@ -1,0 +1,135 @@
+"""Finds tests that a change deleted or switched off. It reads names and markers, not what a test asserts."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from neta.repo import objects
+from neta.repo.changes import Edits
+from neta.repo.git import Git
+
+_TEST_PATH = re.compile(
+    r"(?:^|/)(?:[Tt]ests?|specs?|__tests__|e2e|t|[\w.]+[._-][Tt]ests?)/"
+    r"|(?:^|/)(?:test[_-][^/]*|tests?\.\w+|[^/]*[._-](?:tests?|spec|cy|unittest)\.\w+|[^/]*(?:Tests?|Spec|IT)\.\w+)$"
+    r"|\.(?:bats|feature)$"
+)
+_TITLE = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)"""
+
+
+@dataclass(frozen=True)
+class _Language:
+    suffixes: str
+    test: str  # one group, or several of which one matches: the test's name
+    skip: str
+    comment: str = r"^[ \t]*//.*|^[ \t]*/\*(?s:.*?)(?:\*/|\Z)"
+
+
+_HASH_COMMENT = r"^[ \t]*#.*"
+_LANGUAGES = (
+    _Language(
+        "py",
+        r"^[ \t]*(?:async )?def (test\w*)",
+        r"\bmark\.(?:skip|skipif|xfail)\b|\bpytest\.(?:skip|xfail|importorskip)\(|\bskipTest\(|\braise [\w.]*SkipTest"
+        r"|@(?:unittest\.)?(?:skip|skipIf|skipUnless|expectedFailure)\b|\b__test__ *= *False",
+        _HASH_COMMENT,
+    ),
+    _Language(
+        "js jsx mjs cjs ts tsx mts cts dart",
+        rf"(?<![\w.])(?:Deno\.)?(?:[xf]?it|x?test|testWidgets)(?:\.(?:skip|only|todo|concurrent|failing|fixme))*"
+        rf"(?:\(\s*({_TITLE})|\.(each)\b)",
+        r"\b(?:it|test|describe|suite|context|this|t)(?:\.concurrent)?\.(?:skip|skipIf|only|todo|failing|fixme)\b"
+        r"|(?<![\w.])(?:xit|xtest|xdescribe|fit|fdescribe)\(|\bskip: *true",
+    ),
+    _Language(
+        "go",
+        r"^func (?:\([^)\n]*\) )?((?:Test|Fuzz|Example)\w*)",
+        r"\.Skip(?:f|Now)?\(|^//go:build ignore",
+        r"^[ \t]*//(?!go:build).*|^[ \t]*/\*(?s:.*?)(?:\*/|\Z)",
+    ),
+    _Language("rs", r"#\[(?:\w+::)?(?:rs)?test\b[^{}]{0,400}?\bfn (\w+)", r"#\[ignore\b"),
+    _Language(
+        "java kt scala groovy",
+        rf"@(?:Parameterized|Repeated)?Test\b[^{{}}]{{0,400}}?\b(?:void|fun|def) (\w+|{_TITLE})|\btest\(({_TITLE})",
+        r"@(?:Disabled\w*|Ignore)\b|\benabled *= *false|\bassume(?:True\(false|False\(true)",
+    ),
+    _Language(
+        "cs",
+        r"\[(?:Fact|Theory|Test|TestMethod)\b[^{}]{0,400}?\b(?:void|Task) (\w+)",
+        r"\bSkip *= *\"|[\[ ]Ignore[(\]]|\bAssert\.(?:Ignore|Inconclusive)\(",
+    ),
+    _Language(
+        "rb exs",
+        rf"^[ \t]*(?:def (test_\w*)|x?(?:it|specify|scenario|test)[ (]+({_TITLE}))",
+        r"^[ \t]*(?:skip|pending|xit|xspecify|xdescribe|xcontext|fit|fdescribe)\b|\bskip: |@(?:module)?tag :skip",
+        _HASH_COMMENT,
+    ),
+    _Language("php", rf"\bfunction (test\w*)|^(?:it|test)\(({_TITLE})", r"markTest(?:Skipped|Incomplete)\(|->skip\("),
+    _Language("swift", r"\bfunc (test\w*)|@Test\b[^{}]{0,400}?\bfunc (\w+)", r"\bXCTSkip|\.disabled\("),
+    _Language(
+        "c cc cpp cxx",
+        rf"^[ \t]*(?:TEST(?:_[FP])?\(\s*\w+,\s*(\w+)|TEST_CASE\(({_TITLE})|(?:static )?void (test\w*)\()",
+        r"\bDISABLED_\w|\bGTEST_SKIP\b",
+    ),
+    _Language("sh bash bats", rf"^[ \t]*(?:@test ({_TITLE})|(test\w*) *\(\))", r"^[ \t]*skip\b", _HASH_COMMENT),
+    _Language("feature", r"^[ \t]*Scenario(?: Outline)?: *(.*)", r"@(?:skip|ignore|wip)\b", _HASH_COMMENT),
+)
+_BY_SUFFIX = {suffix: language for language in _LANGUAGES for suffix in language.suffixes.split()}
+
+
+@dataclass(frozen=True)
+class _Suite:
+    tests: Counter[str]
+    skips: int
+
+
+def weakened_tests(git: Git, edits: Edits) -> list[str]:
+    candidates = {path: edit for path, edit in edits.items() if _may_hold_tests(path)}
+    if not any(old for old, _ in candidates.values()):
+        return []
+    texts = objects.read_texts(git, [version for edit in candidates.values() for version in edit])
+    arrived = {new for old, new in candidates.values() if not old}
+    suites = {
+        path: (_suite(path, texts[old]), _suite(path, texts[new]))
+        for path, (old, new) in candidates.items()
+        if old in texts and new in texts
+    }
+    gained = sum((new.tests - old.tests for old, new in suites.values()), Counter[str]())
+    skips_lost = sum(max(0, old.skips - new.skips) for old, new in suites.values())
+    lost = sum((old.tests - new.tests for old, new in suites.values()), Counter[str]())
+
+    flagged = []
+    for path, (old_entry, new_entry) in sorted(candidates.items()):
+        deleted = not new_entry and old_entry not in arrived and bool(_TEST_PATH.search(path))
+        if path not in suites:
+            weaker = deleted
+        else:
+            old, new = suites[path]
+            vanished = (old.tests - new.tests - gained).total()
+            renamed = (new.tests - old.tests - lost).total()
+            moved_in = bool((new.tests - old.tests) & lost)
+            # A test that is skipped from birth weakens nothing; one that moves takes its marker along.
+            skipped = new.skips - old.skips > (skips_lost if moved_in else 0) and (bool(old_entry) or moved_in)
+            weaker = vanished > renamed or skipped or (deleted and not old.tests and _is_script(path, texts[old_entry]))
+        if weaker:
+            flagged.append(path)
+    return flagged
+
+
+def _may_hold_tests(path: str) -> bool:
+    suffix = path.rpartition(".")[2]
+    return suffix == "rs" or (suffix in (*_BY_SUFFIX, "t", "pl", "lua", "R", "sql") and bool(_TEST_PATH.search(path)))
+
+
+def _is_script(path: str, text: str) -> bool:
+    """Whether a file with no named tests is a test in itself, rather than a helper."""
+    name = path.rpartition("/")[2]
+    return bool(text.strip()) and bool(_TEST_PATH.search(name) or name.endswith((".sh", ".t")))
+
+
+def _suite(path: str, text: str) -> _Suite:
+    language = _BY_SUFFIX.get(path.rpartition(".")[2])
+    if language is None:
+        return _Suite(Counter(), 0)
+    code = re.sub(language.comment, "", text, flags=re.MULTILINE)
+    names = (match[match.lastindex or 0].strip("\"'`") for match in re.finditer(language.test, code, re.MULTILINE))
+    return _Suite(Counter(names), len(re.findall(language.skip, code, re.MULTILINE)))
