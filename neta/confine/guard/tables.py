@@ -1,0 +1,230 @@
+"""What the guard knows about programs and variables. Data only."""
+
+from neta.confine.guard.usage import Usage
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+SYSTEM_FOLDERS = _set("/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin")
+HARMLESS_TARGETS = _set("/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2")
+SET_BY_THE_SHELL = _set("_ @ - REPLY OPTARG MAPFILE BASH_REMATCH BASH_COMMAND BASH_EXECUTION_STRING BASH_ARGV")
+
+DANGEROUS_VARIABLE = (
+    r"[A-Z]*PATH|HOME|IFS|ENV|SHELL\w*|BASH\w*|ZDOTDIR|PS\d|PROMPT\w*|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|(?:OLD)?PWD"
+    r"|(?:GIT|GH|LD|DYLD|XDG|NETA|NODE|NPM|npm|PIP|UV|CARGO|RUSTUP|GCONV|GLIBC|MALLOC|SSH|GPG|TAR|BAT|XZ|DOCKER)_\w*"
+    r"|(?:PYTHON|PERL|RUBY|LESS|MAN|AWK|GAWK|JAVA|JDK|GNUPG|RIPGREP|OPENSSL|SSLKEY)\w*"
+    r"|GO(?:FLAGS|ROOT|ENV|TOOLCHAIN|PROXY|CACHE|MODCACHE|TMPDIR)|\w*(?:PAGER|EDITOR|BROWSER|ASKPASS|_OPTIONS|_OPTS)"
+    r"|VISUAL|TMPDIR|TMPPREFIX|HISTFILE|TAPE|GZIP|BZIP2?|UNZIP|UNZIPOPT|(?:READ)?NULLCMD|(?i:\w*_proxy)"
+)
+HARMLESS_SETTING = (
+    r"(?:GIT_|GH_|MAN)?PAGER=(?:cat)?|GIT_(?:OPTIONAL_LOCKS|TERMINAL_PROMPT)=0|PYTHONDONTWRITEBYTECODE=1|MANWIDTH=\d+"
+)
+
+# No argument makes these write or run anything.
+READERS = _set("""
+    : [ true false exit return break continue shift wait sleep echo pwd test type which whereis dirs jobs
+    cat tac nl head tail wc ls dir vdir stat du df readlink realpath basename dirname namei lsattr getfacl
+    grep egrep fgrep zgrep zcat bzcat xzcat look strings od hexdump cut paste join comm tr rev fold fmt pr column
+    colrm col expand unexpand numfmt tsort seq expr factor cal cmp diff jq gojq
+    cksum sum md5 md5sum sha1sum sha224sum sha256sum sha384sum sha512sum shasum b2sum zipinfo
+    id whoami groups who users logname tty uname nproc uptime free printenv locale getconf getent sw_vers lsb_release
+    ps pgrep pidof pstree lscpu netstat readelf size
+""")
+
+# These print numbers, or names of files and revisions, which may be passed on as arguments.
+PRINTS_NUMBERS = _set(": [ test true false exit return break continue shift wait sleep nproc pgrep pidof")
+PRINTS_NAMES = _set("ls pwd which readlink realpath basename dirname whoami uname wc date fd fdfind")
+PASSES_LINES_ON = {
+    "cat": Usage(flags=""),
+    "tac": Usage(flags=""),
+    "head": Usage(valued="-n", flags="-NUMBER -z"),
+    "tail": Usage(valued="-n", flags="-NUMBER -z"),
+    "sort": Usage(valued="-k -t", flags="-u -r -n -V -z -f -h"),
+    "uniq": Usage(flags="-u -d -z"),
+    "grep": Usage(flags="-v -E -F -i -w -x -z"),  # after its pattern
+}
+
+_GREP_VALUES = "-e -f -m -A -B -C"
+_DECOMPRESSOR = Usage(flags="-d -k -q -v -f --decompress", needs="-c -l -t --stdout --list --test")
+
+READERS_BY_USAGE = {
+    "sort": Usage(valued="-k -t -S", forbidden="-o --output -T --temporary-directory --compress-program"),
+    "uniq": Usage(valued="-f -s -w --skip-fields --skip-chars --check-chars", operands=1),
+    "shuf": Usage(valued="-n -i", forbidden="-o --output"),
+    "xxd": Usage(valued="-l -s -c -g -o -n", flags="-a -b -e -i -p -r -u", operands=1),
+    "base64": Usage(forbidden="-o --output"),
+    "iconv": Usage(valued="-f -t", forbidden="-o --output"),
+    "tree": Usage(forbidden="-o -R"),
+    "file": Usage(valued="-e -F -f -m", forbidden="-C --compile"),
+    "date": Usage(valued="-d -r --date --reference", attached="-I -v", flags="-u -R --utc --iso-8601 --rfc-3339"),
+    "hostname": Usage(flags="-f -s -i -I -d --fqdn", operands=0),
+    "rg": Usage(valued=f"{_GREP_VALUES} -g -t -T -r -E -j -M --glob --regexp", forbidden="--pre --hostname-bin"),
+    "ag": Usage(forbidden="--pager"),
+    "fd": Usage(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
+    "fdfind": Usage(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
+    "yq": Usage(attached="-o -p -I", forbidden="-i --inplace --in-place -s --split-exp --split-exp-file"),
+    "less": Usage(flags="-N -R -S -F -X"),
+    "more": Usage(flags=""),
+    "man": Usage(flags="-k -f -w"),
+    "nm": Usage(forbidden="--plugin"),
+    "objdump": Usage(forbidden="--plugin"),
+    "lsof": Usage(attached="-i -s -p -c -u -d", flags="-n -P -t -a"),
+    "ss": Usage(flags="-t -u -l -n -p -a -x -4 -6 -H -s"),
+    "tokei": Usage(),
+    "cloc": Usage(valued="--exclude-dir --include-lang --exclude-lang", flags="--by-file --quiet --json --csv"),
+    "shellcheck": Usage(),
+    "tar": Usage(valued="-f --file", flags="-v -z -j -J --zstd --gzip --verbose --wildcards", needs="-t --list"),
+    "unzip": Usage(flags="-q", needs="-l -p -t -v"),
+    **dict.fromkeys(("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz", "zstd"), _DECOMPRESSOR),
+}
+
+# Writers that may be aimed at the scratch folder: every operand is a target.
+SCRATCH_WRITERS = {
+    "tee": Usage(flags="-a -i --append"),
+    "mkdir": Usage(valued="-m", flags="-p -v --parents"),
+    "touch": Usage(valued="-d -t -r", flags="-a -c -m"),
+}
+
+# Programs that run the command after their options, and how many operands come before it.
+WRAPPERS = {
+    "timeout": (Usage(valued="-k -s --kill-after --signal", flags="-v --preserve-status --foreground"), 1),
+    "nice": (Usage(valued="-n", flags="-NUMBER"), 0),
+    "stdbuf": (Usage(valued="-i -o -e", flags=""), 0),
+    "time": (Usage(flags="-p"), 0),
+    "command": (Usage(flags="-p -v -V"), 0),
+    "builtin": (Usage(flags=""), 0),
+    "exec": (Usage(flags=""), 0),
+}
+ENV = Usage(valued="-u -C --unset --chdir", flags="-i -0 --ignore-environment --null")
+XARGS = Usage(
+    valued="-n -L -P -I -d -s -a -E --max-args --max-procs --delimiter --arg-file",
+    attached="-i",
+    flags="-0 -r -t -x --null --no-run-if-empty --verbose",
+)
+SHELLS = _set("sh bash dash zsh")
+SHELL = Usage(valued="-o", flags="-e -u -x -l --norc --noprofile", needs="-c -n")
+SET = Usage(valued="-o", flags="-e -u -x -v -f -E")
+SHELL_OPTIONS = _set("pipefail errexit nounset xtrace noglob globstar nullglob dotglob nocaseglob failglob")
+READ = Usage(valued="-d -n -N -t -u -p -a", flags="-r -s")
+MAPFILE = Usage(valued="-d -n -s -u", flags="-t")
+
+FIND_RUNS = _set("-exec -execdir")
+FIND_WRITES = _set("-delete -fprint -fprint0 -fprintf -fls -ok -okdir")
+FIND_VALUED = _set("""
+    -name -iname -path -ipath -wholename -regex -iregex -type -newer -newermt -size -perm -user -group
+    -mtime -mmin -ctime -cmin -atime -amin -maxdepth -mindepth -printf
+""")
+
+SED = Usage(
+    valued="-e --expression",
+    flags="-n -E -r -s -u -z --quiet --silent --regexp-extended --separate --null-data --posix --sandbox",
+    forbidden="-i -I --in-place",
+)
+AWKS = _set("awk gawk mawk nawk")
+AWK = Usage(valued="-F -v", flags="--posix --csv")
+
+JSON_TOOL = Usage(valued="--indent", flags="--sort-keys --compact --json-lines --no-ensure-ascii", operands=1)
+
+NETA_COMMANDS = _set("""
+    progress blocked discover room room-post status workers sessions inspect wait diff report models
+    --version --backends --help
+""")
+
+NETA_FORBIDDEN = {"sessions": "--prune", "report": "-o --output"}
+
+_FREE = Usage()
+_NO_OUTPUT_FILE = Usage(valued="-S -G -L -n --grep --author", attached="-U -M -C", forbidden="--output --ext-diff")
+_REF_FILTERS = "-l --list --contains --no-contains --merged --no-merged --points-at"
+_REF_LAYOUT = "--color --no-color --column --no-column -i --ignore-case"
+_CONFIG_PLACES = "--local --global --system --worktree --show-origin --show-scope --name-only --includes -z --null"
+
+GIT = Usage(
+    valued="-C -c --git-dir --work-tree",
+    flags="-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --version",
+)
+GIT_HARMLESS_CONFIG = (
+    r"(?i)(?:color\.[\w.]+|advice\.\w+|core\.(?:quotepath|abbrev)|log\.(?:date|decorate|follow)|grep\.\w+"
+    r"|diff\.(?:renames|renamelimit|algorithm|noprefix|context)|status\.\w+)(?:=.*)?|(?:core\.pager|pager\.\w+)=(?:cat|false|)"
+)
+GIT_PRINTS_NAMES = _set("rev-list merge-base ls-files describe branch tag symbolic-ref")
+
+# Programs judged by their subcommand. The longest run of leading words that is listed decides.
+SUBCOMMANDS: dict[str, dict[str, Usage]] = {
+    "git": {
+        **dict.fromkeys(
+            _set("""
+                status rev-parse merge-base ls-files ls-tree cat-file describe name-rev show-ref show-branch
+                for-each-ref check-ignore check-attr check-mailmap check-ref-format count-objects cherry var version
+                verify-commit verify-tag patch-id
+            """),
+            _FREE,
+        ),
+        **dict.fromkeys(
+            _set("""
+                log show diff diff-tree diff-index diff-files whatchanged shortlog rev-list range-diff blame annotate
+            """),
+            _NO_OUTPUT_FILE,
+        ),
+        **dict.fromkeys(("stash list", "stash show", "reflog show", "reflog HEAD"), _NO_OUTPUT_FILE),
+        **dict.fromkeys(("worktree list", "remote show", "remote get-url", "remote -v show", "notes list"), _FREE),
+        **dict.fromkeys(("notes show", "submodule status", "sparse-checkout list", "bisect log"), _FREE),
+        **dict.fromkeys(("config get", "config list", "lfs ls-files", "lfs status"), _FREE),
+        "reflog": _NO_OUTPUT_FILE._replace(operands=0),
+        "remote": Usage(flags="-v --verbose", operands=0),
+        "submodule": Usage(flags="", operands=0),
+        "grep": Usage(valued=_GREP_VALUES, forbidden="-O --open-files-in-pager"),
+        "branch": Usage(
+            valued="--sort --format",
+            flags=f"-a -r -v --all --remotes --verbose --show-current --abbrev --no-abbrev {_REF_LAYOUT}",
+            operands=0,
+            lifts_limit=_REF_FILTERS,
+        ),
+        "tag": Usage(valued="--sort --format", attached="-n", flags=_REF_LAYOUT, operands=0, lifts_limit=_REF_FILTERS),
+        "config": Usage(
+            valued="-f --file --type --default --blob",
+            flags=f"-l --list --bool --int --path {_CONFIG_PLACES}",
+            operands=1,
+            lifts_limit="--get --get-all --get-regexp --get-urlmatch",
+        ),
+        "symbolic-ref": Usage(flags="-q --quiet --short", operands=1),
+        "ls-remote": Usage(flags="-h -t -q --heads --tags --refs --symref --get-url --exit-code --sort"),
+        "hash-object": Usage(valued="-t", flags="--stdin --no-filters"),
+        "fsck": Usage(forbidden="--lost-found"),
+        "apply": Usage(attached="-p", flags="-v -R --cached --reverse", needs="--check --stat --numstat --summary"),
+        "clean": Usage(flags="-d -x -X -f", needs="-n --dry-run"),
+        "format-patch": Usage(flags="-NUMBER", needs="--stdout"),
+    },
+    "gh": {
+        **dict.fromkeys(
+            (
+                *(f"pr {verb}" for verb in ("view", "list", "diff", "checks", "status")),
+                *(
+                    f"{noun} {verb}"
+                    for noun in _set("issue run repo release workflow gist")
+                    for verb in ("view", "list")
+                ),
+                *("issue status", "run watch", "label list", "search", "status"),
+            ),
+            Usage(valued="-R -q -t -L -S -s -l", forbidden="--web"),
+        ),
+        "auth status": Usage(flags=""),
+        "api": Usage(valued="-q --jq -t --template -H --header -X --method", flags="-i --paginate --slurp --include"),
+    },
+    "npm": dict.fromkeys(
+        _set("ls list view info explain why outdated root prefix") | {"config get", "pkg get"},
+        Usage(valued="--depth --omit -w --workspace", flags="-g -a --global --all --json --long --parseable"),
+    ),
+    "pip": dict.fromkeys(
+        _set("list show freeze check"), Usage(valued="--format", flags="-f -v -o -e --files --outdated --editable")
+    ),
+    "go": {"version": _FREE, "env": Usage(forbidden="-w -u --w --u")},
+    "docker": dict.fromkeys(_set("ps images logs inspect version info"), _FREE),
+}
+SAME_AS = {"pip3": "pip", "gsed": "sed", "gfind": "find", "ggrep": "grep", "readarray": "mapfile"}
+
+# Spellings of a request for the version, other than --version.
+VERSION_REQUESTS = _set(
+    "node:-v npm:-v pnpm:-v yarn:-v ruby:-v php:-v perl:-v python:-V python3:-V java:-version tmux:-V"
+)
