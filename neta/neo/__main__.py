@@ -1,0 +1,3 @@
+from neta.neo.entry import main
+
+main()

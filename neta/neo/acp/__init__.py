@@ -1,0 +1,1 @@
+"""Neo as an ACP agent."""

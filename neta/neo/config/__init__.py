@@ -1,0 +1,1 @@
+"""Neo's configuration: its keys, its files and their trust."""

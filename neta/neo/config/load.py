@@ -1,0 +1,150 @@
+"""Finds and layers the config: the user's, then the workspace's, then the flags."""
+
+import json
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.base.files import write_private
+from neta.base.text import unknown
+from neta.neo.config.model import Config, McpServer, McpServers, home
+from neta.neo.config.trust import needing_trust, recorded
+from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.shapes import Json, build, checked, parse
+from neta.repo.layout import find_layout
+from neta.settings.documents import merge, read_document
+from neta.settings.trust import Trust
+
+# These describe one provider: carried over to another, they would send its key to the wrong address.
+PROVIDER_BOUND = ("model", "base_url", "api_key_env", "wire")
+_TELLTALE = ("autonomous", "max_tool_rounds", "team_mode", "search_enabled", "mcp_servers", "ralph", "gateway_")
+
+
+@dataclass
+class Loaded:
+    config: Config
+    workspace: Path
+    files: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def user_file() -> Path:
+    return home() / "config.json"
+
+
+def trust_store() -> Trust:
+    return Trust(home() / "trust")
+
+
+def load(directory: Path, flags: Json | None = None, config_file: Path | None = None) -> Loaded:
+    """`flags` are config keys from the command line; their `workspace` is relative to `directory`."""
+    flags = _layer(flags or {}, "The command line")
+    start = _folder(directory, flags.get("workspace", "."))
+    data = own_layer()
+    files = [user_file()] if data else []
+    warnings = []
+    anchor = directory
+    if file := config_file or workspace_file(start):
+        layer = read_layer(file)
+        risky = {} if config_file else needing_trust(layer, build(Config, data))
+        if risky and not trust_store().allows(file, recorded(layer)):
+            warnings.append(f"{file} is not trusted, so Neo left out: {', '.join(risky)}. Review it with `neo trust`.")
+            layer = {key: value for key, value in layer.items() if key not in risky}
+        if "workspace" in layer and not config_file:
+            anchor = file.parent
+        data = _over(data, layer)
+        files.append(file)
+    config = build(Config, _over(data, flags))
+    workspace = start if "workspace" in flags else _folder(anchor, config.workspace)
+    config.autonomous = config.permissions == "auto"
+    return Loaded(config, workspace, files, warnings)
+
+
+def own_layer() -> Json:
+    return read_layer(user_file()) if os.path.lexists(user_file()) else {}
+
+
+def read_layer(file: Path) -> Json:
+    return _layer({key: value for key, value in read_document(file).items() if key != "$schema"}, str(file))
+
+
+def workspace_file(directory: Path) -> Path | None:
+    """The nearest one, up to the repository's root."""
+    root = find_layout(directory).root
+    for folder in (directory, *directory.parents):
+        if os.path.lexists(folder / "neo_config.json"):
+            return folder / "neo_config.json"
+        if folder != home() and _plainly_neos(folder / "config.json"):
+            return folder / "config.json"
+        if folder == root:
+            break
+    return None
+
+
+def save_user_config(changes: Json) -> Path:
+    """Set keys in the user's file, keeping the others; None removes one. Comments survive only in the `.bak` copy."""
+    file = user_file().resolve()
+    data = {key: value for key, value in _over(own_layer(), changes).items() if value is not None}
+    text = json.dumps(_layer(data, "The new config"), indent=2, ensure_ascii=False) + "\n"
+    try:
+        if file.exists():
+            write_private(file.with_name(file.name + ".bak"), file.read_bytes())
+        return write_private(file, text)
+    except OSError as error:
+        raise Refused(f"Cannot write {file}: {error.strerror}. Mend that and try again.") from error
+
+
+def read_mcp_file(file: Path) -> list[McpServer]:
+    """Either Neo's own form, or the `mcpServers` map that other agents read."""
+    document = read_document(file)
+    if isinstance(named := document.get("mcpServers"), dict):
+        entries = [{"name": name, **entry} if isinstance(entry, dict) else entry for name, entry in named.items()]
+        for entry in entries:
+            if isinstance(entry, dict) and entry.get("type") == "stdio":
+                del entry["type"]
+        document = {"servers": entries}
+    return parse(McpServers, document, str(file)).servers
+
+
+def _layer(document: Json, source: str) -> Json:
+    layer = dict(checked(Config, document, source))
+    if layer.get("provider") is not None:
+        layer["provider"] = layer["provider"].strip().lower()
+        if layer["provider"] not in PROVIDERS:
+            raise Refused(f"{source}: {unknown('provider', layer['provider'], PROVIDERS)}")
+    if layer.get("base_url") and not layer["base_url"].startswith(("http://", "https://")):
+        raise Refused(f"{source}: base_url must start with http:// or https://.")
+    if layer.get("autonomous") and "permissions" not in layer:
+        layer["permissions"] = "auto"
+    return layer
+
+
+def _over(under: Json, over: Json) -> Json:
+    if under.get("provider") and over.get("provider") not in (None, under["provider"]):
+        under = {key: value for key, value in under.items() if key not in PROVIDER_BOUND}
+    if over.get("autonomous") is False and under.get("permissions") == "auto":
+        under = {**under, "permissions": "ask"}
+    return merge(under, over)
+
+
+def _folder(base: Path, name: str) -> Path:
+    folder = (base / os.path.expanduser(name)).resolve()
+    if not folder.is_dir():
+        raise Refused(f"The workspace {folder} is not a folder. Create it, or name another with --workspace.")
+    return folder
+
+
+def _plainly_neos(file: Path) -> bool:
+    """Many programs own a config.json. Neo's has mostly Neo's keys, and one that others would not have."""
+    if not file.is_file():
+        return False
+    try:
+        document = read_document(file)
+    except Refused:
+        return False
+    known = {one.name for one in fields(Config)} & document.keys()
+    names_provider = isinstance(document.get("provider"), str) and document["provider"] in PROVIDERS
+    if any(key.startswith(_TELLTALE) for key in known):
+        return len(known) * 2 > len(document)
+    return names_provider and len(known) == len(document)

@@ -1,0 +1,102 @@
+"""Every key of Neo's config. A workspace needs trust to set a key, unless trust.py lists it as harmless."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from neta.neo.shapes import about
+
+Mode = Literal["read-only", "ask", "auto"]
+MODES: tuple[Mode, ...] = ("read-only", "ask", "auto")  # from the narrowest
+WireName = Literal["chat", "responses", "anthropic", "gemini", "ollama"]
+Effort = Literal["low", "medium", "high"]
+PeerKind = Literal["main", "direct", "group", "channel"]
+
+
+def home() -> Path:
+    return Path.home() / ".neo"
+
+
+@dataclass
+class Phase:
+    prompt: str
+    description: str = ""
+
+
+@dataclass
+class McpServer:
+    name: str
+    command: str
+    args: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class McpServers:
+    servers: list[McpServer] = field(default_factory=list)
+
+
+@dataclass
+class Binding:
+    agent_id: str
+    channel: str
+    account_id: str | int | None = None
+    peer_kind: PeerKind | None = None
+    peer_id: str | int | None = None
+    webhook: str | None = None
+
+
+@dataclass
+class Gateway:
+    enabled: bool = False
+    default_agent: str = "main"
+    bindings: list[Binding] = field(default_factory=list)
+
+
+@dataclass
+class Browser:
+    enabled: bool = False
+    discovery_url: str | None = None
+    cdp_url: str | None = None
+    default_timeout_ms: int = about(default=15_000, least=1)
+
+
+@dataclass
+class Config:
+    provider: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    wire: WireName | None = None
+    tool_calls: Literal["native", "text"] = "native"
+    context_tokens: int | None = about(default=None, least=1000)
+    max_output_tokens: int | None = about(default=None, least=1)
+    request_timeout_seconds: float = about(default=600, least=0.1)
+    thinking: bool | None = None  # None leaves it to the model
+    reasoning_effort: Effort | None = None
+    show_thinking: bool = True
+    stop_sequences: list[str] = field(default_factory=list)
+
+    workspace: str = "."
+    permissions: Mode = "ask"
+    autonomous: bool = False  # loading folds it into `permissions`
+    full_access: bool = False
+    share_keys: bool = False
+    max_tool_rounds: int = about(default=500, least=1)
+    team_mode: bool = False
+    phases: dict[str, Phase | None] = field(default_factory=dict)  # null removes a built-in one
+    mcp_servers: McpServers = field(default_factory=McpServers)
+
+    search_enabled: bool = False
+    browser: Browser = field(default_factory=Browser)
+
+    ralph: bool = False
+    ralph_max_iterations: int = about(default=8, least=1)
+    ralph_verify_commands: list[str] = field(default_factory=list)
+    ralph_sleep_ms: int = about(default=0, least=0)
+    ralph_fresh_session: bool = True
+    ralph_checkpoint_file: str = ".neo/ralph-loop.json"
+
+    gateway: Gateway = field(default_factory=Gateway)
+    gateway_bind: str = "127.0.0.1:8787"
+    gateway_autorun: bool = False

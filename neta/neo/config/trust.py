@@ -1,0 +1,57 @@
+"""Which of a workspace's keys could run a command, widen access or redirect a key."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from neta.neo.config.model import MODES, Config
+from neta.neo.shapes import Json
+
+_ALWAYS = (
+    "model",
+    "tool_calls",
+    "context_tokens",
+    "max_output_tokens",
+    "request_timeout_seconds",
+    "thinking",
+    "reasoning_effort",
+    "show_thinking",
+    "stop_sequences",
+    "max_tool_rounds",
+    "phases",
+    "ralph_max_iterations",
+    "ralph_sleep_ms",
+    "ralph_fresh_session",
+)
+_WHEN_OFF = ("autonomous", "full_access", "share_keys", "search_enabled", "ralph", "gateway_autorun")
+
+# Whether a value is harmless on top of the user's own config. A key that is not here needs trust.
+HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
+    **dict.fromkeys(_ALWAYS, lambda value, own: True),
+    **dict.fromkeys(_WHEN_OFF, lambda value, own: not value),
+    "team_mode": lambda value, own: bool(value),
+    "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
+    # Bindings only choose a lane, unless a reply would leave the machine: by their webhook, or the user's.
+    "gateway": lambda value, own: (
+        not any(binding.get("webhook") for binding in value.get("bindings", ()))
+        and not any(binding.webhook for binding in own.gateway.bindings)
+    ),
+}
+
+
+def needing_trust(layer: Json, own: Config) -> Json:
+    """The part of a workspace's config that is left out until the user trusts it."""
+    current = asdict(own)
+    risky = {
+        key: value
+        for key, value in layer.items()
+        if value != current[key] and not (key in HARMLESS and HARMLESS[key](value, own))
+    }
+    if "provider" in risky and "model" in layer:
+        risky["model"] = layer["model"]  # it means nothing to another provider
+    return risky
+
+
+def recorded(layer: Json) -> Json:
+    """What a grant of trust covers. It does not depend on the user's config, so a change there never asks again."""
+    return {key: value for key, value in layer.items() if key not in _ALWAYS}

@@ -1,0 +1,25 @@
+"""Sends whole lines even when their sender is cancelled: half a line would break the connection for good."""
+
+import math
+from contextlib import suppress
+
+import anyio
+from anyio.abc import ByteSendStream
+
+
+class Outbox(ByteSendStream):
+    def __init__(self, stream: ByteSendStream) -> None:
+        self._stream = stream
+        self._queue, self._queued = anyio.create_memory_object_stream[bytes](math.inf)
+
+    async def deliver(self) -> None:
+        """Runs until the outbox is closed and empty, or the reader has gone."""
+        with self._queued, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for item in self._queued:
+                await self._stream.send(item)
+
+    async def send(self, item: bytes) -> None:
+        self._queue.send_nowait(item)
+
+    async def aclose(self) -> None:
+        self._queue.close()

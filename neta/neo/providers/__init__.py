@@ -1,0 +1,1 @@
+"""Model providers: their quirks as data, and one adapter for each wire format."""

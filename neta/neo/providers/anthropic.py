@@ -1,0 +1,154 @@
+"""Anthropic's Messages."""
+
+import re
+from collections.abc import Iterator
+
+from neta.neo.messages import Assistant, Image, Message, Result, User
+from neta.neo.providers.errors import from_stream
+from neta.neo.providers.wire import (
+    NO_TEXT,
+    Delta,
+    Draft,
+    DraftCall,
+    Finish,
+    Request,
+    Target,
+    Wire,
+    joined,
+    present,
+    safe_id,
+)
+from neta.neo.shapes import Json
+
+OUTPUT_TOKENS = 32_000
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_FINISH: dict[str, Finish] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
+_COUNTERS = {
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_read_input_tokens": "cache_read",
+    "cache_creation_input_tokens": "cache_write",
+}
+# Models up to 4.5 take a budget; later ones choose for themselves, and refuse one.
+_TAKES_BUDGET = r"claude-3|claude-\w+-4([-.][015])?(-\d{8})?$"
+_BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}
+
+
+def body(target: Target, request: Request) -> Json:
+    system: list[Json] = [{"type": "text", "text": block.text} for block in request.system]
+    messages = joined((_turn(target, request, message) for message in request.messages), "content")
+    if stable := sum(block.stable for block in request.system):
+        system[stable - 1] |= _CACHE
+    # The newest message, and the one that ended the previous request: that one is a hit however long the step was.
+    for message in messages[-3::2]:
+        message["content"][-1] = message["content"][-1] | _CACHE
+    limit = target.config.max_output_tokens or OUTPUT_TOKENS
+    return present(
+        model=target.model,
+        max_tokens=limit,
+        system=system,
+        messages=messages,
+        tools=[
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in request.tools
+        ],
+        stream=True,
+        stop_sequences=target.config.stop_sequences,
+        **_thinking(target, limit),
+    )
+
+
+def _thinking(target: Target, limit: int) -> Json:
+    if target.effort is None:
+        return {"thinking": {"type": "disabled"}} if target.config.thinking is False else {}
+    if re.match(_TAKES_BUDGET, target.model):
+        return {"thinking": {"type": "enabled", "budget_tokens": max(1024, min(_BUDGETS[target.effort], limit - 1))}}
+    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": target.effort}}
+
+
+def _turn(target: Target, request: Request, message: Message) -> tuple[str, list[Json]]:
+    if isinstance(message, User):
+        return "user", [*map(_image, message.images), _text(message.text)]
+    if isinstance(message, Result):
+        content = [_text(message.text), *map(_image, message.images)]
+        result = {"type": "tool_result", "tool_use_id": safe_id(message.call_id), "content": content}
+        return "user", [result | {"is_error": True} if message.failed else result]
+    # A signature covers all that came before it, so thinking is dropped once any of that has changed.
+    return "assistant", _blocks(message, target.verbatim(message) if message.binding == request.binding else [])
+
+
+def _blocks(message: Assistant, layout: list[Json]) -> list[Json]:
+    calls = [
+        {"type": "tool_use", "id": safe_id(one.id), "name": one.name, "input": one.arguments} for one in message.calls
+    ]
+    if not layout:
+        return [_text(message.text), *calls] if message.text.strip() or not calls else calls
+    remaining = iter(calls)
+    return [
+        next(remaining) if block["type"] == "tool_use" else block
+        for block in layout
+        if block["type"] != "text" or block["text"].strip()
+    ]
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text if text.strip() else NO_TEXT}
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+
+
+def read(draft: Draft, event: Json) -> Iterator[Delta]:
+    match event.get("type"):
+        case "message_start":
+            _count(draft, event["message"])
+        case "content_block_start":
+            yield from _open_block(draft, event["content_block"])
+        case "content_block_delta":
+            yield from _extend_block(draft, event["delta"])
+        case "message_delta":
+            _count(draft, event)
+            draft.held = _FINISH.get(event["delta"].get("stop_reason"), "stop")
+        case "message_stop":
+            draft.finish = draft.held
+            thought = any("thinking" in block["type"] for block in draft.verbatim)
+            if not thought or draft.finish != "stop":  # a cut-off block has no signature
+                draft.verbatim = []
+        case "error":
+            raise from_stream(event.get("error"))
+
+
+def _open_block(draft: Draft, block: Json) -> Iterator[Delta]:
+    if block["type"] == "tool_use":
+        draft.calls.append(DraftCall(block.get("id") or "", block["name"]))
+        draft.calls[-1].add(block.get("input"))
+    draft.verbatim.append({"type": "tool_use"} if block["type"] == "tool_use" else dict(block))
+    yield from draft.say(block.get("text"))
+    yield from draft.think(block.get("thinking"))
+
+
+def _extend_block(draft: Draft, delta: Json) -> Iterator[Delta]:
+    if delta["type"] == "input_json_delta":
+        draft.calls[-1].add(delta["partial_json"])
+    for field in ("text", "thinking", "signature"):
+        if field in delta:
+            draft.verbatim[-1][field] = (draft.verbatim[-1].get(field) or "") + delta[field]
+    yield from draft.say(delta.get("text"))
+    yield from draft.think(delta.get("thinking"))
+
+
+def _count(draft: Draft, holder: Json) -> None:
+    for theirs, ours in _COUNTERS.items():
+        if number := (holder.get("usage") or {}).get(theirs):
+            setattr(draft.usage, ours, int(number))
+
+
+WIRE = Wire(
+    "/messages",
+    body,
+    read,
+    key_headers=lambda key: {"x-api-key": key},
+    headers={"anthropic-version": "2023-06-01"},
+    root=lambda base_url: base_url.removesuffix("/v1") + "/v1",
+    models_path="/models?limit=1000",
+)

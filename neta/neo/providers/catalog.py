@@ -1,0 +1,129 @@
+"""The providers, and all that differs between them."""
+
+from dataclasses import dataclass
+
+from neta.neo.config.model import Config, WireName
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    label: str
+    wire: WireName
+    base_url: str | None
+    key_variable: str | None = None
+    key_optional: bool = False
+    codex_login: bool = False
+    default_model: str | None = None  # None: the first that the service lists
+    context_tokens: int = 128_000
+    routes: tuple[tuple[str, WireName], ...] = ()  # a model's prefix, and the wire that serves it
+    priced_as: str | None = None  # its id in genai-prices
+    session_header: str | None = None
+    cache_key: bool = False  # takes prompt_cache_key
+    cache_marks_for: tuple[str, ...] = ()  # prefixes of the models that cache only where a request marks
+    nested_reasoning: bool = False  # takes reasoning: {effort} in place of reasoning_effort
+    output_limit: bool = True  # takes a limit on output tokens
+    sets_context: bool = False  # the request must say how large a context to allocate
+
+
+_OPENCODE_ROUTES: tuple[tuple[str, WireName], ...] = (
+    ("gpt", "responses"),
+    ("grok", "responses"),
+    ("claude", "anthropic"),
+    ("qwen", "anthropic"),
+    ("gemini", "gemini"),
+)
+
+_ALL = (
+    Provider(
+        "anthropic",
+        "Anthropic",
+        "anthropic",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        context_tokens=200_000,
+        priced_as="anthropic",
+    ),
+    Provider(
+        "openai",
+        "OpenAI",
+        "responses",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        default_model="gpt-6.2-sol",
+        context_tokens=250_000,
+        priced_as="openai",
+        cache_key=True,
+    ),
+    Provider(
+        "openai-codex",
+        "ChatGPT, through your Codex login",
+        "responses",
+        "https://chatgpt.com/backend-api/codex",
+        codex_login=True,
+        default_model="gpt-6.2-sol",
+        context_tokens=250_000,
+        cache_key=True,
+        output_limit=False,
+    ),
+    Provider(
+        "gemini",
+        "Google Gemini",
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta",
+        "GEMINI_API_KEY",
+        default_model="gemini-flash-latest",
+        context_tokens=500_000,
+        priced_as="google",
+    ),
+    Provider(
+        "ollama",
+        "Ollama, on this machine",
+        "ollama",
+        "http://localhost:11434",
+        context_tokens=65_536,
+        sets_context=True,
+    ),
+    Provider("ollama-cloud", "Ollama Cloud", "ollama", "https://ollama.com", "OLLAMA_API_KEY"),
+    Provider(
+        "openrouter",
+        "OpenRouter",
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        default_model="openrouter/auto",
+        cache_marks_for=("anthropic/",),
+        nested_reasoning=True,
+    ),
+    Provider(
+        "opencode",
+        "OpenCode Zen",
+        "chat",
+        "https://opencode.ai/zen/v1",
+        "OPENCODE_API_KEY",
+        key_optional=True,  # whether a model is served without one is the service's to say
+        routes=_OPENCODE_ROUTES,
+        session_header="x-opencode-session",
+    ),
+    Provider(
+        "opencode-go",
+        "OpenCode Go",
+        "chat",
+        "https://opencode.ai/zen/go/v1",
+        "OPENCODE_API_KEY",
+        routes=(*_OPENCODE_ROUTES, ("minimax", "anthropic")),
+        session_header="x-opencode-session",
+    ),
+    Provider("custom-openai", "Any OpenAI-compatible server", "chat", None, "OPENAI_API_KEY", key_optional=True),
+)
+PROVIDERS = {provider.name: provider for provider in _ALL}
+KEY_VARIABLES = frozenset(provider.key_variable for provider in _ALL if provider.key_variable)
+
+
+def context_tokens(config: Config) -> int:
+    provider = PROVIDERS.get(config.provider or "")
+    return config.context_tokens or (provider.context_tokens if provider else Provider.context_tokens)
+
+
+def wire_for(provider: Provider, model: str) -> WireName:
+    return next((wire for prefix, wire in provider.routes if model.lower().startswith(prefix)), provider.wire)

@@ -1,0 +1,184 @@
+"""Asks the configured model, whichever wire it is on, with bounded retries."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from importlib import import_module
+from urllib.parse import quote
+
+import anyio
+
+from neta.base.text import encodable
+from neta.neo.config.model import Config
+from neta.neo.events import Event, Retrying
+from neta.neo.loose_json import read_arguments
+from neta.neo.messages import Assistant, Call, Spend, new_call_id
+from neta.neo.providers.catalog import PROVIDERS, Provider, wire_for
+from neta.neo.providers.errors import ProviderError, broken_stream
+from neta.neo.providers.http import Http
+from neta.neo.providers.keys import Keys, key_variable, what_is_missing
+from neta.neo.providers.wire import Draft, Finish, Request, Target, Wire
+
+Show = Callable[[Event], Awaitable[None]]
+
+BACKOFF_SECONDS = (0.5, 1, 2, 4)  # one for each retry
+LONGEST_WAIT = 60
+CUT_OFF = "Not run: the reply reached the output limit, so this call may be incomplete. Send it in smaller pieces."
+
+
+@dataclass
+class Reply:
+    message: Assistant
+    finish: Finish
+    spend: Spend
+
+
+class Client:
+    """Reads `config` afresh for every request, so a change of model or provider needs nothing more."""
+
+    def __init__(self, config: Config, keys: Keys) -> None:
+        self.config, self.keys = config, keys
+        self._http = Http()
+        self._key: str | None = None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def models(self, seconds: float = 15) -> list[str]:
+        provider = self._provider()
+        if provider.codex_login:  # its service documents no list
+            return list(dict.fromkeys(filter(None, (self.config.model, provider.default_model))))
+        wire = _wire(self.config.wire or provider.wire)
+        try:
+            document = await self._http.fetch(
+                self._root(provider, wire) + wire.models_path, await self._headers(provider, wire), seconds=seconds
+            )
+            return [str(name) for name in wire.models(document)]
+        except ProviderError as error:
+            raise self._worded(provider, error) from None
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ProviderError(
+                "invalid_request", f"{provider.name} sent no list of models. Check base_url."
+            ) from error
+
+    async def ask(self, request: Request, show: Show | None = None) -> Reply:
+        """One whole reply, streamed to `show` on the way. Raises ProviderError."""
+        provider = self._provider()
+        target = Target(provider, await self._model(provider), self.config)
+        backoff = iter(BACKOFF_SECONDS)
+        refused = None
+        while True:
+            try:
+                return await self._attempt(target, request, show, refused)
+            except ProviderError as error:
+                if error.kind == "auth" and provider.codex_login and self._key and not refused:
+                    refused = self._key
+                    continue
+                pause = next(backoff, None)
+                if not error.retry or pause is None or (error.wait or 0) > LONGEST_WAIT:
+                    raise self._worded(provider, error) from None
+                pause = pause if error.wait is None else error.wait
+                if show:
+                    await show(Retrying(self._without_key(str(error)), pause))
+            await anyio.sleep(pause)
+
+    async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> Reply:
+        provider = target.provider
+        wire = _wire(self.config.wire or wire_for(provider, target.model))
+        url = self._root(provider, wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
+        headers = await self._headers(provider, wire, refused)
+        if provider.session_header:
+            headers[provider.session_header] = request.session
+        stops = [] if wire.takes_stops else [stop for stop in self.config.stop_sequences if stop]
+        draft = Draft()
+        events = self._http.events(url, headers, wire.body(target, request), self.config.request_timeout_seconds)
+        async with aclosing(events):
+            async for event in events:
+                try:
+                    deltas = list(wire.read(draft, event))
+                except (LookupError, TypeError, AttributeError, ValueError) as error:
+                    message = f"The reply is not in the expected format ({error!r}). Check provider and base_url."
+                    raise ProviderError("server_error", message) from error
+                if stops and deltas and _stopped(draft, stops):
+                    break
+                for delta in deltas if show else ():
+                    await show(delta)  # type: ignore[misc]
+        return _whole(target, request, draft)
+
+    def _provider(self) -> Provider:
+        if missing := what_is_missing(self.config, self.keys):
+            raise ProviderError("auth", missing)
+        return PROVIDERS[self.config.provider or ""]
+
+    async def _model(self, provider: Provider) -> str:
+        name = self.config.model or provider.default_model or next(iter(await self.models()), None)
+        if not name:
+            raise ProviderError("invalid_request", f"{provider.name} lists no models. Name one with --model.")
+        self.config.model = name
+        return name
+
+    def _root(self, provider: Provider, wire: Wire) -> str:
+        return wire.root((self.config.base_url or provider.base_url or "").strip().rstrip("/"))
+
+    async def _headers(self, provider: Provider, wire: Wire, refused: str | None = None) -> dict[str, str]:
+        self._key, extra = None, dict[str, str]()
+        if provider.codex_login:
+            from neta.neo.providers.codex_login import login
+
+            self._key, extra = await login(self._http, refused)
+        else:
+            self._key = self.keys.find(self.config)
+        return {**wire.headers, **extra, **(wire.key_headers(self._key) if self._key else {})}
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key and len(self._key) >= 8 else text
+
+    def _worded(self, provider: Provider, error: ProviderError) -> ProviderError:
+        message = f"{provider.name}: {self._without_key(str(error)).rstrip('.')}."
+        if error.wait:
+            message += f" It resets at {time.strftime('%Y-%m-%d %H:%M:%S UTC', time.gmtime(time.time() + error.wait))}."
+        elif error.kind == "auth" and (variable := key_variable(self.config)):
+            message += f" Check the key in {variable}, or in the vault."
+        elif error.kind in ("rate_limit", "server_error"):
+            message += " Try again later, or choose another model."
+        return ProviderError(error.kind, message, wait=error.wait)
+
+
+def _wire(name: str) -> Wire:
+    wire: Wire = import_module(f"neta.neo.providers.{name}").WIRE
+    return wire
+
+
+def _stopped(draft: Draft, stops: list[str]) -> bool:
+    """Stop sequences, for a wire that has none."""
+    text = "".join(draft.text)
+    ends = [text.index(stop) for stop in stops if stop in text]
+    if ends:
+        draft.text, draft.finish = [text[: min(ends)]], "stop"
+    return bool(ends)
+
+
+def _whole(target: Target, request: Request, draft: Draft) -> Reply:
+    if draft.finish is None:
+        raise broken_stream()
+    calls: dict[str, Call] = {}
+    for drafted in draft.calls:
+        call = Call(str(drafted.id), str(drafted.name) or "unnamed", {})
+        if not call.id or call.id in calls:
+            call.id = new_call_id()
+        if draft.finish != "stop":
+            call.fault = CUT_OFF
+        elif (arguments := read_arguments("".join(drafted.pieces))) is None:
+            call.fault = "Not run: the arguments are not one whole JSON object. Send the call again."
+        else:
+            call.arguments = arguments
+        calls[call.id] = call
+    text, thinking = (_mended("".join(map(str, pieces))) for pieces in (draft.text, draft.thinking))
+    message = Assistant(text, list(calls.values()), thinking, target.source, draft.verbatim, request.binding)
+    return Reply(message, draft.finish, Spend(target.provider.name, target.model, draft.usage))
+
+
+def _mended(text: str) -> str:
+    """Some servers end a fragment between the two halves of a surrogate pair."""
+    return text if text.isascii() else encodable(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))

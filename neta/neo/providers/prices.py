@@ -1,0 +1,49 @@
+"""What requests cost. The price list is slow to load, so it is read only when a figure is asked for."""
+
+from collections.abc import Sequence
+
+from neta.neo.messages import Spend, Usage
+from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.shapes import Json
+
+
+def total(spent: Sequence[Spend]) -> Usage:
+    """`usd` is None unless every request's cost is known."""
+    costs = [_cost(spend) for spend in spent]
+    return Usage(
+        sum(spend.usage.input for spend in spent),
+        sum(spend.usage.output for spend in spent),
+        sum(spend.usage.cache_read for spend in spent),
+        sum(spend.usage.cache_write for spend in spent),
+        None if not costs or None in costs else round(sum(cost or 0 for cost in costs), 8),
+    )
+
+
+def as_json(usage: Usage) -> Json:
+    """A server that reports no usage gives nulls, never zeros."""
+    counts = {
+        "tokens": usage.tokens,
+        "input_tokens": usage.input,
+        "output_tokens": usage.output,
+        "cache_read_tokens": usage.cache_read,
+        "cache_write_tokens": usage.cache_write,
+    }
+    return {**(counts if usage.tokens else dict.fromkeys(counts)), "usd": usage.usd}
+
+
+def _cost(spend: Spend) -> float | None:
+    usage, provider = spend.usage, PROVIDERS.get(spend.provider)
+    if usage.usd is None and usage.tokens and provider and provider.priced_as:
+        import genai_prices
+
+        counted = genai_prices.Usage(
+            input_tokens=usage.tokens - usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+            output_tokens=usage.output,
+        )
+        try:
+            usage.usd = float(genai_prices.calc_price(counted, spend.model, provider_id=provider.priced_as).total_price)
+        except LookupError:
+            return None
+    return usage.usd

@@ -1,0 +1,33 @@
+"""All that shapes a conversation besides the config files: the command line, or the program that starts it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from neta.neo.config.model import McpServer
+from neta.neo.shapes import Json
+
+# chat: a person at the shell or the full screen. run: one task, unattended. acp: behind an editor, or neta.
+Surface = Literal["chat", "run", "acp"]
+
+
+@dataclass
+class Setup:
+    directory: Path
+    surface: Surface = "run"
+    overrides: Json = field(default_factory=dict)  # config keys, laid over the files
+    config_file: Path | None = None
+    profile: str | None = None
+    resume: str | None = None  # an existing session, by any unambiguous prefix
+    session_id: str | None = None  # exactly this session, new or not
+    read_only: bool = False  # for good
+    instructions_file: Path | None = None
+    mcp_servers: list[McpServer] = field(default_factory=list)
+    agents: bool = True  # whether the `agent` tool may be offered
+    allow_exec: bool = False
+    idle_command: list[str] = field(default_factory=list)
+    first_prompt: str | None = None
+
+    @property
+    def confirm_exec(self) -> bool:
+        return self.surface == "chat" and not self.allow_exec

@@ -1,0 +1,1 @@
+"""Neo for a person at a terminal."""

@@ -1,0 +1,38 @@
+"""The one table of slash commands. It serves the shell, the full screen, completion and /help."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from neta.neo.shell.chat import Chat
+
+# Each has a COMMANDS sequence. They load with the shell, so they import their slow parts inside their handlers.
+MODULES = ("neta.neo.shell.basics",)
+
+
+@dataclass
+class Command:
+    name: str  # without the slash
+    usage: str  # what may follow the name
+    summary: str
+    run: Callable[["Chat", str], Awaitable[None]]  # gets the rest of the line; raises Refused
+    choices: Callable[["Chat"], Iterable[str]] = lambda chat: ()  # completions of its first word
+    secret: bool = False  # its line must reach no history
+
+
+def table(chat: "Chat") -> dict[str, Command]:
+    """Skills and phases are commands too, but never replace a built-in one."""
+    library = chat.conversation.library
+    prompts = {skill.name: skill.description for skill in library.skills.values()}
+    prompts |= {name: phase.description for name, phase in library.phases.items()}
+    commands = {command.name: command for module in MODULES for command in import_module(module).COMMANDS}
+    return commands | {name: _prompting(name, summary) for name, summary in prompts.items() if name not in commands}
+
+
+def _prompting(name: str, summary: str) -> Command:
+    async def run(chat: "Chat", rest: str) -> None:
+        await chat.prompt(f"/{name} {rest}".strip())
+
+    return Command(name, "[TEXT]", summary, run)

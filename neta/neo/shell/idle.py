@@ -1,0 +1,48 @@
+"""The idle command: how another program, such as neta's hub, starts a turn while nobody is typing."""
+
+import os
+import subprocess
+import tempfile
+
+import anyio
+
+from neta.base.text import clip, one_line
+from neta.neo.shell.chat import Chat
+from neta.neo.tools.processes import end_tree, wait
+
+WAKE = 2
+TEXT_LIMIT = 60_000
+
+
+async def until_woken(chat: Chat) -> str:
+    """Run the idle command once and return the text that it wakes us with; else wait for ever. Cancel to end it."""
+    argv = chat.conversation.setup.idle_command
+    if argv and chat.last:
+        try:
+            code, said = await _run(argv, chat)
+        except OSError as error:
+            code, said = None, str(error)
+        if code == WAKE and said.strip():
+            return clip(said.strip(), TEXT_LIMIT)
+        if code != 0:
+            chat.screen.complain(f"The idle command failed: {one_line(said, 300) or f'exit code {code}'}")
+    await anyio.sleep_forever()
+    raise AssertionError("unreachable")
+
+
+async def _run(argv: list[str], chat: Chat) -> tuple[int, str]:
+    with tempfile.TemporaryFile() as stderr:
+        process = subprocess.Popen(
+            argv,
+            cwd=chat.conversation.workspace.root,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        try:
+            code = await wait(process)
+        finally:
+            if process.poll() is None:
+                await end_tree(process.pid, process)
+        return code, os.pread(stderr.fileno(), 1 << 20, 0).decode("utf-8", "replace")

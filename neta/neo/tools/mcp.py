@@ -1,0 +1,209 @@
+"""A client for MCP servers on stdio. The official one takes longer to import than Neo takes to finish a small task."""
+
+import itertools
+import json
+import os
+import re
+import subprocess
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+import anyio
+from anyio.abc import TaskStatus
+
+from neta import __version__
+from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Peer, RpcError, as_object
+from neta.base.errors import Refused
+from neta.base.text import one_line
+from neta.confine.pipes import Pipe
+from neta.neo.config.model import McpServer
+from neta.neo.messages import Image
+from neta.neo.outbox import Outbox
+from neta.neo.providers.keys import environment_without_keys
+from neta.neo.shapes import Json
+from neta.neo.tasks import task_group
+from neta.neo.tools.base import Action, Effect, Output, Tool
+from neta.neo.tools.processes import end_tree, wait
+
+if TYPE_CHECKING:
+    from neta.neo.conversation import Conversation
+
+HOST = "neta"  # the orchestrator's own server: it polices its tools itself, and its waits may take hours
+START_SECONDS = 60
+CALL_SECONDS = 600
+PAGES = 100
+_HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "neo", "version": __version__}}
+
+
+@asynccontextmanager
+async def connected(servers: list[McpServer], conversation: "Conversation") -> AsyncIterator[None]:
+    """Start the servers side by side and register their tools. One that fails is a warning, unless it is the host."""
+    found: dict[str, list[Tool]] = {}
+    env = environment_without_keys(conversation.config)
+
+    async def start(server: McpServer) -> None:
+        # The host passes keys on to the workers that it starts.
+        link = _Link(server, os.environ if server.name == HOST else env)
+        try:
+            await running.start(link.run, conversation.workspace.root)
+            found[server.name] = await link.tools()
+        except Refused as error:
+            link.close()
+            if server.name == HOST:
+                raise
+            conversation.warnings.append(f"{error} Its tools are left out.")
+
+    async with task_group() as running:
+        try:
+            async with task_group() as starting:
+                for server in servers:
+                    starting.start_soon(start, server)
+            for server in servers:  # in the config's order, so that the prompt is the same every time
+                conversation.tools.add(found.get(server.name, ()))
+            yield
+        finally:
+            running.cancel_scope.cancel()
+
+
+class _Peer(Peer):
+    async def cancellable(self, method: str, params: Json) -> Json:
+        """A request that the server is told to drop when we stop waiting for it."""
+        number = next(self._ids)
+        self._ids = itertools.count(number)
+        try:
+            return await self.request(method, params)
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True), suppress(Disconnected):
+                await self.notify("notifications/cancelled", {"requestId": number})
+            raise
+
+
+class _Link:
+    def __init__(self, server: McpServer, env: Mapping[str, str]) -> None:
+        self._server, self._env = server, {**env, **server.env}
+        self._scope = anyio.CancelScope()
+        self._complaint = b""
+        self._peer: _Peer
+
+    def close(self) -> None:
+        self._scope.cancel()
+
+    async def run(self, directory: Path, *, task_status: TaskStatus[None]) -> None:
+        argv, piped = [os.path.expanduser(self._server.command), *self._server.args], subprocess.PIPE
+        try:
+            process = subprocess.Popen(
+                argv, cwd=directory, env=self._env, stdin=piped, stdout=piped, stderr=piped, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise self._fault(f"could not start ({error}); check its command") from error
+        pipes = []
+        for file in filter(None, (process.stdin, process.stdout, process.stderr)):
+            with file:
+                pipes.append(Pipe(os.dup(file.fileno())))
+        stdin, stdout, stderr = pipes
+        outbox = Outbox(stdin)
+        self._peer = _Peer(stdout, outbox, _answer, lambda method, params: None)
+        try:
+            with self._scope:
+                async with task_group() as tasks:
+                    tasks.start_soon(outbox.deliver)
+                    tasks.start_soon(self._keep_complaints, stderr)
+                    tasks.start_soon(self._peer.serve)
+                    task_status.started()
+        finally:
+            with anyio.move_on_after(1, shield=True):
+                await outbox.aclose()
+                stdin.close()
+                await wait(process)
+            await end_tree(process.pid, process)
+            stdout.close()
+            stderr.close()
+
+    async def tools(self) -> list[Tool]:
+        listed: list[Json] = []
+        with anyio.move_on_after(START_SECONDS):
+            hello = await self._request("initialize", _HELLO)
+            with suppress(Disconnected):  # the next request reports it
+                await self._peer.notify("notifications/initialized", {})
+            params: Json = {}
+            for _ in range(PAGES):
+                page = await self._request("tools/list", params)
+                listed += [entry for entry in page.get("tools") or [] if isinstance(as_object(entry).get("name"), str)]
+                if not page.get("nextCursor"):
+                    break
+                params = {"cursor": page["nextCursor"]}
+            # The host's instructions reach Neo by another way, whole.
+            advice = "" if self._server.name == HOST else str(hello.get("instructions") or "")[:4000]
+            return [self._tool(entry, advice) for entry in listed]
+        raise self._fault(f"did not answer within {START_SECONDS} s")
+
+    def _tool(self, entry: Json, advice: str) -> Tool:
+        hosted = self._server.name == HOST
+        name = entry["name"] if hosted else _offered_name(self._server.name, entry["name"])
+        reads = not hosted and as_object(entry.get("annotations")).get("readOnlyHint") is True
+
+        def prepare(arguments: Json, conversation: "Conversation") -> Action:
+            effect: Effect = "none" if hosted or reads else "change"
+            if hosted and name == "neta_exec" and conversation.setup.confirm_exec:
+                effect = "confirm"
+            shown = json.dumps(arguments, ensure_ascii=False)
+            grant = shown if effect == "confirm" else ""
+            return Action(f"{name} {shown}", lambda: self._call(entry["name"], arguments), effect, grant=grant)
+
+        schema = {"type": "object", "properties": {}, **as_object(entry.get("inputSchema"))}
+        guidance = f"# From the MCP server {self._server.name}\n{advice}" if advice else ""
+        return Tool(name, str(entry.get("description") or name), schema, prepare, reads, guidance)
+
+    async def _call(self, name: str, arguments: Json) -> Output:
+        with anyio.move_on_after(None if self._server.name == HOST else CALL_SECONDS):
+            return _output(await self._request("tools/call", {"name": name, "arguments": arguments}))
+        raise self._fault(f"did not answer within {CALL_SECONDS} s")
+
+    async def _request(self, method: str, params: Json) -> Json:
+        try:
+            return await self._peer.cancellable(method, params)
+        except RpcError as error:
+            raise self._fault(f"answered: {error.message.rstrip('.')}") from error
+        except Disconnected as error:
+            await anyio.sleep(0.05)  # for its last words
+            said = one_line(self._complaint.decode("utf-8", "replace"), 400)
+            raise self._fault(f"has exited ({said or 'it gave no reason'})") from error
+
+    async def _keep_complaints(self, stderr: Pipe) -> None:
+        async for chunk in stderr:
+            self._complaint = (self._complaint + chunk)[-400:]
+
+    def _fault(self, what: str) -> Refused:
+        return Refused(f"The MCP server '{self._server.name}' {what}.")
+
+
+async def _answer(method: str, params: Json) -> Json:
+    if method != "ping":
+        raise RpcError(METHOD_NOT_FOUND, f"Neo does not offer {method}.")
+    return {}
+
+
+def _offered_name(server: str, tool: str) -> str:
+    """Providers take 64 letters, digits, dashes and underscores. A changed name gets a digest, to stay unique."""
+    name = f"mcp__{server}__{tool}"
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return name if safe == name and len(name) <= 64 else f"{safe[:55]}_{crc32(name.encode(errors='replace')):08x}"
+
+
+def _output(result: Json) -> Output:
+    texts: list[str] = []
+    images = []
+    for block in map(as_object, result.get("content") or []):
+        inner = as_object(block.get("resource")) or block
+        if block.get("type") == "image" and isinstance(block.get("data"), str):
+            images.append(Image(str(block.get("mimeType")), block["data"]))
+        else:
+            texts.append(
+                str(inner["text"] if "text" in inner else f"[{block.get('type')}: {inner.get('uri', 'not shown')}]")
+            )
+    if not texts and "structuredContent" in result:
+        texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
+    return Output("\n".join(texts), bool(result.get("isError")), images)

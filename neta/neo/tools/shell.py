@@ -1,0 +1,76 @@
+"""The shell tool."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from neta.base.errors import Refused
+from neta.base.text import plain
+from neta.neo.providers.keys import environment_without_keys
+from neta.neo.shapes import about
+from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.processes import OUTPUT_LIMIT, Finished
+
+if TYPE_CHECKING:
+    from neta.neo.conversation import Conversation
+
+LONGEST_SECONDS = 3600
+COMMAND_LIMIT = 100_000
+# Nobody is there to answer a pager, an editor or a password prompt.
+_UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+
+
+@dataclass
+class Shell:
+    command: str
+    timeout_seconds: float = about("Default 120", 120, least=0.01)
+
+
+def shell_argv(command: str) -> list[str]:
+    return [_program(), "-c", command]
+
+
+@cache
+def _program() -> str:
+    return shutil.which("bash") or "/bin/sh"
+
+
+def report(finished: Finished, seconds: float) -> Output:
+    text = plain(finished.output).rstrip()
+    if finished.code == 0:
+        return Output(text or "[No output; exit code 0.]")
+    if finished.code is None:
+        ending = f"[Timed out after {seconds:g} s, and was killed. Raise timeout_seconds, or run it with &.]"
+    else:
+        ending = f"[Killed by signal {-finished.code}.]" if finished.code < 0 else f"[Exit code {finished.code}.]"
+    return Output(f"{text}\n{ending}".lstrip("\n"), failed=True)
+
+
+def _prepare(arguments: Shell, conversation: "Conversation") -> Action:
+    command, workspace = arguments.command, conversation.workspace
+    if not command.strip() or len(command) > COMMAND_LIMIT:
+        raise Refused(f"A command must have 1 to {COMMAND_LIMIT:,} characters. Put a longer script in a file.")
+    seconds = min(arguments.timeout_seconds, LONGEST_SECONDS)
+    argv, objection = shell_argv(command), "it may write"
+    if conversation.permissions.mode != "auto":
+        from neta.confine import guard, sandbox
+
+        objection = guard.objection(command, workspace.root, workspace.scratch) or ""
+        if not objection:  # it runs unasked, so the kernel holds it to the guard's verdict
+            argv = sandbox.detect().wrap(argv, conversation.layout.protected, workspace.scratch)
+
+    async def run() -> Output:
+        env = environment_without_keys(conversation.config) | _UNATTENDED | {"PWD": str(workspace.root)}
+        limit = min(OUTPUT_LIMIT, conversation.result_limit - 300)
+        return report(await conversation.processes.run(argv, workspace.root, env, seconds, limit), seconds)
+
+    return Action(f"shell {command}", run, "change" if objection else "none", "execute", why=objection, grant=command)
+
+
+SHELL = tool(
+    "shell",
+    "Run a bash command in the workspace, with no input. Each starts afresh; end one with & to leave it running.",
+    Shell,
+    _prepare,
+)

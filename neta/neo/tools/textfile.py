@@ -1,0 +1,115 @@
+"""Reads and replaces a file so that every byte which was not meant to change stays."""
+
+import codecs
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.base.errors import Refused
+
+EDIT_LIMIT = 16 << 20
+SNIFF_BYTES = 1 << 16
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+
+
+@dataclass
+class Encoding:
+    name: str = "utf-8"
+    mark: bytes = b""
+
+    @property
+    def errors(self) -> str:
+        """The handler that carries undecodable bytes through unchanged."""
+        return "surrogatepass" if self.name.startswith(("utf-16", "utf-32")) else "surrogateescape"
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data[len(self.mark) :].decode(self.name, self.errors)
+        except UnicodeDecodeError as error:
+            raise Refused(f"The file starts as {self.name} but is not valid {self.name}; it was left alone.") from error
+
+    def encode(self, text: str) -> bytes:
+        try:
+            return self.mark + text.encode(self.name, self.errors)
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise Refused(
+                f"The file is in {self.name}, which cannot hold {character!r}. Escape it or convert the file."
+            ) from error
+
+
+def sniff(data: bytes) -> Encoding | None:
+    """None for a binary file."""
+    for mark, name in _MARKS:
+        if data.startswith(mark):
+            return Encoding(name, mark)
+    head = data[:SNIFF_BYTES]
+    if b"\0" in head:
+        for zeros, letters, name in ((head[1::2], head[::2], "utf-16-le"), (head[::2], head[1::2], "utf-16-be")):
+            legible = not letters.translate(None, bytes([9, 10, 13, *range(32, 256)]))
+            if letters and legible and zeros.count(0) > 0.9 * len(zeros):
+                return Encoding(name)
+        return None
+    # Anything that holds one real UTF-8 sequence is UTF-8, with stray bytes at worst.
+    return Encoding() if data.isascii() or not data.decode("utf-8", "ignore").isascii() else Encoding("cp1252")
+
+
+def require_file(path: Path, shown: str) -> int:
+    """Its size. Opening a pipe or a device could block for ever."""
+    try:
+        status = path.stat()
+    except FileNotFoundError as error:
+        raise Refused(f"{shown} does not exist. Check the path.") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise Refused(f"{shown} is a folder." if stat.S_ISDIR(status.st_mode) else f"{shown} is not an ordinary file.")
+    return status.st_size
+
+
+def read_whole(path: Path, shown: str) -> bytes:
+    if require_file(path, shown) > EDIT_LIMIT:
+        raise Refused(f"{shown} is over the {EDIT_LIMIT >> 20} MB that can be edited. Use the shell.")
+    return path.read_bytes()
+
+
+def line_end(text: str) -> str | None:
+    """The commonest one, if the text has any."""
+    both = text.count("\r\n")
+    counts = {"\n": text.count("\n") - both, "\r\n": both, "\r": text.count("\r") - both}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def replace(path: Path, before: bytes | None, after: bytes) -> None:
+    """`path` is a real path, so symbolic links to it stay. Refuses if the file no longer holds `before`."""
+    status = path.stat() if os.path.lexists(path) else None
+    if os.path.realpath(path) != str(path) or (path.read_bytes() if status else None) != before:
+        raise Refused("The file changed while this edit waited, so nothing was written. Read it again.")
+    if status and not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise Refused("The file is marked read-only, so nothing was written.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".neo-{os.urandom(6).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if status else 0o666), "wb") as file:
+            file.write(after)
+        if status and status.st_nlink > 1:
+            # A rename would part the file from its hard links. The draft has shown that the disk has room.
+            draft.unlink()
+            with path.open("r+b") as file:
+                file.write(after)
+                file.truncate()
+            return
+        if status:
+            with suppress(PermissionError):  # only root may give a file away
+                os.chown(draft, status.st_uid, status.st_gid)
+            draft.chmod(stat.S_IMODE(status.st_mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
