@@ -46,9 +46,13 @@ class Git:
     git_dir: Path
     common_dir: Path
     env: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = _SETTINGS
 
     def using(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
+
+    def configured(self, *settings: str) -> "Git":
+        return replace(self, settings=(*self.settings, *settings))
 
     def run(self, *arguments: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> bytes:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
@@ -69,7 +73,7 @@ class Git:
 
         # GitPython can add variables but not remove them, and runs in our own folder when the given one is gone.
         unset = [f"-u{name}" for name in REDIRECTING_VARIABLES if name in os.environ and name not in self.env]
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        settings = [word for setting in self.settings for word in ("-c", setting)]
         argv = [*(["env", *unset] if unset else []), "git", "-C", str(self.root), *settings, *arguments]
         env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
         # In a session of its own, git finishes what it began when our process group is interrupted.

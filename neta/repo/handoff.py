@@ -1,6 +1,5 @@
 """What a writer did with its turn, told from the snapshots before and after it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -48,17 +47,12 @@ def compare(directory: Path, before: Snapshot, after: Snapshot) -> Handoff:
     git = require_git(directory)
     changes = changes_between(git, before, after)
     old, new = before.by_path(), after.by_path()
-    # A file that has only become ignored drops out of the status, though nothing happened to it.
-    hidden = {
-        path
-        for path, versions in old.items()
-        if not (versions.committed or path in new or path in changes.committed) and os.path.lexists(git.root / path)
-    }
-    touched = {path for path in changes.working if path not in hidden}
+    touched = set(changes.working)
     discarded = _discarded(git, old, changes, touched)
     committed = {*changes.committed, *(f"{folder}/" for path in changes.committed for folder in folders_above(path))}
     swept = [path for path in old if path in committed and path not in discarded and not _spared(path, old, new)]
-    left = [path for path in new if path in touched or path not in old]
+    in_git = changes.staged.keys() | changes.committed.keys()
+    left = [path for path in new if path in touched or (path in in_git and path not in old)]
     return Handoff(
         commits=commits_between(git, before.head, after.head),
         changed=_names(sorted(touched)),
@@ -66,7 +60,7 @@ def compare(directory: Path, before: Snapshot, after: Snapshot) -> Handoff:
         inherited=_names(sorted(old.keys() - touched - set(swept))),
         swept=_names(swept),
         discarded=_names(sorted(discarded)),
-        weakened=_names(weakened_tests(git, {path: changes.working[path] for path in touched})),
+        weakened=_names(weakened_tests(git, changes.working)),
     )
 
 
@@ -95,7 +89,7 @@ def _discarded(git: Git, old: dict[str, Versions], changes: Changes, touched: se
     gone, rewritten = set(), {}
     for path in touched & old.keys():
         committed, (dirty, now) = old[path].committed, changes.working[path]
-        if dirty == committed:
+        if dirty == committed or (path.endswith("/") and (git.root / path).is_dir()):
             continue
         if now in (committed, objects.ABSENT):
             gone.add(path)

@@ -98,7 +98,7 @@ def tree_changes(git: Git, old: str | None, new: str | None) -> dict[str, tuple[
         return {path: (ABSENT, version) for path, version in tree_entries(git, new).items()}
     if new is None:
         return {path: (version, ABSENT) for path, version in tree_entries(git, old).items()}
-    records = git.records("diff-tree", "-rz", "--no-renames", "--ignore-submodules=none", old, new)
+    records = git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
     rows = zip((record[1:].split() for record in records[::2]), records[1::2], strict=True)
     return {path: (entry(row[0], row[2]), entry(row[1], row[3])) for row, path in rows}
 
@@ -107,9 +107,8 @@ def tree_changes(git: Git, old: str | None, new: str | None) -> dict[str, tuple[
 def private_index(git: Git) -> Iterator[Git]:
     """The same repository with an empty index of its own, so that the user's is left alone."""
     with tempfile.TemporaryDirectory(prefix="neta-") as folder:
-        settings = "'core.splitIndex=false' 'core.sparseCheckout=false' 'core.fsmonitor='"
-        inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
-        yield git.using(GIT_INDEX_FILE=f"{folder}/index", GIT_CONFIG_PARAMETERS=f"{inherited} {settings}".strip())
+        plain = git.configured("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=")
+        yield plain.using(GIT_INDEX_FILE=f"{folder}/index")
 
 
 def set_entries(git: Git, entries: Mapping[str, str]) -> None:

@@ -10,7 +10,7 @@ from neta.repo.capture import working_entries
 from neta.repo.git import Git, GitFailed, find_git
 from neta.repo.names import real, shown
 from neta.repo.objects import ABSENT
-from neta.repo.status import Tracked, read_status
+from neta.repo.status import UNMERGED, Tracked, read_status
 
 _ATTEMPTS = 3
 _UNTRACKED = Tracked(ABSENT, ABSENT, None)
@@ -39,6 +39,11 @@ class Snapshot(BaseModel):
     def dirty(self) -> list[str]:
         """The uncommitted paths, from the top of the repository."""
         return list(self.files)
+
+    @property
+    def unfinished(self) -> str | None:
+        """The operation under way; conflicts with none, as `git stash pop` leaves them, count as a merge."""
+        return self.operation or next(("merge" for file in self.files.values() if file.staged == UNMERGED), None)
 
     def by_path(self) -> dict[str, Versions]:
         return {real(name): versions for name, versions in self.files.items()}

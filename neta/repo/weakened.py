@@ -1,7 +1,9 @@
 """Finds tests that a change deleted or switched off. It reads names and markers, not what a test asserts."""
 
 import re
+from bisect import bisect
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from neta.repo import objects
@@ -76,10 +78,15 @@ _LANGUAGES = (
 _BY_SUFFIX = {suffix: language for language in _LANGUAGES for suffix in language.suffixes.split()}
 
 
+# Where the usual runner finds tests by the file's name.
+_COLLECTED = re.compile(r"(?:^|/)(?:test[^/]*\.py|[^/]*_test\.(?:py|go)|[^/]*(?<!\.py)(?<!\.go))$")
+_WHOLE_FILE = ""
+
+
 @dataclass(frozen=True)
 class _Suite:
     tests: Counter[str]
-    skips: int
+    skips: Counter[str]  # by the name of the test that each marker is on
 
 
 def weakened_tests(git: Git, edits: Edits) -> list[str]:
@@ -87,32 +94,38 @@ def weakened_tests(git: Git, edits: Edits) -> list[str]:
     if not any(old for old, _ in candidates.values()):
         return []
     texts = objects.read_texts(git, [version for edit in candidates.values() for version in edit])
-    arrived = {new for old, new in candidates.values() if not old}
     suites = {
         path: (_suite(path, texts[old]), _suite(path, texts[new]))
         for path, (old, new) in candidates.items()
         if old in texts and new in texts
     }
-    gained = sum((new.tests - old.tests for old, new in suites.values()), Counter[str]())
-    skips_lost = sum(max(0, old.skips - new.skips) for old, new in suites.values())
-    lost = sum((old.tests - new.tests for old, new in suites.values()), Counter[str]())
+    # A test that leaves one file and appears in another has moved, and takes its markers along.
+    gained = _total(new.tests - old.tests for old, new in suites.values())
+    collected = _total(new.tests - old.tests for path, (old, new) in suites.items() if _COLLECTED.search(path))
+    lost = _total(old.tests - new.tests for old, new in suites.values())
+    skips_lost = _total(old.skips - new.skips for old, new in suites.values())
+    arrived = {new for old, new in candidates.values() if not old}
 
     flagged = []
     for path, (old_entry, new_entry) in sorted(candidates.items()):
         deleted = not new_entry and old_entry not in arrived and bool(_TEST_PATH.search(path))
-        if path not in suites:
-            weaker = deleted
-        else:
+        weaker = deleted
+        if path in suites:
             old, new = suites[path]
-            vanished = (old.tests - new.tests - gained).total()
+            vanished = (old.tests - new.tests - (collected if _COLLECTED.search(path) else gained)).total()
             renamed = (new.tests - old.tests - lost).total()
-            moved_in = bool((new.tests - old.tests) & lost)
-            # A test that is skipped from birth weakens nothing; one that moves takes its marker along.
-            skipped = new.skips - old.skips > (skips_lost if moved_in else 0) and (bool(old_entry) or moved_in)
+            # A test that is skipped from birth weakens nothing.
+            veterans = {*old.tests, *(new.tests & lost)}
+            marked = {name for name in new.skips - old.skips if name in old.tests or not skips_lost[name]}
+            skipped = bool(veterans) and not marked.isdisjoint({_WHOLE_FILE, *veterans})
             weaker = vanished > renamed or skipped or (deleted and not old.tests and _is_script(path, texts[old_entry]))
         if weaker:
             flagged.append(path)
     return flagged
+
+
+def _total(counters: Iterable[Counter[str]]) -> Counter[str]:
+    return Counter(name for counter in counters for name in counter.elements())
 
 
 def _may_hold_tests(path: str) -> bool:
@@ -129,7 +142,24 @@ def _is_script(path: str, text: str) -> bool:
 def _suite(path: str, text: str) -> _Suite:
     language = _BY_SUFFIX.get(path.rpartition(".")[2])
     if language is None:
-        return _Suite(Counter(), 0)
+        return _Suite(Counter(), Counter())
     code = re.sub(language.comment, "", text, flags=re.MULTILINE)
-    names = (match[match.lastindex or 0].strip("\"'`") for match in re.finditer(language.test, code, re.MULTILINE))
-    return _Suite(Counter(names), len(re.findall(language.skip, code, re.MULTILINE)))
+    tests = list(re.finditer(language.test, code, re.MULTILINE))
+    markers = re.finditer(language.skip, code, re.MULTILINE)
+    return _Suite(Counter(map(_name, tests)), Counter(_owner(marker, tests) for marker in markers))
+
+
+def _name(test: re.Match[str]) -> str:
+    return test[test.lastindex or 0].strip("\"'`").removeprefix("DISABLED_")
+
+
+def _owner(marker: re.Match[str], tests: list[re.Match[str]]) -> str:
+    """A marker stands in a test's heading, before it as an annotation, or in its body. Any other is on the file."""
+    if re.search(r"only|fit|fdescribe", marker[0]):  # these switch all the other tests off
+        return _WHOLE_FILE
+    line = marker.string[marker.string.rfind("\n", 0, marker.start()) + 1 : marker.end()]
+    following = bisect(tests, marker.start(), key=re.Match.end)
+    leads = re.match(r"\s*(?:@|#?\[|x?(?:describe|context|suite))", line)
+    if following < len(tests) and (leads or tests[following].start() < marker.end()):
+        return _name(tests[following])
+    return _name(tests[following - 1]) if following and line[0].isspace() else _WHOLE_FILE

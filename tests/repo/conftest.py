@@ -1,0 +1,3 @@
+from fixtures.repository import repo
+
+__all__ = ["repo"]
