@@ -1,1 +1,1 @@
-"""Small pieces that every layer uses; standard library only."""
+"""Small pieces that every layer uses."""

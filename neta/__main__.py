@@ -1,0 +1,5 @@
+import sys
+
+from neta.entry import main
+
+sys.exit(main())

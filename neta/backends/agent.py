@@ -1,0 +1,207 @@
+"""A running agent with an open conversation: a backend's program, under a keeper, driven over ACP."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+import anyio
+
+from neta.acp.calls import ToolCall
+from neta.acp.client import Client
+from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
+from neta.backends import permissions
+from neta.backends.backend import Backend
+from neta.backends.failures import AgentFailure, Cause
+from neta.backends.orders import Job, Start
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.base.text import one_line
+from neta.confine.trees import Program, Tree, Trees
+
+STDERR_KEPT = 2000
+OPEN_CALLS_KEPT = 200
+NOISE_SHOWN = 20
+PARTING_SECONDS = 0.5  # for an agent's last words, and for its exit code
+
+
+class Listener(Protocol):
+    def updated(self, update: Json) -> None: ...
+    def called(self, call_id: str, call: ToolCall, update: Json) -> None: ...
+    def refused(self, call: ToolCall, reason: str) -> None: ...
+    def noise(self, text: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Launch:
+    backend: Backend
+    job: Job
+    label: str  # whose rights its processes have
+    startup_seconds: float
+    conversation: str | None = None  # to resume
+
+
+class Agent:
+    def __init__(self, launch: Launch, tree: Tree) -> None:
+        self.backend, self.job, self._tree = launch.backend, launch.job, tree
+        self._peer = Peer(tree.stdout, tree.stdin, self._on_request, self._on_notification, self._on_noise)
+        self.client = Client(self._peer)
+        self.model: str | None = None
+        self.model_refusal = ""
+        self.calls: dict[str, ToolCall] = {}  # those in progress
+        self._listener: Listener | None = None  # only within a turn, so that replayed history is not taken as new
+        self._stderr = b""
+        self._noise = 0
+
+    async def prompt(self, text: str, listener: Listener) -> Json:
+        self._listener = listener
+        self.calls.clear()
+        try:
+            return await self.client.prompt(text)
+        except RpcError as error:
+            raise self.backend.failure(error) from error
+        except Disconnected as error:
+            raise await self._death(Cause.CRASH) from error
+        except anyio.get_cancelled_exc_class():
+            # Stop its work now: it may take seconds to leave.
+            with anyio.move_on_after(PARTING_SECONDS, shield=True):
+                await self.cancel()
+            raise
+        finally:
+            self._listener = None
+
+    async def cancel(self) -> None:
+        with suppress(Disconnected):
+            await self.client.cancel()
+
+    async def steer(self, text: str) -> bool:
+        with suppress(Disconnected):
+            return await self.client.steer(text)
+        return False
+
+    async def open(self, launch: Launch, start: Start) -> None:
+        name = self.backend.name
+        try:
+            with anyio.fail_after(launch.startup_seconds):
+                await self.client.initialize()
+                if launch.conversation:
+                    await self.client.resume(launch.conversation, start.session)
+                else:
+                    await self.client.begin(start.session)
+                await self.backend.configure(self.client, self.job)
+                await self._choose_model()
+        except TimeoutError as error:
+            detail = f"{name} timed out: it was not ready within {launch.startup_seconds:g} s (limits.startupSeconds)."
+            raise AgentFailure(Cause.STARTUP, detail + self._last_words()) from error
+        except Disconnected as error:
+            raise await self._death(Cause.STARTUP) from error
+        except RpcError as error:
+            failure = self.backend.failure(error)
+            if failure.cause is Cause.PROVIDER:
+                doing = "reopen the conversation" if launch.conversation else "open a conversation"
+                failure = AgentFailure(Cause.STARTUP, f"{name} could not {doing}: {one_line(error.message, 600)}")
+            raise failure from error
+        except AgentFailure:
+            raise
+        except Refused as error:
+            raise AgentFailure(Cause.STARTUP, f"{name}: {error}") from error
+
+    async def _choose_model(self) -> None:
+        asked = self.job.model
+        given_at_start = asked if self.backend.takes_model_at_start else None
+        if asked and not given_at_start:
+            self.model_refusal = await self.client.select_model(asked)
+        self.model = self.client.model or given_at_start
+
+    async def read_messages(self) -> None:
+        await self._peer.serve()
+
+    async def read_stderr(self) -> None:
+        async for chunk in self._tree.stderr:
+            self._stderr = (self._stderr + chunk[-STDERR_KEPT:])[-STDERR_KEPT:]
+
+    async def notice_exit(self) -> None:
+        """A child that it left may hold its output open, so the end of that is not waited for."""
+        await self._tree.exited.wait()
+        await anyio.sleep(PARTING_SECONDS)
+        self._tree.stdout.close()
+
+    async def _death(self, cause: Cause) -> AgentFailure:
+        with anyio.move_on_after(PARTING_SECONDS):
+            await self._tree.gone.wait()
+        fate = self._tree.fate if self._tree.exited.is_set() else "closed its connection"
+        return AgentFailure(cause, f"{self.backend.name} {fate}.{self._last_words()}")
+
+    def _last_words(self) -> str:
+        said = one_line(self._stderr.decode(errors="replace")[-800:], 800)
+        return f" Its last output: {said}" if said else ""
+
+    def _on_notification(self, method: str, params: Json) -> None:
+        update = as_object(params.get("update"))
+        if method != "session/update" or params.get("sessionId") != self.client.conversation:
+            return
+        self.client.note_options(update)
+        if not self._listener:
+            return
+        if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
+            self._listener.called(*self._call(update), update)
+        else:
+            self._listener.updated(update)
+
+    def _call(self, update: Json) -> tuple[str, ToolCall]:
+        call_id = str(update.get("toolCallId"))
+        call = self.calls.pop(call_id, None) or ToolCall()
+        call.absorb(update)
+        if not call.finished:
+            self.calls[call_id] = call
+        if len(self.calls) > OPEN_CALLS_KEPT:
+            del self.calls[next(iter(self.calls))]
+        return call_id, call
+
+    async def _on_request(self, method: str, params: Json) -> Json:
+        if method != "session/request_permission":
+            raise RpcError(METHOD_NOT_FOUND, f"neta does not offer {one_line(method, 80)}")
+        if not self._listener:
+            return permissions.answer(params, allow=False)
+        _, call = self._call(as_object(params.get("toolCall")))
+        if reason := permissions.refusal(call, self.job):
+            self._listener.refused(call, reason)
+        return permissions.answer(params, allow=not reason)
+
+    def _on_noise(self, text: str) -> None:
+        self._noise += 1
+        if self._listener and self._noise <= NOISE_SHOWN:
+            self._listener.noise(one_line(text))
+        elif not self._listener:
+            self._stderr = (self._stderr + text[-STDERR_KEPT:].encode() + b"\n")[-STDERR_KEPT:]
+
+
+@asynccontextmanager
+async def open_agent(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
+    """When the block is left, every process of the agent is dead."""
+    try:
+        start = await anyio.to_thread.run_sync(launch.backend.start, launch.job)
+    except (Refused, OSError) as error:
+        raise AgentFailure(Cause.STARTUP, f"{launch.backend.name}: {error}") from error
+    program = Program(start.argv, start.env, launch.job.directory, launch.backend.grace)
+    async with trees.start(launch.label, program) as tree, task_group() as tasks:
+        agent = Agent(launch, tree)
+        readers = anyio.CancelScope(shield=True)
+
+        async def read() -> None:
+            # To the very end: an agent that is stuck on a full pipe cannot leave gently.
+            with readers:
+                async with task_group() as reading:
+                    reading.start_soon(agent.read_messages)
+                    reading.start_soon(agent.read_stderr)
+                    reading.start_soon(agent.notice_exit)
+
+        tasks.start_soon(read)
+        try:
+            await agent.open(launch, start)
+            yield agent
+        finally:
+            tree.end()
+            with anyio.CancelScope(shield=True):
+                await tree.gone.wait()
+            readers.cancel()

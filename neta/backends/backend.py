@@ -1,0 +1,170 @@
+"""Any ACP agent. A vendor's backend overrides what it does differently."""
+
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import ClassVar
+
+from neta.acp.client import Choice, Client
+from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
+from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time
+from neta.backends.orders import SERVER, Job, Lead, Start, Station, Tokens
+from neta.base.errors import Refused
+from neta.base.text import one_line
+from neta.confine.sandbox import Sandbox
+from neta.settings.model import BackendSettings
+
+
+class Notices(Enum):
+    """How news reaches a running turn without costing a model request. Replies of our tools always carry it."""
+
+    STEER = auto()  # the agent's mid-turn message, if it has one
+    STEER_IN_TOOL = auto()  # the same, but only while a tool runs, since then another request follows anyway
+    HOOK = auto()  # the agent fetches it after each tool call, with `neta hook notices`
+
+
+class Backend:
+    title: ClassVar[str] = ""
+    program: ClassVar[str] = ""  # the CLI that a person runs; a backend that has one can lead
+    install: ClassVar[str] = ""  # the command that installs it
+    login: ClassVar[str] = ""  # the command that logs in
+    tier_models: ClassVar[Mapping[str, str]] = {}
+    # Set for a vendor's children. neta may be one, and must not pass them on as if its workers were.
+    session_variables: ClassVar[tuple[str, ...]] = ()
+    memory_mb: ClassVar[int] = 50  # of one worker, to tell how many fit
+    grace: ClassVar[float] = 1  # seconds to leave by itself once stdin has closed
+    notices: ClassVar[Notices] = Notices.STEER
+    cancel_stops_commands: ClassVar[bool] = True  # if not, steering ends the process and resumes in a new one
+    shell_reaches_hub: ClassVar[bool] = True
+    cost_only_between_turns: ClassVar[bool] = False
+
+    def __init__(self, name: str, settings: BackendSettings) -> None:
+        self.name, self.settings = name, settings
+
+    def which(self, program: str) -> str | None:
+        found = shutil.which(os.path.expanduser(program), path=self.settings.env.get("PATH"))
+        return found and os.path.abspath(found)
+
+    def missing(self) -> str | None:
+        """Why it is not installed. Quick: this runs nothing."""
+        if command := self.settings.command:
+            cure = f"Install it, or correct backends.{self.name}.command in the settings."
+            return None if self.which(command) else f"Its command '{one_line(command)}' was not found. {cure}"
+        return None if self.which(self.program) else f"{self.title} is not installed. Run: {self.install}"
+
+    def unusable(self) -> str | None:
+        """Why it could not start as a worker. May run programs."""
+        return self.missing()
+
+    def logged_in(self) -> bool | None:
+        """None if there is no way to ask."""
+        return None
+
+    def confinement(self, sandbox: Sandbox) -> str:
+        """What keeps it from writing as a reader or a leader."""
+        return sandbox.kind if sandbox.enforced else "permission rules and the guard only (no kernel sandbox)"
+
+    # Models
+
+    def model_for(self, tier: str) -> str | None:
+        return self.settings.tier_models.get(tier) or self.tier_models.get(tier)
+
+    def offers(self, model: Choice) -> bool:
+        return True
+
+    @property
+    def takes_model_at_start(self) -> bool:
+        return bool(self.settings.model_args or self.settings.model_env)
+
+    # Working
+
+    def command(self) -> list[str]:
+        """What speaks ACP, when the settings name no command."""
+        raise Refused(f"Set backends.{self.name}.command to a program that speaks ACP.")
+
+    def prepare(self, job: Job) -> Start:
+        """A vendor's own variables and session parameters for this job. Its `argv` holds only further arguments."""
+        return Start([], {})
+
+    def start(self, job: Job) -> Start:
+        settings, own = self.settings, self.prepare(job)
+        argv = [self.which(settings.command) or settings.command] if settings.command else self.command()
+        argv += [*settings.args, *own.argv, *(settings.writer_args if job.writer else settings.read_only_args)]
+        env = {**job.env, **settings.env, **own.env}
+        if job.model:
+            argv += [argument.replace("{model}", job.model) for argument in settings.model_args]
+            env |= {settings.model_env: job.model} if settings.model_env else {}
+        # A command of the user's own is a program whose shell we cannot single out.
+        if settings.command and not job.writer:
+            argv = job.read_only(argv)
+        session = {"cwd": str(job.directory), "mcpServers": self.servers(job), **own.session}
+        return Start(argv, env, session)
+
+    def servers(self, station: Station) -> list[Json]:
+        # No token here: a bridge may put this on a command line. The relay is known by its descent.
+        if not station.relay:
+            return []
+        return [{"name": SERVER, "command": station.relay[0], "args": station.relay[1:], "env": []}]
+
+    async def configure(self, client: Client, job: Job) -> None:
+        """Runs before the first prompt of every process, a resumed conversation's too."""
+
+    def cause_of(self, error: RpcError) -> Cause:
+        return cause_in(f"{error.message} {error.data or ''}")
+
+    def failure(self, error: RpcError) -> AgentFailure:
+        data = as_object(error.data)
+        detail = next((text for key in ("message", "details") if isinstance(text := data.get(key), str)), "")
+        message = error.message.removeprefix("Internal error").lstrip(": ")
+        cause = self.cause_of(error)
+        if error.code == AUTH_REQUIRED and cause is Cause.PROVIDER and "auth" in error.message.lower():
+            cause = Cause.LOGIN
+        return self.failure_for(cause, message if detail in message else f"{message} {detail}")
+
+    def failure_for(self, cause: Cause, message: str) -> AgentFailure:
+        said = f"{self.name} said: {one_line(message, 600).rstrip('.') or 'internal error'}."
+        if cause is Cause.LOGIN:
+            return AgentFailure(cause, f"{said} " + (f"Run `{self.login}`." if self.login else "Log in to it."))
+        return AgentFailure(cause, said, reset_time(message, time.time()) if cause is Cause.LIMIT else None)
+
+    def signals_error(self, update: Json) -> bool:
+        """Whether this update means that the turn's text is an error, however the turn ends."""
+        return False
+
+    def tokens(self, reply: Json) -> Tokens | None:
+        """What a turn used, from the reply to its prompt."""
+        usage = {key: value for key, value in as_object(reply.get("usage")).items() if type(value) is int}
+        usage = {key: value for key, value in usage.items() if 0 <= value < 1 << 40}
+        read, written = usage.get("cachedReadTokens", 0), usage.get("cachedWriteTokens", 0)
+        sent, output = usage.get("inputTokens", 0) + read + written, usage.get("outputTokens", 0)
+        total = usage.get("totalTokens") or sent + output
+        return Tokens(total, sent, read, written, output) if total else None
+
+    # A person at the keyboard
+
+    def resume_arguments(self, conversation: str) -> list[str]:
+        return []
+
+    def attach(self, conversation: str) -> list[str]:
+        """The command that opens a worker's conversation in the agent's own interface."""
+        resume = self.settings.resume
+        program = resume.command or self.program or self.settings.command
+        arguments = [argument.replace("{session}", conversation) for argument in resume.args]
+        if not (arguments := arguments or self.resume_arguments(conversation)) or not program:
+            raise Refused(f"neta does not know how to open {self.name}. Set backends.{self.name}.resume.")
+        if not (found := self.which(program)):
+            raise Refused(f"'{one_line(program)}' was not found, so the conversation cannot be opened. Install it.")
+        return [found, *arguments]
+
+    def can_lead(self) -> bool:
+        return bool(self.program and self.which(self.program))
+
+    def lead(self, lead: Lead) -> Start:
+        """Refuses a launch whose conversation could never be reopened, or that could write."""
+        raise Refused(f"{self.name} has no interface of its own, so it can lead only `neta run`.")
+
+    def wake(self, conversation: str, news: str) -> list[str] | None:
+        """A command that starts a turn of an idle leader, for a vendor whose hooks cannot wait (`neta hook idle`)."""
+        return None

@@ -1,0 +1,92 @@
+"""The backends of one directory: the built-in ones, and those that its settings add."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.acp.client import Choice
+from neta.backends.backend import Backend
+from neta.backends.claude import Claude
+from neta.base.errors import Refused
+from neta.base.text import unknown
+from neta.confine.strays import MARK
+from neta.repo.layout import Layout, find_layout
+from neta.settings.load import Loaded, load_settings
+from neta.settings.model import BackendSettings, Settings
+from neta.settings.prompts import Prompts
+from neta.team.staffing import Pool
+
+BUILT_IN: dict[str, type[Backend]] = {"claude": Claude}
+_NAMES = ("claude", "codex", "opencode", "neo")
+_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN", MARK)
+
+
+class Backends:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.all = {
+            name: BUILT_IN.get(name, Backend)(name, settings.backends.get(name, BackendSettings()))
+            for name in (*BUILT_IN, *settings.backends)
+        }
+
+    def enabled(self) -> list[Backend]:
+        return [backend for backend in self.all.values() if not backend.settings.disabled]
+
+    def named(self, word: str) -> Backend:
+        backend = next((backend for name, backend in self.all.items() if name.lower() == word.strip().lower()), None)
+        if backend is None:
+            raise Refused(unknown("backend", word, (backend.name for backend in self.enabled())))
+        if backend.settings.disabled:
+            raise Refused(f"The backend {backend.name} is disabled in the settings. Choose another, or enable it.")
+        return backend
+
+    def memory_mb(self, name: str) -> int:
+        return self.all.get(name, Backend).memory_mb
+
+    def pool(self) -> Pool:
+        tiers = self._settings.tiers.items()
+        return Pool(
+            [backend.name for backend in self.enabled() if not backend.missing()],
+            {tier: [entry.backend, *entry.fallback] for tier, entry in tiers if entry.backend},
+        )
+
+    def model_for(self, backend: Backend, tier: str) -> str | None:
+        """A tier's own model is meant for its own backend, and not for a fallback."""
+        entry = self._settings.tiers.get(tier)
+        model = (entry.model if entry and entry.backend in (None, backend.name) else None) or backend.model_for(tier)
+        if model and not backend.offers(Choice(model)):
+            raise Refused(f"neta does not select {model} on {backend.name}. Choose one from `neta models`.")
+        return model
+
+    def nothing_installed(self) -> str:
+        commands = [backend.install for backend in self.enabled() if backend.install]
+        return "No agent CLI is installed and enabled. " + (
+            f"Install one with: {', or '.join(commands)}" if commands else "Enable one in the settings."
+        )
+
+
+@dataclass(frozen=True)
+class Project:
+    """A directory, with all that is configured for it."""
+
+    directory: Path
+    layout: Layout
+    loaded: Loaded
+    backends: Backends
+    prompts: Prompts
+
+    @classmethod
+    def at(cls, directory: Path) -> "Project":
+        layout = find_layout(directory)
+        loaded = load_settings(directory, layout.root, _NAMES)
+        return cls(directory, layout, loaded, Backends(loaded.settings), Prompts(directory, layout.root))
+
+    @property
+    def settings(self) -> Settings:
+        return self.loaded.settings
+
+
+def clean_environment() -> dict[str, str]:
+    """The user's environment, less what an agent or another session above us has put there."""
+    foreign = {*_OWN_VARIABLES, *(name for backend in BUILT_IN.values() for name in backend.session_variables)}
+    return {name: value for name, value in os.environ.items() if name not in foreign}

@@ -1,0 +1,223 @@
+"""Claude Code: as a leader in its own interface, and as a worker through its ACP bridge."""
+
+import json
+import os
+import shlex
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from neta.acp.client import Choice, Client
+from neta.acp.peer import Json, RpcError, as_object
+from neta.backends import programs
+from neta.backends.backend import Backend, Notices
+from neta.backends.failures import Cause
+from neta.backends.orders import SERVER, Job, Lead, Start, Station
+from neta.base.errors import Refused
+from neta.base.files import write_private
+from neta.base.home import own_command
+from neta.settings.documents import read_document
+
+BRIDGE = "claude-agent-acp"
+PINNED_BRIDGE = "@agentclientprotocol/claude-agent-acp@0.101.0"
+DAY_SECONDS = 86400
+
+# An allow-list, so that a tool of a later version stays out until it is known not to write or to start an agent.
+_READING_TOOLS = [
+    *("Bash", "Read", "Grep", "Glob", "LSP", "WebFetch", "WebSearch", "Skill", "ToolSearch"),
+    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "ListMcpResourcesTool", "ReadMcpResourceTool"),
+]
+_EDITING_TOOLS = ["Edit", "Write", "NotebookEdit"]
+# Edit and Write serve plans and memory only: the guard and a deny rule keep them out of everything else.
+_LEADING_TOOLS = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "TaskStop", "Edit", "Write"]
+_OWN_AGENTS = ["Agent", "Workflow", "EnterWorktree"]
+
+_ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
+_NO_HOOKS = "it turns off the hooks that keep the leader read-only. Leave it out."
+_ELSEWHERE = "the leader must run here, in this directory. Leave it out."
+_INSTRUCTIONS = "it would replace the leader's instructions. Put the text in CHARTER.md."
+_REFUSED_FLAGS = {
+    **dict.fromkeys(("--resume", "-r", "--continue", "-c", "--session-id", "--fork-session"), _ONE_CONVERSATION),
+    **dict.fromkeys(("--from-pr", "--teleport", "--no-session-persistence"), _ONE_CONVERSATION),
+    **dict.fromkeys(("--bare", "--safe-mode"), _NO_HOOKS),
+    **dict.fromkeys(("--worktree", "-w", "--bg", "--background", "--cloud", "--desktop"), _ELSEWHERE),
+    **dict.fromkeys(("--append-system-prompt", "--append-system-prompt-file"), _INSTRUCTIONS),
+    "--settings": "it would replace the leader's restrictions. Put the settings in .claude/settings.local.json.",
+    "--tools": "it would replace the leader's restrictions. Use --disallowedTools to take tools away.",
+}
+
+
+class Claude(Backend):
+    title = "Claude Code"
+    program = "claude"
+    install = "npm install -g @anthropic-ai/claude-code"
+    login = "claude auth login"
+    tier_models: ClassVar[Mapping[str, str]] = {
+        "apprentice": "haiku",
+        "journeyman": "sonnet",
+        "expert": "opus",
+        "architect": "opus[max]",
+    }
+    session_variables = (
+        *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_EFFORT", "AI_AGENT"),
+        *("CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION"),
+        *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ATTENDED"),
+        *("CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS"),
+    )
+    memory_mb = 400
+    grace = 4
+    notices = Notices.HOOK  # its own mid-turn message aborts the model request in progress
+    cost_only_between_turns = True
+
+    def unusable(self) -> str | None:
+        return self.missing() or (None if self.settings.command else programs.bridge_fault(self, BRIDGE))
+
+    def logged_in(self) -> bool | None:
+        answer = programs.ask([self.which(self.program) or "", "auth", "status"], {**os.environ, **self.settings.env})
+        return answer.returncode == 0 if answer and "loggedIn" in answer.stdout else None
+
+    def offers(self, model: Choice) -> bool:
+        return "fable" not in model.id.lower()
+
+    def command(self) -> list[str]:
+        return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
+
+    def prepare(self, job: Job) -> Start:
+        # A command in the background would let the worker end its turn, expecting to be woken.
+        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0"}
+        deny = [f"Bash({prefix}:*)" for prefix in job.deny]
+        hooks: Json = {"PostToolUse": [_hook("hook", "notices")], "PreToolUse": [_no_subagents()]}
+        if not job.writer:
+            hooks["PreToolUse"].append(_guard())
+            env |= {} if self.settings.command else _confined_shell(job)
+        # `ask` outranks the user's allow rules, so that every command is put to us.
+        settings = {
+            "env": env,
+            "hooks": hooks,
+            "disableAllHooks": False,
+            "permissions": {"deny": deny, "ask": ["Bash"]},
+        }
+        options = {
+            "tools": [*_READING_TOOLS, *(_EDITING_TOOLS if job.writer else [])],
+            "disallowedTools": [*_OWN_AGENTS, *([] if job.writer else _EDITING_TOOLS)],
+            "allowedTools": [f"mcp__{SERVER}"],
+            "settings": settings,
+        }
+        # The bridge's bundled CLI is older than the one that the user runs.
+        installed = None if "CLAUDE_CODE_EXECUTABLE" in job.env else self.which(self.program)
+        own_cli = {"CLAUDE_CODE_EXECUTABLE": installed} if installed else {}
+        return Start([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
+
+    async def configure(self, client: Client, job: Job) -> None:
+        # It starts in a mode where edits are never put to us.
+        if client.mode is not None:
+            await client.set_mode("default")
+
+    def cause_of(self, error: RpcError) -> Cause:
+        kind = as_object(error.data).get("errorKind")
+        return Cause.LIMIT if kind in ("rate_limit", "billing_error") else super().cause_of(error)
+
+    def resume_arguments(self, conversation: str) -> list[str]:
+        return ["--resume", conversation]
+
+    def lead(self, lead: Lead) -> Start:
+        programs.refuse_arguments(self.title, lead.arguments, _REFUSED_FLAGS)
+        conversation = lead.conversation or str(uuid.uuid4())
+        server = {"command": lead.relay[0], "args": lead.relay[1:], "alwaysLoad": True}
+        servers = write_private(lead.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+        settings = write_private(lead.folder / "settings.json", json.dumps(_leader_settings(lead)))
+        # Flags that take a list come first: they would swallow a prompt among the user's arguments.
+        argv = [
+            *(self.which(self.program) or self.program, "--mcp-config", str(servers)),
+            *("--tools", ",".join([*_READING_TOOLS, *_LEADING_TOOLS]), "--disallowedTools", ",".join(_OWN_AGENTS)),
+            *(["--strict-mcp-config"] if lead.strict_mcp else []),
+            *([] if _mode_is_chosen(lead) else ["--permission-mode", "default"]),
+            *("--settings", str(settings), "--append-system-prompt-file", str(lead.instructions)),
+            *("--system-prompt-snapshot", "off"),  # else a resumed conversation keeps its old instructions
+            *("--resume" if lead.prompted else "--session-id", conversation),
+            *lead.arguments,
+        ]
+        return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+
+
+def _hook(*arguments: str, matcher: str | None = None, **options: object) -> Json:
+    command, *args = own_command(*arguments)
+    hook = {"type": "command", "command": command, "args": args, "timeout": 30, **options}
+    return {"hooks": [hook], **({"matcher": matcher} if matcher else {})}
+
+
+def _guard() -> Json:
+    return _hook("guard", matcher="Bash|Monitor|Edit|Write|NotebookEdit", onFailure="block")
+
+
+def _no_subagents() -> Json:
+    """A skill may fork a subagent even where the Agent tool is denied."""
+    command, *args = own_command(module="neta.backends.claude_skills")
+    return {"matcher": "Skill", "hooks": [{"type": "command", "command": command, "args": args, "onFailure": "block"}]}
+
+
+def _confined_shell(station: Station) -> dict[str, str]:
+    """The prefix wraps the user's hooks and MCP servers too. Those stay free; whatever else comes is confined."""
+    chosen = station.env.get("CLAUDE_CODE_SHELL") or station.env.get("SHELL", "")
+    bash = shutil.which("bash") or "/bin/sh"
+    shell = chosen if Path(chosen).name in ("bash", "zsh") and os.access(chosen, os.X_OK) else bash
+    script = f"""\
+case "${{AI_AGENT:-}}:$1" in
+  *_agent:* | *"pwd -P >|"*) ;;
+  *) [ -z "${{CLAUDE_PROJECT_DIR:-}}" ] || exec {shlex.quote(bash)} -c "$1" ;;
+esac
+{programs.exec_line(station.read_only([shell, "-c"]), '"$1"')}"""
+    return {"CLAUDE_CODE_SHELL_PREFIX": programs.write_script(station.folder / "shell", script)}
+
+
+def _leader_settings(lead: Lead) -> Json:
+    hooks = {
+        "PreToolUse": [_guard(), _no_subagents()],
+        "SessionStart": [_hook("hook", "conversation")],
+        "UserPromptSubmit": [_hook("hook", "prompted")],
+    }
+    if lead.interactive:
+        hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS)]
+    config = _config_folder(lead)
+    return {
+        "disableAllHooks": False,
+        "disableAgentView": True,
+        "env": {
+            **_confined_shell(lead),
+            "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
+            "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+            "MCP_TOOL_TIMEOUT": str(DAY_SECONDS * 1000),
+        },
+        "permissions": {
+            "allow": ["Bash", f"Read({_under(lead.session_folder)})", *(f"mcp__{SERVER}__{t}" for t in lead.tools)],
+            "deny": [f"Edit({_under(folder)})" for folder in lead.protected if folder not in config.parents],
+        },
+        "hooks": hooks,
+    }
+
+
+def _under(folder: Path) -> str:
+    """A permission rule's pattern. `?` stands in for characters that such a pattern would give a meaning."""
+    return "/" + "".join("?" if character in "*[]()\\!#" else character for character in str(folder)) + "/**"
+
+
+def _config_folder(station: Station) -> Path:
+    return Path(station.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
+
+
+def _mode_is_chosen(lead: Lead) -> bool:
+    """Left alone, Claude Code lets a classifier approve neta_exec. A mode that the user chose stands."""
+    if any(argument.startswith(("--permission-mode", "--dangerously-skip")) for argument in lead.arguments):
+        return True
+    project = lead.directory / ".claude"
+    for file in (project / "settings.local.json", project / "settings.json", _config_folder(lead) / "settings.json"):
+        try:
+            mode = as_object(read_document(file).get("permissions")).get("defaultMode")
+        except Refused:
+            continue  # absent, or broken in a way that Claude Code itself reports
+        if mode:
+            # A cloned repository does not get to switch the prompts off.
+            return file != project / "settings.json" or mode == "plan"
+    return False

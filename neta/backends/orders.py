@@ -1,0 +1,66 @@
+"""What a backend is told when it is to work or lead, and what it answers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neta.acp.peer import Json
+from neta.confine.sandbox import Sandbox
+
+SERVER = "neta"  # the name of our MCP server, in every agent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Station:
+    """Where an agent runs."""
+
+    directory: Path
+    protected: list[Path]  # the working tree and its git directory
+    scratch: Path
+    folder: Path  # private to this agent, for the files that its backend writes
+    session_folder: Path  # holds the reports and flavors that it may be pointed to
+    sandbox: Sandbox
+    env: dict[str, str]
+    relay: list[str]  # the command of our MCP server; empty for none
+
+    def read_only(self, argv: list[str], *also_writable: Path) -> list[str]:
+        return self.sandbox.wrap(argv, self.protected, [self.scratch, *also_writable])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Station):
+    """An agent driven over ACP: a worker, or the leader of `neta run`."""
+
+    title: str
+    writer: bool = False
+    model: str | None = None
+    deny: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lead(Station):
+    """A leader in its own interface."""
+
+    instructions: Path
+    tools: list[str]  # ours that are approved in advance
+    conversation: str | None  # known from an earlier run
+    prompted: bool  # and it has had a message, so it is to be resumed
+    arguments: list[str]
+    strict_mcp: bool
+    interactive: bool
+
+
+@dataclass(frozen=True)
+class Start:
+    argv: list[str]
+    env: dict[str, str]
+    session: Json = field(default_factory=dict)  # for a job: more parameters of session/new and session/resume
+    conversation: str | None = None  # for a leader whose conversation id is chosen in advance
+
+
+@dataclass(frozen=True)
+class Tokens:
+    total: int
+    input: int = 0  # all of it, the cached parts too
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0

@@ -1,0 +1,36 @@
+"""How an agent's requests for permission are answered."""
+
+from neta.acp.calls import ToolCall
+from neta.acp.client import objects
+from neta.acp.peer import Json
+from neta.backends.orders import Job
+from neta.confine.denylist import denied_prefix
+from neta.confine.guard import objection
+
+_CHANGES = ("edit", "delete", "move", "switch_mode")
+
+
+def refusal(call: ToolCall, job: Job) -> str | None:
+    """Why the call may not run, or None."""
+    command = call.command
+    if command and (prefix := denied_prefix(command, job.deny)):
+        return f"`{prefix}` is denied to workers"
+    if job.writer:
+        return None
+    if call.kind in _CHANGES:
+        return "a reader changes no files"
+    if call.kind != "execute":
+        return None
+    if command:
+        return objection(command, job.directory, [job.scratch])
+    return None if job.sandbox.enforced else "the command is not known, and there is no sandbox"
+
+
+def answer(request: Json, allow: bool) -> Json:
+    """Never `always` where `once` is offered: that would be saved in the user's own configuration."""
+    options = objects(request.get("options"))
+    for kind in ("allow_once", "allow_always") if allow else ("reject_once", "reject_always"):
+        for option in options:
+            if option.get("kind") == kind:
+                return {"outcome": {"outcome": "selected", "optionId": option.get("optionId")}}
+    return {"outcome": {"outcome": "cancelled"}}

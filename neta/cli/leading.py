@@ -1,0 +1,48 @@
+"""Starting and resuming a leader."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from neta.base.home import current_directory
+from neta.cli.options import complete_session
+
+CANCELLED = 130
+
+mux_option = click.option(
+    "--mux",
+    type=click.Choice(["auto", "tmux", "zellij", "none"], case_sensitive=False),
+    help="Where the workers' tabs go.",
+)
+
+
+def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume: str | None = None) -> int:
+    from neta.launch.leader import Wishes, lead, say
+    from neta.launch.resuming import check_conversation, closed_session
+    from neta.launch.selectors import Cancelled
+
+    if resume is None:
+        wishes = Wishes(current_directory(), leader, arguments)
+    else:
+        about = closed_session(resume)
+        check_conversation(about)
+        wishes = Wishes(Path(about.directory), about.leader, arguments, about)
+    try:
+        code, farewell = lead(wishes)
+    except Cancelled:
+        return CANCELLED
+    say(farewell)
+    return code
+
+
+@click.command()
+@click.argument("session_id", metavar="ID", shell_complete=complete_session)
+@click.argument("arguments", nargs=-1, metavar="[-- ARGUMENTS]")
+@mux_option
+def resume(session_id: str, arguments: tuple[str, ...], mux: str | None) -> int:
+    """Reopen a closed session, in its leader's exact conversation."""
+    return start(None, mux, arguments, session_id)
+
+
+COMMANDS = [resume]

@@ -1,0 +1,55 @@
+"""What the commands share."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+import click
+
+from neta.base.errors import Refused
+from neta.quick.commands import show
+from neta.quick.target import find_target
+from neta.quick.wire import call
+from neta.store.registry import session_folder, stored_sessions
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def complete_session(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    return [session for session in stored_sessions() if session.startswith(typed)]
+
+
+def complete_worker(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    try:
+        workers = ask(context.params.get("session"), "workers", data=True)["data"]["workers"]
+    except Refused:
+        return []
+    return [worker["id"] for worker in workers if worker["id"].startswith(typed)]
+
+
+session_option = click.option(
+    "--session", metavar="ID", shell_complete=complete_session, help="A session's id, or the start of it."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+worker_argument = click.argument("worker", shell_complete=complete_worker)
+
+
+def ask(
+    session: str | None, operation: str, arguments: dict[str, Any] | None = None, data: bool = False
+) -> dict[str, Any]:
+    """Perform an operation in the hub or, if the session is closed and it only reads, right here."""
+    target = find_target(session)
+    if target.socket is None:
+        from neta.hub.operations.table import PERSON
+        from neta.settings.validation import validate
+        from neta.store.store import Store
+
+        if (found := PERSON.get(operation)) and found.reader:
+            with closing(Store.to_read(session_folder(target.id))) as store:
+                reply = found.reader(store, validate(found.arguments, arguments or {}, operation))
+                return {"text": reply.text, "data": reply.json() if data else {}}
+    return call(target.live_socket(), operation, arguments, data)
+
+
+def ask_and_show(session: str | None, operation: str, arguments: dict[str, Any], as_json: bool = False) -> None:
+    show(ask(session, operation, arguments, as_json), as_json)

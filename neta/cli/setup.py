@@ -1,0 +1,123 @@
+"""Commands about this machine and this project: backends, models and trust."""
+
+import json
+import os
+
+import click
+
+from neta.base.errors import Refused
+from neta.base.home import current_directory
+from neta.base.text import plain
+from neta.cli.options import json_option
+from neta.cli.tables import print_table
+
+
+def list_backends(as_json: bool) -> None:
+    from neta.backends.catalog import Project
+    from neta.launch.leader import say
+
+    project = Project.at(current_directory())
+    rows = [
+        {
+            "name": backend.name,
+            "installed": not backend.missing(),
+            "disabled": backend.settings.disabled,
+            "leads": backend.can_lead() and not backend.settings.disabled,
+            "command": backend.settings.command or backend.program,
+            "problem": None if backend.settings.disabled else backend.unusable(),
+        }
+        for backend in project.backends.all.values()
+    ]
+    if project.loaded.warning:
+        say(project.loaded.warning)
+    if as_json:
+        print(json.dumps({"backends": rows}, indent=2))
+        return
+    states = [
+        "disabled"
+        if row["disabled"]
+        else "missing"
+        if not row["installed"]
+        else "broken"
+        if row["problem"]
+        else "ready"
+        for row in rows
+    ]
+    cells = [
+        (r["name"], state, "yes" if r["leads"] else "no", r["command"]) for r, state in zip(rows, states, strict=True)
+    ]
+    print_table(("BACKEND", "STATE", "LEADS", "COMMAND"), cells, shrink=("COMMAND",))
+    for row in rows:
+        if row["problem"]:
+            print(plain(f"{row['name']}: {row['problem']}"))
+
+
+@click.command()
+@click.argument("backend", required=False)
+@json_option
+def models(backend: str | None, as_json: bool) -> int:
+    """List the models that a backend offers, by asking it."""
+    import anyio
+
+    from neta.backends.catalog import Project
+    from neta.backends.models import survey_models
+    from neta.launch.leader import say
+
+    project = Project.at(current_directory())
+    installed = [each for each in project.backends.enabled() if not each.missing()]
+    if not (chosen := [project.backends.named(backend)] if backend else installed):
+        raise Refused(project.backends.nothing_installed())
+    offers = anyio.run(survey_models, project, chosen)
+    if as_json:
+        print(json.dumps({"backends": [offer.json() for offer in offers]}, indent=2))
+    else:
+        rows = [
+            (offer.backend, m.id, ", ".join(offer.tiers_of(m)), m.description) for offer in offers for m in offer.models
+        ]
+        if rows:
+            print_table(("BACKEND", "MODEL", "TIERS", "DESCRIPTION"), rows, shrink=("DESCRIPTION",))
+        for offer in offers:
+            if offer.efforts:
+                print(plain(f"{offer.backend} takes MODEL[EFFORT], with: {', '.join(offer.efforts)}"))
+            elif not (offer.models or offer.error):
+                print(f"{offer.backend} lists no models.")
+    for offer in offers:
+        if offer.error:
+            say(offer.error)
+    return int(any(offer.error for offer in offers))
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Allow it without asking.")
+def trust(yes: bool) -> None:
+    """Show, then allow, what this project's settings would run or send."""
+    from neta.backends.catalog import Project
+    from neta.base.home import neta_home
+    from neta.confine.trees import keeper_above
+    from neta.launch.consent import describe_risks
+
+    if "NETA_SESSION" in os.environ or keeper_above(os.getpid(), neta_home() / "sessions"):
+        raise Refused("Only the user can trust a project, from a terminal of their own.")
+    loaded = Project.at(current_directory()).loaded
+    if not loaded.risky:
+        print("This project's settings run no command and widen no access, so there is nothing to trust.")
+        return
+    print(describe_risks(loaded))
+    if loaded.trusted:
+        print("You have allowed these already.")
+    elif yes or click.confirm("Allow these?", default=False):
+        loaded.trust()
+        print("Allowed, from the next session on. A change to any of them asks again.")
+    else:
+        raise Refused("Not allowed. Those parts stay left out.")
+
+
+@click.command()
+def guard() -> int:
+    """Judge a tool call, as Claude Code's PreToolUse hook: JSON on stdin, exit code 2 to deny."""
+    from neta.quick.guard import main
+
+    return main([])
+
+
+COMMANDS = [models, trust, guard]

@@ -1,0 +1,85 @@
+"""Commands that look at a session's workers, and steer them."""
+
+from typing import Any
+
+import click
+
+from neta.base.errors import Refused
+from neta.cli.options import ask, ask_and_show, complete_worker, json_option, session_option, worker_argument
+from neta.cli.tables import print_table
+from neta.quick.commands import show
+
+TIMED_OUT = 124
+
+
+@click.command()
+@click.option("--goal", is_flag=True, help="Only the goal.")
+@click.option("--writers", is_flag=True, help="Only the active, queued and finished writers.")
+@session_option
+@json_option
+def status(goal: bool, writers: bool, session: str | None, as_json: bool) -> None:
+    """Show the writer slot, unfinished workers and open notes."""
+    if goal and writers:
+        raise Refused("Give --goal or --writers, not both.")
+    ask_and_show(session, "status", {"view": "goal" if goal else "writers"} if goal or writers else {}, as_json)
+
+
+@click.command()
+@session_option
+@json_option
+def workers(session: str | None, as_json: bool) -> None:
+    """List the workers, and what they have cost."""
+    answer = ask(session, "workers", {"brief": not as_json}, data=True)
+    if as_json or not answer["data"]["rows"]:
+        show(answer, as_json)
+        return
+    headings = ("ID", "NAME", "STATE", "ROLE", "TIER", "BACKEND", "MODEL", "TIME", "TOKENS", "COST")
+    print_table(headings, answer["data"]["rows"], shrink=("NAME", "ROLE", "TIER", "BACKEND", "MODEL"))
+    print(answer["text"])
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[WORKER]...", shell_complete=complete_worker)
+@click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help=f"Give up, with exit code {TIMED_OUT}.")
+@click.option("--first", is_flag=True, help="Return as soon as one ends.")
+@session_option
+@json_option
+def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str | None, as_json: bool) -> int:
+    """Wait until workers end or one blocks; by default, all that are at work."""
+    arguments: dict[str, Any] = {"workerIds": list(ids), "first": first, "timeoutSeconds": 3600}
+    arguments |= {} if timeout is None else {"timeoutSeconds": timeout}
+    while (answer := ask(session, "wait", arguments, data=True))["data"]["timedOut"] and timeout is None:
+        arguments["workerIds"] = [worker["id"] for worker in answer["data"]["workers"]]
+    show(answer, as_json)
+    return TIMED_OUT if answer["data"]["timedOut"] else 0
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@worker_argument
+@click.argument("message", nargs=-1, required=True)
+@session_option
+@json_option
+def send(worker: str, message: tuple[str, ...], session: str | None, as_json: bool) -> None:
+    """Steer a worker, revive one that has ended, or post to a room."""
+    ask_and_show(session, "send", {"workerId": worker, "message": " ".join(message)}, as_json)
+
+
+@click.command()
+@worker_argument
+@session_option
+@json_option
+def kill(worker: str, session: str | None, as_json: bool) -> None:
+    """Stop a worker for good."""
+    ask_and_show(session, "kill", {"workerId": worker}, as_json)
+
+
+@click.command()
+@worker_argument
+@session_option
+@json_option
+def inspect(worker: str, session: str | None, as_json: bool) -> None:
+    """Show a worker's recent input and output."""
+    ask_and_show(session, "inspect", {"workerId": worker}, as_json)
+
+
+COMMANDS = [status, workers, wait, send, kill, inspect]

@@ -1,0 +1,55 @@
+"""A file descriptor as an anyio stream."""
+
+import os
+
+import anyio
+from anyio.abc import ByteStream
+from anyio.lowlevel import checkpoint
+
+
+class Pipe(ByteStream):
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self._descriptor: int | None = descriptor
+
+    @property
+    def _open(self) -> int:
+        if self._descriptor is None:
+            raise anyio.ClosedResourceError
+        return self._descriptor
+
+    async def receive(self, max_bytes: int = 1 << 18) -> bytes:
+        await checkpoint()
+        while True:
+            try:
+                data = os.read(self._open, max_bytes)
+            except BlockingIOError:
+                await anyio.wait_readable(self._open)
+                continue
+            except ConnectionError:
+                data = b""
+            if not data:
+                raise anyio.EndOfStream
+            return data
+
+    async def send(self, item: bytes) -> None:
+        rest = memoryview(item)
+        while rest:
+            try:
+                rest = rest[os.write(self._open, rest) :]
+            except BlockingIOError:
+                await anyio.wait_writable(self._open)
+            except ConnectionError as error:
+                raise anyio.BrokenResourceError from error
+
+    async def send_eof(self) -> None:
+        self.close()
+
+    async def aclose(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            anyio.notify_closing(self._descriptor)
+            os.close(self._descriptor)
+            self._descriptor = None

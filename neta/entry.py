@@ -1,0 +1,69 @@
+"""The `neta` command. Short commands are served from here, before click, pydantic or mcp load."""
+
+import os
+import sys
+
+from neta import __version__
+from neta.base.errors import Refused
+
+INTERRUPTED = 130
+
+
+def _dispatch(arguments: list[str]) -> int:
+    command, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
+    code: int | None = None
+    if arguments == ["--version"]:
+        print(f"neta {__version__}")
+        code = 0
+    elif command == "guard" and not rest:
+        from neta.quick import guard
+
+        code = guard.main(rest)
+    elif command == "relay":
+        from neta.quick import relay
+
+        code = relay.main(rest)
+    elif command == "hook":
+        from neta.quick import hooks
+
+        code = hooks.main(rest)
+    elif arguments == ["mcp"]:
+        from neta.launch.bare import serve_mcp
+
+        code = serve_mcp(None)
+    elif command:
+        from neta.quick import commands
+
+        code = commands.main(command, rest) if command in commands.NAMES else None
+    if code is not None:
+        return code
+    from neta.cli.main import run
+
+    return run(arguments)
+
+
+def _complain(message: str) -> None:
+    from neta.base.text import plain
+
+    print(f"neta: {plain(message)}", file=sys.stderr)
+
+
+def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except Refused as refusal:
+        _complain(str(refusal))
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
+        return 1
+    except OSError as error:
+        _complain(f"{error}. Check the path, its permissions and the free disk space.")
+        return 1
+    return code

@@ -1,0 +1,211 @@
+"""The workers that are queued or running: starts them in turn, and records how they end."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import psutil
+from anyio.abc import TaskGroup
+
+from neta.base.errors import Refused
+from neta.base.text import encodable, one_line
+from neta.hub.running.controls import Ending
+from neta.hub.running.run import Run
+from neta.hub.running.workspace import writer_at_work
+from neta.hub.session import Session
+from neta.store.database import StoreFault
+from neta.store.records import Kind, Slot
+from neta.team.lifecycle import Event, State, allows
+from neta.team.schedule import Schedule
+from neta.team.worker import Worker
+
+MEMORY_SHARE = 0.6  # of the machine's, for workers, unless limits.runningWorkers is set
+INBOX_LIMIT = 100
+
+
+class Crew:
+    def __init__(self, session: Session, tasks: TaskGroup) -> None:
+        self._session, self._tasks = session, tasks
+        self._workers = session.store.workers
+        self._counted = session.settings.limits.running_workers
+        self.schedule = Schedule(self._counted or int(psutil.virtual_memory().total * MEMORY_SHARE) >> 20)
+        self.runs: dict[str, Run] = {}  # each worker's latest, until its processes are gone
+        self._saved_slot = Slot()
+        self.closing = False
+
+    def running(self, worker_id: str) -> Run | None:
+        run = self.runs.get(worker_id)
+        return run if run and not run.concluded else None
+
+    def enlist(self, workers: Sequence[Worker]) -> None:
+        """They are in the store already, as queued."""
+        for worker in workers:
+            run, earlier = Run(self._session, self, worker), self.runs.get(worker.id)
+            self.runs[worker.id] = run
+            if earlier is None:
+                self._join(run)
+            self._tasks.start_soon(self._live, run, earlier)
+            self._session.announce(worker)
+        self._advance()
+
+    async def _live(self, run: Run, earlier: Run | None) -> None:
+        if earlier:  # two processes must never hold one conversation
+            await earlier.over.wait()
+            self._join(run)
+            self._advance()
+        await run.live()
+        self.schedule.leave(run.worker.id)
+        if self.runs[run.worker.id] is run:
+            del self.runs[run.worker.id]
+        run.over.set()
+        self._advance()
+        self._session.changed.fire()
+
+    def _join(self, run: Run) -> None:
+        worker = run.worker
+        awaited = self._awaited(worker)
+        if broken := next((other for other in awaited if _breaks_chain(other)), None):
+            run.stop(_unstarted(broken))
+        else:
+            seats = 1 if self._counted else self._session.project.backends.memory_mb(worker.backend)
+            self.schedule.join(worker.id, slot=worker.takes_slot, seats=seats, after=[other.id for other in awaited])
+
+    def _awaited(self, worker: Worker) -> list[Worker]:
+        others = [] if worker.conversation else [self._workers.get(other) for other in worker.after]
+        return [other for other in others if other.state is not State.DONE]
+
+    def _advance(self) -> None:
+        for claimant in [] if self.closing else self.schedule.admit():
+            self.runs[claimant].admitted.set()
+        slot = Slot(holder=self.schedule.slot.holder, queue=self.schedule.slot.queue)
+        if slot != self._saved_slot:
+            try:
+                self._session.store.set_fact(slot)
+                self._saved_slot = slot
+            except StoreFault as fault:  # only a copy for display; the next change saves it again
+                logging.error("%s", fault)
+
+    def began(self, worker: Worker) -> None:
+        if worker.takes_slot:
+            self.notify(writer_at_work(worker), lambda other: not other.writer)
+
+    def notify(self, notice: str, wanted: Callable[[Worker], bool] = lambda _: True) -> None:
+        for run in self.runs.values():
+            if run.conversation.prompted and not run.concluded and wanted(run.worker):
+                run.controls.notify(notice)
+
+    def conclude(self, run: Run, ending: Ending, findings: list[str]) -> None:
+        session, worker_id = self._session, run.worker.id
+        session.journal.flush()
+        with session.editing(worker_id) as worker:
+            began = worker.state is not State.QUEUED
+            worker.move(ending.event)
+            worker.reason, worker.ended_at, worker.stalled = encodable(ending.reason), session.now(), False
+            worker.reported = worker.announced = False
+            worker.findings += findings
+            worker.later_failure = (
+                ending.event is Event.FAIL and bool(worker.conversation) and not run.conversation.prompted
+            )
+            if run.conversation.prompted:
+                self._save_result(worker, run.conversation.reports)
+            session.store.transcripts.append(worker_id, Kind.HOST, f"{worker.state}: {worker.reason}".rstrip(": "))
+            # A message that came as the last turn ended is not left lying.
+            again = ending.event in (Event.FINISH, Event.ASK) and run.controls.steered and not self.closing
+            if again:
+                _requeue(worker)
+        session.journal.written.fire()
+        if worker.takes_slot and began:
+            self.notify(f"{worker_id} left the writer slot: {'; '.join(findings)}", lambda other: not other.writer)
+        if again:
+            self.enlist([worker])
+        elif worker.state is State.DONE:
+            self.schedule.satisfy(worker_id)
+            self._advance()
+        elif _breaks_chain(worker) and not self.closing:
+            self._break_chain(worker)
+
+    def _save_result(self, worker: Worker, reports: list[str]) -> None:
+        earlier = self._workers.result(worker.id) if worker.unread_result else None
+        self._workers.set_result(worker.id, "\n\n".join(filter(None, [earlier, *reports])))
+        worker.unread_result = False
+
+    def _break_chain(self, cause: Worker) -> None:
+        for dependent in self.schedule.dependents(cause.id):
+            self.runs[dependent].stop(_unstarted(cause))
+
+    def send(self, worker: Worker, message: str) -> None:
+        """Steer a live worker, or revive one that has ended."""
+        run = self.running(worker.id)
+        self._refuse_message(worker, run)
+        with self._workers.editing(worker.id) as stored:
+            self._workers.post_message(worker.id, message)
+            if run is None:
+                _requeue(stored)
+        if run is None:
+            self.enlist([stored])
+        else:
+            run.controls.steer(worker.usage)
+
+    def _refuse_message(self, worker: Worker, run: Run | None) -> None:
+        if self.closing:
+            raise Refused("The session is closing. Reopen it with `neta resume`.")
+        if worker.attached:
+            raise Refused(f"A person has taken over {worker.id}'s conversation, for good. Delegate a new worker.")
+        if run and run.stopping:
+            raise Refused(f"{worker.id} is being stopped. Wait for its outcome first.")
+        if len(self._workers.messages(worker.id)) >= INBOX_LIMIT:
+            raise Refused(f"{worker.id} has {INBOX_LIMIT} unread messages, which is the limit. Let it start first.")
+        if run is None and not allows(worker.state, Event.SEND):
+            raise Refused(f"{worker.id} was {worker.state} and cannot be revived. Delegate a new worker.")
+        for other in [] if run else self._awaited(worker):
+            if _breaks_chain(other):
+                raise Refused(f"{worker.id} cannot start: {_unstarted(other).reason}")
+
+    async def kill(self, worker: Worker, reason: str) -> None:
+        if run := self.running(worker.id):
+            run.stop(Ending(Event.KILL, reason))
+            while not run.concluded:
+                if self._session.trouble:
+                    raise Refused(f"{worker.id} is stopped, but that is not recorded yet. {self._session.trouble}")
+                await self._session.changed.wait()
+            await run.over.wait()
+        elif allows(worker.state, Event.KILL):
+            with self._session.editing(worker.id) as stored:
+                stored.move(Event.KILL)
+                stored.reason, stored.reported, stored.announced = reason, False, False
+            self._break_chain(stored)
+        elif worker.later_failure:
+            with self._session.editing(worker.id) as stored:
+                stored.later_failure = False
+
+    async def disband(self) -> None:
+        self.closing = True
+        runs = list(self.runs.values())
+        for run in runs:
+            run.stop(Ending(Event.INTERRUPT, "the session ended while it was at work; neta_send revives it"))
+        for run in runs:
+            await run.over.wait()
+
+
+def _requeue(worker: Worker) -> None:
+    """An outcome that the leader has not read yet is carried into the next one."""
+    worker.move(Event.SEND)
+    worker.unread_result = not worker.reported
+    worker.findings = [] if worker.reported else [_earlier(line) for line in worker.findings]
+    worker.reason, worker.later_failure, worker.reported, worker.announced = "", False, False, False
+
+
+def _earlier(line: str) -> str:
+    return line if line.startswith("earlier: ") else f"earlier: {one_line(line, 2000)}"
+
+
+def _breaks_chain(worker: Worker) -> bool:
+    return worker.state in (State.FAILED, State.KILLED, State.INTERRUPTED)
+
+
+def _unstarted(cause: Worker) -> Ending:
+    cure = (
+        "Delegate its work again."
+        if cause.state is State.KILLED
+        else f"To restart the chain, revive {cause.id} with neta_send, then neta_send each later worker, in order."
+    )
+    return Ending(Event.FAIL, f"not started, because {cause.id} is {cause.state}. {cure}")

@@ -1,0 +1,41 @@
+"""The leader's instructions: ours, then what this session offers, then the charter."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from neta.backends.catalog import Project
+from neta.base.files import write_private
+from neta.base.tiers import TIERS
+from neta.settings.prompts import shipped
+
+# The leader's tools that need no approval. A test holds this list to the hub's table.
+APPROVED_TOOLS = [
+    f"neta_{name}"
+    for name in ("delegate", "wait", "send", "status", "inspect", "kill", "attach", "note", "goal", "diff")
+]
+EXEC_TOOL = "neta_exec"
+
+_LEADER = shipped("leader")
+_WOKEN = (
+    "While workers run you may end your turn, so that the user can talk: you are woken when one ends or blocks. "
+    "Do that for long work; use neta_wait when the next step is minutes away."
+)
+_NOT_WOKEN = "Do not end your turn while workers run: call neta_wait again after a time-out."
+
+
+def leader_instructions(project: Project, session_folder: Path, tiers: Sequence[str], woken: bool) -> str:
+    # Copied, so that the leader can read every flavor in one folder that it has leave to read.
+    flavors = project.prompts.flavors()
+    for flavor in flavors:
+        write_private(session_folder / "flavors" / f"{flavor.name}.md", flavor.text)
+    fields = {
+        "{tiers}": "\n".join(f"- {tier}: {TIERS[tier]}" for tier in tiers),
+        "{roles}": ", ".join(project.prompts.roles()),
+        "{waiting}": _WOKEN if woken else _NOT_WOKEN,
+        "{flavor_folder}": str(session_folder / "flavors"),
+        "{flavors}": "\n".join(f"- {flavor.name}.md: {flavor.description}" for flavor in flavors),
+    }
+    text = _LEADER
+    for field, value in fields.items():
+        text = text.replace(field, value, 1)
+    return f"{text}\n\n{project.prompts.charter()}\n"

@@ -1,0 +1,54 @@
+"""Opens a session's store, new or old, and settles what an earlier hub left unfinished."""
+
+import time
+from pathlib import Path
+
+from neta.backends.catalog import Project
+from neta.base.files import private_folder
+from neta.confine.sandbox import detect
+from neta.confine.trees import Trees
+from neta.hub.running.workspace import close_span
+from neta.hub.session import Session, install_command
+from neta.repo.snapshot import Snapshot
+from neta.store.records import About, Slot
+from neta.store.registry import session_folder
+from neta.store.store import Store
+from neta.team.lifecycle import ACTIVE, Event
+
+
+async def open_session(session_id: str, directory: Path, socket: str, just_crashed: bool) -> Session:
+    project = Project.at(directory)
+    folder = private_folder(session_folder(session_id))
+    store, trees, sandbox = Store.to_write(folder), Trees(folder), detect()
+    about = store.fact(About)
+    if about:
+        trees.end_leftovers()
+    about = about or About(id=session_id, directory=str(directory), created_at=time.time(), opened_at=0)
+    about.opened_at = time.time()
+    about.warnings = [project.loaded.warning] if project.loaded.warning else []
+    about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.enabled() if not b.missing()}
+    with store.transaction():
+        store.set_fact(about)
+        store.set_fact(Slot())
+    install_command(folder)
+    session = Session(project, store, trees, sandbox, socket)
+    await _interrupt_leftovers(session, just_crashed)
+    return session
+
+
+async def _interrupt_leftovers(session: Session, just_crashed: bool) -> None:
+    """Nothing is run again by itself."""
+    workers = session.store.workers
+    for worker in workers.in_states(ACTIVE):
+        findings = []
+        for before in [before for before, after in workers.spans(worker.id) if after is None]:
+            if just_crashed:
+                findings = await close_span(session, worker, Snapshot.model_validate_json(before))
+            else:  # anyone may have changed the tree since, and undo must never take that for this writer's
+                workers.drop_open_span(worker.id)
+                findings = ["its last changes were not recorded; look at `git status` and `git log`"]
+        with workers.editing(worker.id) as stored:
+            stored.move(Event.INTERRUPT)
+            stored.reason = "the session's hub died while it was at work; neta_send revives it"
+            stored.findings += findings
+            stored.stalled = stored.reported = stored.announced = False

@@ -1,0 +1,182 @@
+"""neta_delegate: check a whole batch, staff it, and queue it."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from neta.base.errors import Refused
+from neta.base.text import one_line
+from neta.base.tiers import tier_named
+from neta.hub import render
+from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Remark, Reply, Text, Word
+from neta.hub.operations.steer import refuse_over_cap
+from neta.hub.running.controls import Ending
+from neta.hub.session import Session
+from neta.store.records import Kind
+from neta.store.transcripts import room_stream
+from neta.team.budget import Budget
+from neta.team.dependencies import find_cycle
+from neta.team.lifecycle import Event
+from neta.team.staffing import Pool, Staffing, assign
+from neta.team.worker import Worker
+
+BATCH_LIMIT = 200
+ACTIVE_LIMIT = 2000
+_LIKE_AN_ID = re.compile(r"(r[ow]|bg)\d+", re.IGNORECASE)
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class Order(Arguments):
+    role: Word
+    tier: Annotated[str, AfterValidator(tier_named)]
+    task: Text = Field(description="Self-contained: the worker sees nothing of your conversation")
+    name: Word = Field("", description="A short label")
+    writer: bool = Field(False, description="May change files")
+    backend: Word = Field("", description="Only if the user names one")
+    note: Word = Field("", description="Id of the open note that this answers")
+    verify: Annotated[list[Remark], BeforeValidator(_listed)] | None = Field(
+        None, max_length=20, description="Shell commands that the host runs at the end; failures go back to the worker"
+    )
+    verify_attempts: int = Field(3, ge=1, le=20)
+    after: Annotated[list[Word], BeforeValidator(_listed)] = Field(
+        [], max_length=BATCH_LIMIT, description="Ids or names to wait for; their reports join the prompt"
+    )
+    budget: Budget | None = Field(None, description="Past it the worker is blocked")
+    isolated: bool = Field(False, description="A writer in its own worktree, beside others; its commits land in turn")
+
+
+class Delegation(Arguments):
+    workers: list[Order] = Field(min_length=1, max_length=BATCH_LIMIT)
+    team: Word = Field("", description="A room that these workers share")
+    seed: Remark | None = Field(None, description="The room's first post")
+
+
+async def delegate(call: Call, given: Delegation) -> Reply:
+    hub = call.hub
+    session, store = hub.session, hub.store
+    room = one_line(given.team, 60) or None
+    _refuse_batch(hub, given, room)
+    staffing, pool = session.staffing(), session.project.backends.pool()
+    first = store.workers.next_number()
+    members = store.workers.in_room(room) if room else []
+    batch: list[Worker] = []
+    for index, order in enumerate(given.workers):
+        try:
+            batch.append(_staff(session, staffing, pool, order, first + index, room, [*members, *batch]))
+        except Refused as refusal:
+            raise Refused(f"workers[{index}]: {refusal} Nothing was started.") from refusal
+    _link(session, batch)
+
+    with store.transaction():
+        for worker in batch:
+            store.workers.save(worker)
+        store.set_fact(staffing)
+        if room and given.seed:
+            store.transcripts.append(room_stream(room), Kind.POST, given.seed, "leader")
+    hub.crew.enlist(batch)
+    lines = [f"{render.heading(worker).replace(' queued (', ' (', 1)}: {_outlook(hub, worker)}" for worker in batch]
+    lines.append("Collect the outcomes with neta_wait.")
+    return Reply("\n".join(lines), {"workers": [render.worker_json(worker) for worker in batch]})
+
+
+def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
+    if hub.crew.closing:
+        raise Refused("The session is closing. Reopen it with `neta resume`.")
+    if not hub.session.project.directory.is_dir():
+        raise Refused(f"{hub.session.project.directory} has been deleted. Restore it, or start neta somewhere else.")
+    if len(hub.crew.runs) + len(given.workers) > ACTIVE_LIMIT:
+        raise Refused(f"That would pass the limit of {ACTIVE_LIMIT} unfinished workers. Wait for some to end.")
+    if given.seed and not room:
+        raise Refused("A seed is a room's first post, so it needs `team`, the room's name.")
+    if room and _LIKE_AN_ID.fullmatch(room):
+        raise Refused(f"The team name '{room}' looks like a worker's id. Choose another.")
+    refuse_over_cap(hub.session)
+
+
+def _staff(
+    session: Session, staffing: Staffing, pool: Pool, order: Order, number: int, room: str | None, peers: list[Worker]
+) -> Worker:
+    role, name = order.role.strip().lower(), one_line(order.name, 60)
+    session.project.prompts.role(role)
+    tiers = session.store.about().tiers
+    if order.tier not in tiers:
+        raise Refused(f"This session was not started with the tier {order.tier}. Use {', '.join(tiers)}.")
+    if _LIKE_AN_ID.fullmatch(name):
+        raise Refused(f"The name '{name}' looks like a worker's id. Choose another.")
+    note = session.store.notes.get(order.note) if order.note else None
+    if note and not note.open:
+        raise Refused(f"Note {note.id} is closed. Name an open one, or none.")
+    if order.isolated and not order.writer:
+        raise Refused("Only a writer can be isolated. Add writer: true, or leave isolated out.")
+    if order.isolated and not session.project.layout.git_dir:
+        raise Refused("An isolated writer needs a git repository. Leave isolated out.")
+
+    backends = session.project.backends
+    opponents = [peer.backend for peer in peers if room and peer.role == "debater"]
+    chosen = order.backend or assign(staffing, pool, order.tier, role, opponents, session.now())
+    if chosen is None:
+        raise Refused(f"{backends.nothing_installed()}.")
+    backend = backends.named(chosen)
+    if order.writer:
+        staffing.last_writer = backend.name
+    default_checks = session.settings.verify if order.writer else []
+    return Worker(
+        **order.model_dump(include={"tier", "task", "writer", "isolated", "after", "verify_attempts", "budget"}),
+        number=number,
+        name=name,
+        role=role,
+        room=room,
+        note=note and note.id,
+        verify=default_checks if order.verify is None else order.verify,
+        backend=backend.name,
+        backend_named=bool(order.backend) and [backend.name] != pool.pins.get(order.tier, [])[:1],
+        model_asked=backends.model_for(backend, order.tier),
+        created_at=session.now(),
+    )
+
+
+def _link(session: Session, batch: Sequence[Worker]) -> None:
+    """Turn the names in `after` into ids. A name means a worker of this batch first."""
+
+    def resolve(word: str) -> str:
+        found = [worker.id for worker in batch if one_line(word, 60) in (worker.id, worker.name or None)]
+        if len(found) > 1:
+            raise Refused(f"after: several workers of this call are named '{one_line(word)}'. Give each its own name.")
+        return found[0] if found else session.store.workers.get(word).id
+
+    for worker in batch:
+        worker.after = list(dict.fromkeys(map(resolve, worker.after)))
+    if cycle := find_cycle({worker.id: worker.after for worker in batch}):
+        labels = {worker.id: worker.name or worker.id for worker in batch}
+        raise Refused(f"after: these wait for each other: {' > '.join(labels[i] for i in cycle)}. Nothing was started.")
+
+
+def _outlook(hub: Hub, worker: Worker) -> str:
+    run = hub.crew.runs[worker.id]
+    backend = hub.session.project.backends.named(worker.backend)
+    if missing := backend.missing():
+        run.stop(Ending(Event.FAIL, f"could not start {backend.name}: {missing}"))
+    if run.stopping:
+        return f"failed: {run.stopping.reason}"
+    queue = hub.crew.schedule.slot.queue
+    if run.admitted.is_set():
+        outlook = "starting"
+    elif worker.id in queue:
+        outlook = f"queued for the writer slot, in place {queue.index(worker.id) + 1}"
+    else:
+        outlook = "queued until the work before it is done" if worker.after else "queued for a free seat"
+    if worker.budget and worker.budget.usd and backend.cost_only_between_turns:
+        outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
+    return outlook
+
+
+DELEGATE = Operation(
+    Delegation,
+    delegate,
+    "Start workers; returns their ids at once. Readers run side by side; writers queue for the one writer slot.",
+)

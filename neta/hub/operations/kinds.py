@@ -1,0 +1,117 @@
+"""What an operation is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+
+from anyio import Event
+from anyio.abc import TaskGroup
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from neta.base.text import encodable
+from neta.hub.background import Background
+from neta.hub.crew import Crew
+from neta.hub.schemas import tool_schema
+from neta.hub.session import Session
+from neta.hub.waking import Waker
+from neta.settings.validation import validate
+from neta.store.store import Store
+
+TEXT_LIMIT = 200_000
+REMARK_LIMIT = 16_000
+
+
+def _worded(value: object) -> object:
+    return encodable(value) if isinstance(value, str) else value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("this is empty; say something")
+    return text
+
+
+Word = Annotated[str, Field(max_length=200), BeforeValidator(_worded)]
+Text = Annotated[str, Field(max_length=TEXT_LIMIT), BeforeValidator(_worded), AfterValidator(_not_blank)]
+Remark = Annotated[str, Field(max_length=REMARK_LIMIT), BeforeValidator(_worded), AfterValidator(_not_blank)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, allow_inf_nan=False, defer_build=True)
+
+
+class OneWorker(Arguments):
+    worker_id: Word
+
+
+class Reply(NamedTuple):
+    text: str
+    data: dict[str, Any] | Callable[[], dict[str, Any]] | None = None  # for --json; a function if it is costly
+
+    def json(self) -> dict[str, Any]:
+        return self.data() if callable(self.data) else self.data or {}
+
+
+class Caller(Enum):
+    LEADER = auto()
+    PERSON = auto()  # a command in a terminal, a hook or a script
+    WORKER = auto()
+
+
+@dataclass(frozen=True)
+class Hub:
+    session: Session
+    crew: Crew
+    waker: Waker
+    background: Background
+    tasks: TaskGroup  # for work that outlives a call
+    stopping: Event = field(default_factory=Event)
+
+    @property
+    def store(self) -> Store:
+        return self.session.store
+
+
+@dataclass(frozen=True)
+class Call:
+    hub: Hub
+    caller: Caller
+    worker_id: str = ""
+
+
+Given = TypeVar("Given", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Operation(Generic[Given]):
+    arguments: type[Given]
+    handler: Callable[[Call, Given], Awaitable[Reply]]
+    description: str = ""  # one that has a description is listed as a tool
+    read_only: bool = False
+    # For one that needs only the store, and so serves a closed session too.
+    reader: Callable[[Store, Given], Reply] | None = None
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return tool_schema(self.arguments)
+
+    async def perform(self, name: str, call: Call, arguments: object) -> Reply:
+        return await self.handler(call, validate(self.arguments, _without_nulls(arguments), name))
+
+
+def reading(arguments: type[Given], reader: Callable[[Store, Given], Reply], description: str = "") -> Operation[Given]:
+    async def handler(call: Call, given: Given) -> Reply:
+        call.hub.session.journal.flush()
+        return reader(call.hub.store, given)
+
+    return Operation(arguments, handler, description, read_only=True, reader=reader)
+
+
+def _without_nulls(value: object, depth: int = 4) -> object:
+    """Some models fill in every field, with null for those that they do not mean."""
+    if depth and isinstance(value, dict):
+        return {key: _without_nulls(inner, depth - 1) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner, depth - 1) for inner in value] if depth and isinstance(value, list) else value

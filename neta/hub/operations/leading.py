@@ -1,0 +1,80 @@
+"""What the launcher and the leader's hooks tell the hub. None of these is a tool."""
+
+import logging
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from neta.base.errors import Refused
+from neta.base.tiers import tier_named
+from neta.confine.trees import LEADER, Program
+from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
+from neta.hub.running.commands import excerpt, run_command
+
+WAKE_SECONDS = 60
+ConversationId = Annotated[str, Field(pattern=r"^\w[!-~]{0,255}$")]
+
+
+class Leading(Arguments):
+    leader: str
+    tiers: list[Annotated[str, AfterValidator(tier_named)]] = Field(min_length=1)
+    conversation: ConversationId | None = None
+
+
+async def lead(call: Call, given: Leading) -> Reply:
+    with call.hub.store.editing_about() as about:
+        about.leader, about.tiers = given.leader, given.tiers
+        about.conversation = given.conversation or about.conversation
+    return Reply("")
+
+
+class Conversing(Arguments):
+    id: ConversationId
+    prompted: bool = False
+
+
+async def conversation(call: Call, given: Conversing) -> Reply:
+    """The id changes when the person clears the conversation, or opens another."""
+    with call.hub.store.editing_about() as about:
+        about.prompted = given.prompted or (about.prompted and about.conversation == given.id)
+        about.conversation = given.id
+    return Reply("")
+
+
+async def wake(call: Call, _: Arguments) -> Reply:
+    return Reply(await call.hub.waker.news())
+
+
+async def idle(call: Call, _: Arguments) -> Reply:
+    call.hub.tasks.start_soon(_wake_by_command, call.hub)
+    return Reply("")
+
+
+async def _wake_by_command(hub: Hub) -> None:
+    session = hub.session
+    try:
+        news = await hub.waker.news()
+        about = hub.store.about()
+        if not (news and about.leader and about.conversation):
+            return
+        backend = session.project.backends.named(about.leader)
+        if argv := backend.wake(about.conversation, news):
+            env = session.environment(session.scratch(LEADER)) | backend.settings.env
+            program = Program(argv, env, session.project.directory)
+            done = await run_command(session.trees, LEADER, program, session.folder / "wake.log", WAKE_SECONDS)
+            if done.code != 0:
+                logging.error("waking the leader %s: %s", done.fate, excerpt(done.log, 2000))
+    except Refused as refusal:
+        logging.error("cannot wake the leader: %s", refusal)
+
+
+async def stop(call: Call, _: Arguments) -> Reply:
+    call.hub.stopping.set()
+    return Reply(f"Stopped session {call.hub.session.id}.", {"session": call.hub.session.id})
+
+
+LEAD = Operation(Leading, lead)
+CONVERSATION = Operation(Conversing, conversation)
+WAKE = Operation(Arguments, wake)
+IDLE = Operation(Arguments, idle)
+STOP = Operation(Arguments, stop)

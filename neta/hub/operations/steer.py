@@ -1,0 +1,102 @@
+"""neta_send and neta_kill."""
+
+from neta.backends.catalog import Project
+from neta.base.errors import Refused
+from neta.base.text import one_line, unknown
+from neta.hub import render
+from neta.hub.operations.kinds import (
+    REMARK_LIMIT,
+    Arguments,
+    Call,
+    Caller,
+    Hub,
+    OneWorker,
+    Operation,
+    Reply,
+    Text,
+    Word,
+)
+from neta.hub.session import Session
+from neta.store.records import Kind
+from neta.store.transcripts import room_stream
+from neta.team.lifecycle import State
+
+NOTICE_QUOTED = 2000
+
+
+class Message(Arguments):
+    message: Text
+    worker_id: Word = ""
+    room: Word = ""
+
+
+def refuse_over_cap(session: Session) -> None:
+    if session.over_cost_cap():  # the user may just have raised it
+        session.cost_cap = Project.at(session.project.directory).settings.limits.session_usd
+    if reason := session.over_cost_cap():
+        raise Refused(f"Nothing more can start: {reason}.")
+
+
+def post(hub: Hub, room: str, author: str, text: str) -> None:
+    hub.store.transcripts.append(room_stream(room), Kind.POST, text, author)
+    notice = f"{author} posted in your room: {one_line(text, NOTICE_QUOTED)}"
+    hub.crew.notify(notice, lambda worker: worker.room == room and worker.id != author)
+    hub.session.changed.fire()
+    hub.session.journal.written.fire()
+
+
+async def send(call: Call, given: Message) -> Reply:
+    hub, workers = call.hub, call.hub.store.workers
+    if bool(given.worker_id) == bool(given.room):
+        raise Refused("Give either workerId or room, and not both.")
+    if given.room or (not workers.find(given.worker_id) and workers.in_room(given.worker_id)):
+        return _send_to_room(call, given.room or given.worker_id, given.message)
+
+    worker = workers.get(given.worker_id)
+    refuse_over_cap(hub.session)
+    hub.session.project.backends.named(worker.backend)
+    hub.crew.send(worker, given.message if call.caller is Caller.LEADER else f"From the user:\n{given.message}")
+    if worker.state is State.RUNNING:
+        text = "its turn is interrupted, and it gets your message next"
+    elif worker.active:
+        text = "it gets your message when it starts"
+    else:
+        text = "revived in its own conversation" if worker.conversation else "queued again, with your message"
+        text += "; it waits for the writer slot" if worker.id in hub.crew.schedule.slot.queue else ""
+    return Reply(f"{worker.id}: {text}.", {"worker": render.worker_json(workers.get(worker.id))})
+
+
+def _send_to_room(call: Call, room: str, message: str) -> Reply:
+    members = call.hub.store.workers.in_room(room)
+    if not members:
+        raise Refused(unknown("room", room, call.hub.store.workers.rooms()))
+    if len(message) > REMARK_LIMIT:
+        raise Refused(f"A post is at most {REMARK_LIMIT:,} characters. Shorten it.")
+    post(call.hub, room, "leader" if call.caller is Caller.LEADER else "user", message)
+    ended = ", ".join(worker.id for worker in members if not worker.active)
+    text = f"Posted in {room}." + (f" {ended} had ended, and will read it only if sent a message." if ended else "")
+    return Reply(text, {"room": room})
+
+
+async def kill(call: Call, given: OneWorker) -> Reply:
+    hub = call.hub
+    if job := hub.background.jobs.get(given.worker_id):
+        await job.end()
+        return Reply(str(job), {"id": job.id})
+    worker = hub.store.workers.get(given.worker_id)
+    by_leader = call.caller is Caller.LEADER
+    await hub.crew.kill(worker, f"stopped by the {'leader' if by_leader else 'user'}")
+    with hub.store.workers.editing(worker.id) as now:
+        now.reported |= by_leader and now.state is State.KILLED
+    data = {"worker": render.worker_json(now)}
+    if now.state is worker.state:
+        return Reply(f"{worker.id} had already ended: it is {worker.state}.", data)
+    return Reply(render.report(hub.store, now, 2000), data)
+
+
+SEND = Operation(
+    Message,
+    send,
+    "Message a worker: interrupts a running one, or revives an ended one in its own conversation. Or post to a room.",
+)
+KILL = Operation(OneWorker, kill, "Stop a worker for good, freeing the writer slot, or a background command.")

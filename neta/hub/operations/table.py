@@ -1,0 +1,78 @@
+"""Who may ask for what."""
+
+from typing import Any
+
+from neta.base.errors import Refused
+from neta.base.text import unknown
+from neta.hub.operations import attach, channel, delegate, execute, inspect, leading, ledger, status, steer, wait
+from neta.hub.operations.kinds import Call, Caller, Operation, Reply
+
+Table = dict[str, Operation[Any]]
+
+_SHARED: Table = {
+    "wait": wait.WAIT,
+    "send": steer.SEND,
+    "status": status.STATUS,
+    "inspect": inspect.INSPECT,
+    "kill": steer.KILL,
+}
+LEADER: Table = {
+    "delegate": delegate.DELEGATE,
+    **_SHARED,
+    "attach": attach.ATTACH_IN_TAB,
+    "note": ledger.NOTE,
+    "goal": ledger.GOAL,
+    "exec": execute.EXEC,
+    "workers": status.WORKER_PAGES,  # deprecated, and so not listed
+}
+PERSON: Table = {
+    **_SHARED,
+    "workers": status.WORKERS,
+    "stop": leading.STOP,
+    "lead": leading.LEAD,
+    "conversation": leading.CONVERSATION,
+    "wake": leading.WAKE,
+    "idle": leading.IDLE,
+}
+WORKER: Table = {
+    "progress": channel.PROGRESS,
+    "blocked": channel.BLOCKED,
+    "discover": channel.DISCOVER,
+    "status": channel.STATUS,
+    "room_post": channel.ROOM_POST,
+    "room": channel.ROOM,
+    "try": channel.TRY,
+    "notices": channel.NOTICES,
+}
+_TABLES = {Caller.LEADER: LEADER, Caller.PERSON: PERSON, Caller.WORKER: WORKER}
+
+
+def tools_for(call: Call) -> Table:
+    hidden = []
+    if call.caller is Caller.WORKER:
+        worker = call.hub.store.workers.get(call.worker_id)
+        hidden = [*([] if worker.room else ["room", "room_post"]), *(["try"] if worker.writer else [])]
+    return {name: op for name, op in _TABLES[call.caller].items() if op.description and name not in hidden}
+
+
+async def perform(call: Call, name: str, arguments: object) -> Reply:
+    operation = _TABLES[call.caller].get(name)
+    if operation is None:
+        raise Refused(_not_yours(call, name))
+    run = call.hub.crew.running(call.worker_id)
+    if run:
+        run.controls.heard()
+    reply = await operation.perform(f"neta_{name}", call, arguments)
+    if run and run.controls.notices:
+        return reply._replace(text=f"{reply.text}\n{run.controls.take_notices()}".strip())
+    return reply
+
+
+def _not_yours(call: Call, name: str) -> str:
+    if call.caller is Caller.WORKER and name in {*LEADER, *PERSON}:
+        return f"Only the leader or the user can use '{name}'. You are {call.worker_id}: ask with `neta blocked`."
+    if call.caller is not Caller.WORKER and name in WORKER:
+        return f"'{name}' is for workers, and this is not one. `neta --help` lists your commands."
+    if call.caller is Caller.PERSON:
+        return f"This session's hub does not know '{name}'; it may be older than neta. End the session and resume it."
+    return unknown("tool", f"neta_{name}", (f"neta_{tool}" for tool in tools_for(call)))

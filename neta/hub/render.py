@@ -1,0 +1,192 @@
+"""A session's records as text for a model or a person, and as JSON for a script."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from neta.acp.client import split_model
+from neta.base.files import write_private
+from neta.base.text import clip, one_line, plain
+from neta.store.records import Discovery, Entry, Kind, Note
+from neta.store.store import Store
+from neta.team.budget import Usage
+from neta.team.goal import Goal
+from neta.team.lifecycle import State
+from neta.team.worker import Worker
+
+DISCOVERIES_SHOWN = 5
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    return (
+        f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    )
+
+
+def moment(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(timestamp))
+
+
+def elapsed(worker: Worker) -> str:
+    if worker.started_at is None or worker.state is State.QUEUED or not (worker.active or worker.ended_at):
+        return ""
+    return duration((worker.ended_at or time.time()) - worker.started_at)
+
+
+def dollars(usage: Usage) -> str:
+    if usage.usd is None:
+        return ""
+    return f"{'~' if usage.estimated else ''}${usage.usd:.{4 if 0 < usage.usd < 0.01 else 2}f}"
+
+
+def cost(usage: Usage) -> str:
+    tokens = "" if usage.tokens is None else f"{usage.tokens:,} tokens"
+    return ", ".join(filter(None, [tokens, dollars(usage) + (" estimated" if usage.estimated else "")]))
+
+
+def model(worker: Worker) -> str:
+    """What ran, and what was asked if that was something else."""
+    asked, ran = worker.model_asked, worker.model
+    if asked and (worker.model_refusal or (ran and split_model(asked)[0].lower() not in ran.lower())):
+        return f"{ran or 'its default model'}, not {asked} as asked"
+    return ran or asked or ""
+
+
+def heading(worker: Worker) -> str:
+    name = f' "{worker.name}"' if worker.name else ""
+    state = "running, stalled" if worker.stalled and worker.active else worker.state
+    engine = " ".join(filter(None, [worker.backend, model(worker)]))
+    details = [f"{worker.tier} {worker.role}", engine, worker.room and f"team {worker.room}"]
+    return f"{worker.id}{name} {state} ({'; '.join(filter(None, [*details, elapsed(worker), cost(worker.usage)]))})"
+
+
+def row(worker: Worker) -> str:
+    detail = (worker.progress if worker.active else worker.reason) or worker.task
+    return f"{heading(worker)}: {one_line(detail, 240)}"
+
+
+def whole(store: Store, name: str, text: str, limit: int) -> str:
+    """The text, or its two ends and the name of a file that holds all of it."""
+    if len(text) <= limit:
+        return text
+    with suppress(OSError):
+        return clip(text, limit, f"the whole is in {write_private(store.folder / 'files' / name, text)} ")
+    return clip(text, limit, "the whole could not be saved, as the disk may be full")
+
+
+def report(store: Store, worker: Worker, limit: int) -> str:
+    """An outcome: first what the host saw, then what the worker says."""
+    lines = [heading(worker)]
+    if worker.reason:
+        lines.append(f"{'needs' if worker.state is State.BLOCKED else 'reason'}: {clip(worker.reason, 5000)}")
+    if worker.model_refusal:
+        lines.append(f"model: {worker.backend} did not take {worker.model_asked}; {worker.model_refusal}")
+    if worker.verified:
+        lines.append(f"verified by the host: {one_line(' && '.join(worker.verify), 400)}")
+    elif worker.writer and worker.state is State.DONE:
+        lines.append("not verified: no check was run by the host")
+    lines += worker.findings
+    lines += [
+        discovery(found) for found in store.discoveries.by(worker.id)[-DISCOVERIES_SHOWN:] if found.impact == "local"
+    ]
+    if unread := len(store.workers.messages(worker.id)):
+        lines.append(f"messages not yet delivered: {unread}; they go with the next neta_send")
+    if worker.note and store.notes.get(worker.note).open:
+        lines.append(f"answers note {worker.note}, which is still open")
+    if result := store.workers.result(worker.id):
+        said = "before this, the worker said" if worker.later_failure else "the worker says"
+        lines.append(f"{said}:\n{whole(store, f'{worker.id}-report.md', result, limit)}")
+    return plain("\n".join(lines))
+
+
+def goal(current: Goal | None, limit: int = 500) -> str:
+    if current is None:
+        return "no goal"
+    lines = [
+        f"Goal: {current.status}, revision {current.revision}, discoveries {current.discovery_policy}",
+        f"Original intent: {clip(current.original_intent, limit)}",
+        f"Working objective: {clip(current.working_objective, limit)}",
+    ]
+    return plain("\n".join(lines + ([f"Reason: {one_line(current.reason)}"] if current.reason else [])))
+
+
+def discovery(found: Discovery) -> str:
+    suggestion = f" Suggests: {one_line(found.suggestion, 300)}" if found.suggestion else ""
+    return f"discovery {found.id} ({found.impact}): {one_line(found.finding, 500)}{suggestion}"
+
+
+def note(store: Store, entry: Note, limit: int = 240) -> str:
+    workers = ", ".join(f"{worker.id} {worker.state}" for worker in store.workers.answering(entry.id)[-5:])
+    text = one_line(entry.text, limit) if limit < len(entry.text) else plain(entry.text)
+    return f"{entry.id}{'' if entry.open else ' (closed)'}: {text}" + (f" [{workers}]" if workers else "")
+
+
+def posts(entries: Sequence[Entry]) -> str:
+    return plain("\n".join(f"{entry.author}: {entry.text}" for entry in entries))
+
+
+def transcript(entries: Sequence[Entry]) -> str:
+    """Streamed text runs on; anything else gets a line of its own, with its kind in front."""
+    pieces: list[str] = []
+    previous = ""
+    for entry in entries:
+        continues = entry.kind == previous and entry.kind in (Kind.TEXT, Kind.THOUGHT)
+        if not continues and pieces and not pieces[-1].endswith("\n"):
+            pieces.append("\n")
+        pieces.append(entry.text if continues or entry.kind == Kind.TEXT else f"[{entry.kind}] {entry.text}")
+        previous = entry.kind
+    return plain("".join(pieces)).rstrip()
+
+
+def usage_json(usage: Usage) -> dict[str, Any]:
+    return {"tokens": usage.tokens, "usd": usage.usd, "estimated": usage.estimated}
+
+
+def worker_json(worker: Worker) -> dict[str, Any]:
+    return {
+        "id": worker.id,
+        "name": worker.name or None,
+        "role": worker.role,
+        "tier": worker.tier,
+        "writer": worker.writer,
+        "isolated": worker.isolated,
+        "team": worker.room,
+        "after": worker.after,
+        "backend": worker.backend,
+        "model": worker.model,
+        "modelAsked": worker.model_asked,
+        "state": worker.state,
+        "stalled": worker.stalled and worker.active,
+        "reason": worker.reason or None,
+        "task": worker.task,
+        "progress": worker.progress or None,
+        "findings": worker.findings,
+        "verified": worker.verified,
+        "usage": usage_json(worker.usage),
+        "conversationId": worker.conversation,
+        "attached": worker.attached,
+        "startedAt": worker.started_at,
+        "endedAt": worker.ended_at,
+    }
+
+
+def outcome_json(store: Store, worker: Worker) -> dict[str, Any]:
+    return {**worker_json(worker), "result": store.workers.result(worker.id)}
+
+
+def goal_json(current: Goal | None) -> dict[str, Any] | None:
+    if current is None:
+        return None
+    return {
+        "originalIntent": current.original_intent,
+        "workingObjective": current.working_objective,
+        "revision": current.revision,
+        "discoveryPolicy": current.discovery_policy,
+        "status": current.status,
+    }
+
+
+def note_json(entry: Note) -> dict[str, Any]:
+    return {"id": entry.id, "text": entry.text, "open": entry.open}

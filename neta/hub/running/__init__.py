@@ -1,0 +1,1 @@
+"""Taking a worker from the queue to its report."""

@@ -1,0 +1,188 @@
+"""A worker's turns, from its admission until it has an outcome. They may span processes, and even backends."""
+
+import time
+from collections.abc import Callable
+
+from neta.backends.agent import Agent, Launch, open_agent
+from neta.backends.backend import Backend
+from neta.backends.failures import AgentFailure, Cause
+from neta.backends.orders import Job
+from neta.base.files import private_folder
+from neta.base.home import own_command
+from neta.base.tasks import task_group
+from neta.base.text import count
+from neta.hub import render
+from neta.hub.running import briefing
+from neta.hub.running.checks import first_miss
+from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.turn import STEERED, Outcome, Turn, over_budget
+from neta.hub.running.workspace import Workspace
+from neta.hub.session import Session
+from neta.store.records import Kind
+from neta.team.lifecycle import Event
+from neta.team.staffing import failover
+from neta.team.worker import Worker
+
+ASIDE_SECONDS = 900  # when a backend does not say how long it is out
+NUDGES = 3
+
+
+class Conversation:
+    def __init__(self, session: Session, worker_id: str, controls: Controls, workspace: Workspace) -> None:
+        self._session, self._id, self._controls, self._workspace = session, worker_id, controls, workspace
+        self.reports: list[str] = []  # of the turns that the leader is to read
+        self.feedback = ""  # from the host, for the next prompt
+        self.prompted = False
+        self.job: Job | None = None
+        self._takeover = ""
+        self._tried: list[str] = []
+        self._attempts = 0
+        self._nudges = 0
+
+    def _worker(self) -> Worker:
+        return self._session.store.workers.get(self._id)
+
+    async def hold(self, concluded: Callable[[Ending], None]) -> Ending:
+        """`concluded` is told the outcome as soon as it is known; this returns once no process is left."""
+        while True:
+            worker = self._worker()
+            backend = self._session.project.backends.named(worker.backend)
+            self.job = self._job(worker, backend)
+            seconds = self._session.settings.limits.startup_seconds
+            launch = Launch(backend, self.job, self._id, seconds, worker.conversation)
+            try:
+                async with task_group() as tasks:
+                    tasks.start_soon(self._workspace.survey)
+                    async with open_agent(self._session.trees, launch) as agent:
+                        await self._workspace.surveyed.wait()
+                        if ending := await self._take_turns(agent):
+                            concluded(ending)
+                            return ending
+            except AgentFailure as failure:
+                if ending := await self._move_on(failure):
+                    return ending
+
+    def _job(self, worker: Worker, backend: Backend) -> Job:
+        session = self._session
+        scratch = session.scratch(self._id)
+        identity = {"NETA_WORKER_ID": self._id, "NETA_WORKER_TOKEN": self._controls.token}
+        return Job(
+            directory=self._workspace.directory,
+            protected=session.project.layout.protected,
+            scratch=scratch,
+            folder=private_folder(session.folder / "agents" / self._id),
+            session_folder=session.folder,
+            sandbox=session.sandbox,
+            env=session.environment(scratch) | identity,
+            relay=own_command("relay", session.socket),
+            title=f"neta {self._id}: {worker.name or worker.role}",
+            writer=worker.writer,
+            model=worker.model_asked,
+            deny=session.settings.writers.deny,
+        )
+
+    async def _take_turns(self, agent: Agent) -> Ending | None:
+        """None if the conversation is to go on in a new process."""
+        while True:
+            worker = self._worker()
+            if ending := over_budget(self._session, worker, self._controls, worker.usage):
+                return ending
+            prompt = self._next_prompt(worker, agent)
+            turn = Turn(self._session, self._worker(), agent, self._controls)
+            outcome: Outcome | None = None
+            try:
+                outcome = await turn.take(prompt)
+            finally:
+                if turn.text and not (outcome and outcome.ending is STEERED):
+                    self.reports.append(turn.text)
+            if ending := await self._judge(outcome, agent.job):
+                return ending
+            if outcome.spent:
+                return None
+
+    def _next_prompt(self, worker: Worker, agent: Agent) -> str:
+        session, controls = self._session, self._controls
+        messages = [*filter(None, [self.feedback]), *session.store.workers.messages(self._id)]
+        if worker.conversation is None:
+            context = briefing.opening(session, worker, agent.backend, self._workspace.describe(), self._takeover)
+            controls.notices.clear()
+        else:
+            context = "" if self.prompted else briefing.return_to_work(session, self._workspace.describe())
+        shown = messages if worker.conversation or self._takeover else [worker.task, *messages]
+        session.journal.flush()
+        with session.editing(self._id) as stored:
+            stored.move(Event.PROMPT)
+            stored.conversation, stored.verified = agent.client.conversation, None
+            stored.model, stored.model_refusal = agent.model, agent.model_refusal
+            session.store.workers.clear_messages(self._id)
+            for text in shown:
+                session.store.transcripts.append(self._id, Kind.PROMPT, text)
+        session.journal.written.fire()
+        self.feedback, self.prompted, controls.steered = "", True, False
+        controls.granted_at = controls.granted_at or time.monotonic()
+        heading = "## New instructions" if messages and context else ""
+        return "\n\n".join(filter(None, [context, controls.take_notices(), heading, *messages]))
+
+    async def _judge(self, outcome: Outcome, job: Job) -> Ending | None:
+        """None if another turn is due."""
+        ending = outcome.ending
+        if ending is STEERED or (self._controls.steered and ending.event is not Event.ASK):
+            return None
+        if outcome.refusal and self._nudges < NUDGES:
+            self._nudges += 1
+            self.feedback = briefing.after_refusal(outcome.refusal)
+            return None
+        if ending.event is Event.FINISH:
+            self._backend_works()
+            return await self.verify(job)
+        return ending
+
+    async def verify(self, job: Job) -> Ending | None:
+        """None if a failure has gone back to the worker."""
+        worker = self._worker()
+        if not worker.verify:
+            return Ending(Event.FINISH)
+        miss = await first_miss(self._session, self._id, job, worker.verify)
+        with self._session.editing(self._id) as stored:
+            stored.verified = miss is None
+        if miss is None:
+            return None if self._controls.steered else Ending(Event.FINISH)
+        self._attempts += 1
+        if self._attempts >= worker.verify_attempts:
+            return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {miss}")
+        self.feedback = briefing.failed_check(miss, self._attempts, worker.verify_attempts)
+        self.reports.clear()  # its claim has just been proved wrong
+        return None
+
+    def _backend_works(self) -> None:
+        staffing = self._session.staffing()
+        if staffing.set_aside.pop(self._worker().backend, None):
+            self._session.store.set_fact(staffing)
+
+    async def _move_on(self, failure: AgentFailure) -> Ending | None:
+        """At a usage limit or a lost login, hand the task to another backend; None if that was done."""
+        if failure.cause not in (Cause.LIMIT, Cause.LOGIN):
+            return Ending(Event.FAIL, str(failure))
+        session, worker, now = self._session, self._worker(), time.time()
+        staffing, backends = session.staffing(), session.project.backends
+        staffing.set_aside[worker.backend] = failure.resets_at or now + ASIDE_SECONDS
+        session.store.set_fact(staffing)
+        self._tried.append(worker.backend)
+        successor = None if worker.backend_named else failover(staffing, backends.pool(), worker.tier, self._tried, now)
+        if successor is None:
+            when = f"after {render.moment(failure.resets_at)}" if failure.resets_at else "later"
+            return Ending(Event.FAIL, f"{failure} Try again {when if failure.cause is Cause.LIMIT else 'then'}.")
+
+        why = f"{failure.cause} on {worker.backend}"
+        if worker.conversation:
+            self._takeover = briefing.takeover(session, worker, why, await self._workspace.so_far())
+        self.reports.clear()
+        session.journal.add(self._id, Kind.HOST, f"{failure} The task moves to {successor}.")
+        with session.editing(self._id) as stored:
+            stored.findings.append(f"moved to {successor}: {why}")
+            stored.backend, stored.conversation, stored.model = successor, None, None
+            stored.model_asked = backends.model_for(backends.named(successor), stored.tier)
+            stored.usage = stored.usage.in_new_conversation()
+        if worker.writer:
+            session.store.set_fact(session.staffing().model_copy(update={"last_writer": successor}))
+        return None

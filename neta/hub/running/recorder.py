@@ -1,0 +1,127 @@
+"""Turns the updates of one turn into a transcript, a report and a running cost."""
+
+import difflib
+import math
+
+from neta.acp.calls import ToolCall
+from neta.acp.client import objects
+from neta.acp.peer import Json, as_object
+from neta.backends.backend import Backend
+from neta.base.text import clip, one_line
+from neta.hub.running.controls import Controls
+from neta.hub.session import Session
+from neta.store.records import Kind
+
+TURN_LIMIT = 64_000_000  # characters of output in one turn
+DETAIL_LIMIT = 4000  # of one command, diff or plan
+OUTPUT_LIMIT = 600  # of what one tool answered
+_PLAN_MARKS = {"completed": "x", "in_progress": ">"}
+
+
+class Recorder:
+    def __init__(self, session: Session, worker_id: str, backend: Backend, controls: Controls) -> None:
+        self._session, self._worker_id, self._backend, self._controls = session, worker_id, backend, controls
+        self._said: list[str] = []
+        self._size = 0
+        self._shown: dict[str, set[str]] = {}  # of each open call, the parts that are in the transcript
+        self.active = False
+        self.used_tools = False
+        self.error_signalled = False
+        self.refusal = ""
+        self.context_tokens = 0
+        self.cost: float | None = None  # the conversation's, so far
+
+    @property
+    def text(self) -> str:
+        return "".join(self._said).strip()
+
+    @property
+    def flooded(self) -> bool:
+        return self._size > TURN_LIMIT
+
+    def updated(self, update: Json) -> None:
+        self._hear()
+        match update.get("sessionUpdate"):
+            case "agent_message_chunk":
+                if self._write(Kind.TEXT, text := _text(update.get("content"))):
+                    self._said.append(text)
+            case "agent_thought_chunk":
+                self._write(Kind.THOUGHT, _text(update.get("content")))
+            case "plan":
+                steps = objects(update.get("entries"))
+                lines = (f"[{_PLAN_MARKS.get(str(s.get('status')), ' ')}] {s.get('content')}" for s in steps)
+                self._write(Kind.PLAN, clip("\n".join(lines), DETAIL_LIMIT))
+            case "usage_update":
+                self._note_usage(update)
+            case _:
+                self.error_signalled |= self._backend.signals_error(update)
+
+    def called(self, call_id: str, call: ToolCall, update: Json) -> None:
+        self._hear()
+        self.used_tools = True
+        if self._said and self._said[-1] != "\n\n":
+            self._said.append("\n\n")
+        shown = self._shown.pop(call_id, set())
+        # A call often arrives bare, with its command or path in a later update.
+        if "call" not in shown and (call.input or call.status != "pending" or call.kind != "execute"):
+            shown.add("call")
+            self._write(Kind.TOOL, clip(f"$ {call.command}" if call.command else _title(call), DETAIL_LIMIT))
+        contents = objects(update.get("content"))
+        if "diff" not in shown and (diffs := [_diff(part) for part in contents if part.get("type") == "diff"]):
+            shown.add("diff")
+            self._write(Kind.DIFF, clip("\n".join(diffs), DETAIL_LIMIT))
+        if call.finished:
+            answer = "\n".join(_text(part.get("content")) for part in contents).strip()
+            failed = "failed" if call.status == "failed" else ""
+            if failed or call.kind == "execute":
+                self._write(Kind.OUTPUT, clip(": ".join(filter(None, (failed, answer))), OUTPUT_LIMIT))
+        elif len(self._shown) < 1000:
+            self._shown[call_id] = shown
+        self._controls.poked.fire()
+
+    def refused(self, call: ToolCall, reason: str) -> None:
+        self.refusal = reason
+        self._write(Kind.HOST, f"refused {one_line(call.command or call.title or call.kind)}: {reason}")
+
+    def noise(self, text: str) -> None:
+        self._write(Kind.HOST, f"not a protocol message: {text}")
+
+    def _hear(self) -> None:
+        self._controls.heard()
+        if not self.active:
+            self.active = True
+            self._controls.poked.fire()
+
+    def _write(self, kind: Kind, text: str) -> bool:
+        self._size += len(text)
+        if self.flooded:
+            self._controls.poked.fire()
+        elif text:
+            self._session.journal.add(self._worker_id, kind, text)
+        return bool(text) and not self.flooded
+
+    def _note_usage(self, update: Json) -> None:
+        used, cost = update.get("used"), as_object(update.get("cost"))
+        amount = cost.get("amount")
+        if type(used) is int and 0 < used < 1 << 40:
+            self.context_tokens = used
+        if isinstance(amount, int | float) and 0 <= amount < math.inf and cost.get("currency", "USD") == "USD":
+            self.cost = amount
+        self._controls.poked.fire()
+
+
+def _text(content: object) -> str:
+    text = as_object(content).get("text")
+    return text if isinstance(text, str) else ""
+
+
+def _title(call: ToolCall) -> str:
+    title = call.title or call.kind
+    subject = next((v for k, v in call.input.items() if isinstance(v, str) and "path" in k.lower()), "")
+    return title if subject.rpartition("/")[2] in title else f"{title} {subject}"
+
+
+def _diff(part: Json) -> str:
+    old, new = (str(part.get(key) or "")[:200_000].splitlines()[:2000] for key in ("oldText", "newText"))
+    path = str(part.get("path", ""))
+    return "\n".join(difflib.unified_diff(old, new, path, path, n=2, lineterm=""))

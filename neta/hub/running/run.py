@@ -1,0 +1,89 @@
+"""One stretch of a worker's life: from joining the queue to an outcome."""
+
+import logging
+from typing import Protocol
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.conversation import Conversation
+from neta.hub.running.workspace import Checkout, Workspace
+from neta.hub.session import Session
+from neta.store.database import StoreFault
+from neta.team.lifecycle import Event
+from neta.team.worker import Worker
+
+RETRY_SECONDS = 1
+
+
+class Host(Protocol):
+    """What a run needs of the crew."""
+
+    def began(self, worker: Worker) -> None: ...
+    def conclude(self, run: "Run", ending: Ending, findings: list[str]) -> None: ...
+
+
+class Run:
+    def __init__(self, session: Session, host: Host, worker: Worker) -> None:
+        self._session, self._host, self.worker = session, host, worker
+        self.controls = Controls(worker.usage)
+        self._workspace = (Checkout if worker.writer else Workspace)(session, worker)
+        self.conversation = Conversation(session, worker.id, self.controls, self._workspace)
+        self.admitted = anyio.Event()
+        self.concluded = False  # its outcome is recorded; a reader's processes may still be leaving
+        self.over = anyio.Event()
+        self._scope = anyio.CancelScope()
+        self.stopping: Ending | None = None
+
+    def stop(self, ending: Ending) -> None:
+        self.stopping = self.stopping or ending
+        self._scope.cancel()
+
+    async def live(self) -> None:
+        ending = Ending(Event.FAIL)
+        findings: list[str] = []
+        try:
+            with self._scope:
+                await self.admitted.wait()
+                ending = await self._work()
+        except Exception as error:
+            ending = self._failure(error)
+        try:
+            findings = await self._workspace.close()
+        except Exception as error:
+            findings = [f"its changes are unknown: {self._failure(error).reason}"]
+        while not self._record(self.stopping or ending, findings):
+            await anyio.sleep(RETRY_SECONDS)
+
+    async def _work(self) -> Ending:
+        with self._session.editing(self.worker.id) as worker:
+            worker.move(Event.ADMIT)
+            worker.started_at, worker.ended_at = self._session.now(), None
+        self._host.began(worker)
+        await self._workspace.prepare()
+        return await self.conversation.hold(self._conclude_early)
+
+    def _conclude_early(self, ending: Ending) -> None:
+        """Nothing depends on a reader's processes being gone, so its leader need not wait for that."""
+        if not self.worker.writer and not self.stopping:
+            self._record(ending, [])
+
+    def _record(self, ending: Ending, findings: list[str]) -> bool:
+        if not self.concluded:
+            try:
+                self._host.conclude(self, ending, findings)
+            except StoreFault as fault:
+                self._session.trouble = str(fault)
+                self._session.changed.fire()
+                return False
+            self.concluded, self._session.trouble = True, ""
+        return True
+
+    def _failure(self, error: Exception) -> Ending:
+        if isinstance(error, Refused):
+            return Ending(Event.FAIL, str(error))
+        if isinstance(error, OSError):
+            return Ending(Event.FAIL, f"{error}. Check the disk and the directory, then revive it with neta_send.")
+        logging.error("%s failed", self.worker.id, exc_info=error)
+        return Ending(Event.FAIL, f"a fault in neta ({error!r}); the details are in {self._session.folder}/hub.log")

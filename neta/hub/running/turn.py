@@ -1,0 +1,181 @@
+"""One prompt to a worker, watched over until its reply: steering, budgets, stalls and notices."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import anyio
+
+from neta.acp.peer import Json
+from neta.backends.agent import Agent
+from neta.backends.backend import Notices
+from neta.backends.failures import cause_in
+from neta.base.tasks import task_group
+from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.prices import estimate
+from neta.hub.running.recorder import TURN_LIMIT, Recorder
+from neta.hub.session import Session
+from neta.store.records import Kind
+from neta.team.budget import Usage
+from neta.team.lifecycle import Event
+from neta.team.worker import Worker
+
+SETTLE_SECONDS = 1.0  # an agent that is cancelled before it has taken a prompt in may forget that prompt
+CANCEL_SECONDS = 2.0
+CANCEL_TRIES = 2
+STEERED = Ending(Event.SEND)
+_CUT_SHORT = {
+    "max_tokens": "its turn was cut short at the model's token limit",
+    "max_turn_requests": "its turn was cut short at the agent's limit of model requests",
+    "refusal": "the model refused the task",
+    "cancelled": "the agent cancelled its own turn",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    refusal: str = ""  # the turn stopped short right after we refused a call, for this reason
+    spent: bool = False  # the process must not be prompted again
+
+
+class Turn:
+    def __init__(self, session: Session, worker: Worker, agent: Agent, controls: Controls) -> None:
+        self._session, self._worker, self._agent, self._controls = session, worker, agent, controls
+        self._recorder = Recorder(session, worker.id, agent.backend, controls)
+        self._stop: Ending | None = None
+        self._saved_cost: float | None = None
+        self._commands_cut = False
+
+    @property
+    def text(self) -> str:
+        return self._recorder.text
+
+    async def take(self, prompt: str) -> Outcome:
+        reply: Json | None = None
+        self._controls.heard()
+        try:
+            async with task_group() as tasks:
+                tasks.start_soon(self._supervise, tasks.cancel_scope)
+                tasks.start_soon(self._pass_on_notices)
+                tasks.start_soon(self._mind_the_others_costs)
+                reply = await self._agent.prompt(prompt, self._recorder)
+                tasks.cancel_scope.cancel()
+        finally:
+            self._save_cost()
+            self._set_stalled(False)
+        await self._count_tokens(reply or {})
+        return self._outcome(reply)
+
+    def _outcome(self, reply: Json | None) -> Outcome:
+        recorder, backend = self._recorder, self._agent.backend
+        reason = str(reply.get("stopReason")) if reply else "cancelled"
+        spent = reply is None or (self._commands_cut and not backend.cancel_stops_commands)
+        if recorder.flooded:
+            return Outcome(self._reason_to_stop() or STEERED)
+        if recorder.error_signalled:
+            raise backend.failure_for(cause_in(self.text[-2000:]), self.text[-2000:])
+        if self._controls.question is not None:
+            return Outcome(Ending(Event.ASK, self._controls.question), spent=spent)
+        completed = reason == "end_turn" and (self.text or recorder.used_tools)
+        # Some agents answer a cancel with an empty end_turn. A turn that did finish is not undone by a late cancel.
+        if self._stop and not (completed and self.text):
+            return Outcome(STEERED if self._controls.steered else self._stop, spent=spent)
+        refusal = recorder.refusal if reason == "cancelled" or not self.text else ""
+        if completed:
+            return Outcome(Ending(Event.FINISH), refusal, spent)
+        why = "it ended its turn with no output" if reason == "end_turn" else _CUT_SHORT.get(reason)
+        return Outcome(Ending(Event.FAIL, why or f"its turn ended for an unknown reason ({reason[:60]})"), refusal)
+
+    async def _supervise(self, turn: anyio.CancelScope) -> None:
+        controls = self._controls
+        stall_seconds = self._session.settings.limits.stall_seconds
+        began = time.monotonic()
+        while True:
+            self._save_cost()
+            now = time.monotonic()
+            self._stop = self._reason_to_stop()
+            settled = self._recorder.active or now >= began + SETTLE_SECONDS
+            if self._stop and (settled or self._stop is not STEERED):
+                break
+            self._set_stalled(now >= controls.heard_at + stall_seconds)
+            deadlines = [began + SETTLE_SECONDS if self._stop else math.inf]
+            deadlines.append(math.inf if controls.stalled else controls.heard_at + stall_seconds)
+            if self._worker.budget and self._worker.budget.seconds and controls.granted_at:
+                deadlines.append(controls.granted_at + self._worker.budget.seconds)
+            self._stop = None
+            with anyio.move_on_after(min(deadlines) - now):
+                await controls.poked.wait()
+
+        self._commands_cut = self._recorder.used_tools
+        for _ in range(CANCEL_TRIES):
+            with anyio.move_on_after(CANCEL_SECONDS):
+                await self._agent.cancel()
+                await anyio.sleep_forever()
+        self._session.journal.add(self._worker.id, Kind.HOST, "it ignored the cancel, so its process is ended")
+        turn.cancel()
+
+    def _reason_to_stop(self) -> Ending | None:
+        if self._recorder.flooded:
+            return Ending(Event.FAIL, f"it wrote more than the limit of {TURN_LIMIT:,} characters in one turn")
+        if self._controls.question is not None:
+            return Ending(Event.ASK, self._controls.question)
+        if self._controls.steered:
+            return STEERED
+        # Tokens are reported when a turn ends. Until then, the size of the context is the least it has used.
+        usage = self._worker.usage.plus_tokens(self._recorder.context_tokens)
+        return over_budget(self._session, self._worker, self._controls, usage)
+
+    def _set_stalled(self, stalled: bool) -> None:
+        if stalled != self._controls.stalled:
+            self._controls.stalled = stalled
+            with self._session.editing(self._worker.id) as worker:
+                worker.stalled, worker.reported, worker.announced = stalled, False, False
+
+    async def _pass_on_notices(self) -> None:
+        agent, controls = self._agent, self._controls
+        if agent.backend.notices is Notices.HOOK or not agent.client.steerable:
+            return
+        while True:
+            if controls.notices and not self._stop and (agent.calls or agent.backend.notices is Notices.STEER):
+                waiting = list(controls.notices)
+                if not await agent.steer(controls.take_notices()):
+                    controls.notices.extendleft(reversed(waiting))
+                    await controls.poked.wait()
+            else:
+                await controls.poked.wait()
+
+    async def _mind_the_others_costs(self) -> None:
+        while self._session.cost_cap is not None:
+            await self._session.spent.wait()
+            self._controls.poked.fire()
+
+    def _save_cost(self) -> None:
+        if (cost := self._recorder.cost) is not None and cost != self._saved_cost:
+            self._saved_cost = cost
+            self._save_usage(self._worker.usage.with_conversation_cost(cost))
+
+    async def _count_tokens(self, reply: Json) -> None:
+        if not (tokens := self._agent.backend.tokens(reply)):
+            return
+        self._save_usage(self._worker.usage.plus_tokens(tokens.total))
+        model = self._agent.model
+        if self._recorder.cost is None and not self._worker.usage.conversation_usd and model:
+            usd = await anyio.to_thread.run_sync(estimate, model, tokens)
+            if usd is not None:
+                self._save_usage(self._worker.usage.plus_estimate(usd))
+
+    def _save_usage(self, usage: Usage) -> None:
+        self._worker.usage = usage
+        with self._session.editing(self._worker.id) as worker:
+            worker.usage = usage
+        self._session.spent.fire()
+
+
+def over_budget(session: Session, worker: Worker, controls: Controls, usage: Usage) -> Ending | None:
+    if reason := session.over_cost_cap():
+        return Ending(Event.ASK, reason)
+    seconds = time.monotonic() - controls.granted_at if controls.granted_at else 0
+    if part := worker.budget and worker.budget.overrun(seconds, controls.granted_usage, usage):
+        return Ending(Event.ASK, f"its budget of {part} is used up; neta_send grants the same again")
+    return None

@@ -1,0 +1,99 @@
+"""The hub's socket. A connection opens with one line, and then is one call or an MCP session."""
+
+import json
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import anyio
+
+from neta import __version__
+from neta.acp.lines import read_lines
+from neta.acp.peer import Json, as_object
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.confine.pipes import Pipe
+from neta.hub.identity import identify
+from neta.hub.mcp_door import Door, explain
+from neta.hub.operations.kinds import Call, Caller, Hub
+from neta.hub.operations.table import perform
+from neta.quick.wire import PROTOCOL, REQUEST_LIMIT
+
+
+async def serve(hub: Hub, listener: socket.socket) -> None:
+    listener.setblocking(False)
+    async with task_group() as connections:
+        while True:
+            await anyio.wait_readable(listener)
+            try:
+                connections.start_soon(_serve_one, hub, listener.accept()[0])
+            except BlockingIOError:
+                continue
+            except OSError as error:  # most likely out of descriptors, for now
+                logging.error("cannot accept a connection: %s", error)
+                await anyio.sleep(0.1)
+
+
+async def _serve_one(hub: Hub, connection: socket.socket) -> None:
+    with connection:
+        stream = Pipe(connection.dup().detach())
+        try:
+            with suppress(anyio.BrokenResourceError):
+                await _converse(hub, connection, stream)
+        except Exception:
+            logging.exception("a connection failed")
+        finally:
+            stream.close()
+
+
+async def _converse(hub: Hub, connection: socket.socket, stream: Pipe) -> None:
+    lines = read_lines(stream, REQUEST_LIMIT)
+    call = Call(hub, Caller.PERSON)
+    try:
+        hello = _hello(await anext(lines, b"{}"))
+        tools = hello.get("operation") == "mcp"
+        call = identify(hub, connection, str(hello.get("token", "")), Caller.LEADER if tools else Caller.PERSON)
+        if tools:
+            door = Door(call)
+            await _answer(stream, {"text": ""})
+            await door.serve(lines, stream)
+        else:
+            await _one_call(call, hello, lines, stream)
+    except anyio.BrokenResourceError:
+        raise
+    except Exception as error:
+        await _answer(stream, {"error": explain(error, call)})
+
+
+def _hello(line: bytes | None) -> Json:
+    if line is None:
+        raise Refused(f"A request is at most {REQUEST_LIMIT >> 20} MB. Send less.")
+    try:
+        hello = as_object(json.loads(line))
+    except (ValueError, RecursionError):
+        hello = {}
+    if hello.get("protocol") != PROTOCOL:
+        raise Refused(
+            f"This session is run by neta {__version__}, which does not speak this command's protocol. "
+            "Quit its leader, then reopen it with `neta resume`."
+        )
+    return hello
+
+
+async def _one_call(call: Call, hello: Json, lines: AsyncIterator[bytes | None], stream: Pipe) -> None:
+    async def until_hung_up() -> None:
+        async for _ in lines:
+            pass
+        tasks.cancel_scope.cancel()
+
+    async with task_group() as tasks:
+        tasks.start_soon(until_hung_up)
+        reply = await perform(call, str(hello.get("operation")), hello.get("arguments", {}))
+        await _answer(stream, {"text": reply.text, "data": reply.json() if hello.get("data") else {}})
+        if not call.hub.stopping.is_set():  # `neta stop` reads on, to learn when the hub is gone
+            tasks.cancel_scope.cancel()
+
+
+async def _answer(stream: Pipe, answer: Json) -> None:
+    await stream.send(json.dumps(answer).encode() + b"\n")

@@ -1,0 +1,84 @@
+"""What every part of the hub shares."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neta.backends.catalog import Project, clean_environment
+from neta.base.files import private_folder, write_private
+from neta.base.home import own_command
+from neta.base.tasks import Signal
+from neta.confine.sandbox import Sandbox
+from neta.confine.trees import Trees
+from neta.hub.journal import Journal
+from neta.store.store import Store
+from neta.team.staffing import Staffing
+from neta.team.worker import Worker
+
+
+class Session:
+    def __init__(self, project: Project, store: Store, trees: Trees, sandbox: Sandbox, socket: str) -> None:
+        self.project, self.store, self.trees, self.sandbox, self.socket = project, store, trees, sandbox, socket
+        self.settings = project.settings
+        self.folder = store.folder
+        self.id = store.folder.name
+        self.journal = Journal(store)
+        self.changed = Signal()  # a worker's record, or a room
+        self.spent = Signal()  # a worker's cost
+        self.observers: list[Callable[[Worker], None]] = []  # told of each change of state; they must not block
+        self.trouble = ""  # why the store cannot be written just now
+        self.cost_cap = project.settings.limits.session_usd
+        self._environment = clean_environment()
+
+    @contextmanager
+    def editing(self, worker_id: str) -> Iterator[Worker]:
+        with self.store.workers.editing(worker_id) as worker:
+            before = worker.state
+            yield worker
+        self.announce(worker, moved=worker.state is not before)
+
+    def announce(self, worker: Worker, moved: bool = True) -> None:
+        self.changed.fire()
+        for observer in self.observers if moved else ():
+            observer(worker)
+
+    def now(self) -> float:
+        return time.time()
+
+    def new_log(self, name: str) -> Path:
+        return self.folder / "files" / f"{name}-{os.urandom(3).hex()}.log"
+
+    def staffing(self) -> Staffing:
+        return self.store.fact(Staffing) or Staffing()
+
+    def over_cost_cap(self) -> str | None:
+        if self.cost_cap is None or (self.store.workers.usage().usd or 0) < self.cost_cap:
+            return None
+        return (
+            f"the session's budget of ${self.cost_cap:g} is used up. "
+            "Only the user can go on, by raising limits.sessionUsd in the settings"
+        )
+
+    def environment(self, scratch: Path) -> dict[str, str]:
+        return member_environment(self._environment, self.folder, self.socket, scratch)
+
+    def scratch(self, name: str) -> Path:
+        return private_folder(self.folder / "scratch" / name)
+
+
+def install_command(session_folder: Path) -> None:
+    """A `neta` for the PATH of the session's agents, which may not have this installation on theirs."""
+    write_private(session_folder / "bin/path/neta", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o700)
+
+
+def member_environment(base: dict[str, str], session_folder: Path, socket: str, scratch: Path) -> dict[str, str]:
+    return {
+        **base,
+        "PATH": f"{session_folder / 'bin/path'}{os.pathsep}{base.get('PATH', os.defpath)}",
+        "NETA_SESSION": session_folder.name,
+        "NETA_SOCKET": socket,
+        "NETA_SCRATCH": str(scratch),
+    }

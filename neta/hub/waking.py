@@ -1,0 +1,62 @@
+"""Tells a leader that has ended its turn when a worker needs it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from neta.hub.session import Session
+from neta.team.worker import Worker
+
+GATHER_SECONDS = 0.3  # workers that end together make one turn
+NAMED = 20
+
+
+def needs_leader(worker: Worker) -> bool:
+    return not worker.reported and (worker.stalled or not worker.active)
+
+
+class Waker:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._watched: Counter[str] = Counter()
+        self._latest = 0
+
+    @contextmanager
+    def covering(self, worker_ids: Iterable[str]) -> Iterator[None]:
+        """The leader is waiting for these itself."""
+        covered = Counter(worker_ids)
+        self._watched += covered
+        try:
+            yield
+        finally:
+            self._watched -= covered
+
+    async def news(self) -> str:
+        """Every turn's end asks again, and only the latest to ask is answered; the others get nothing."""
+        session = self._session
+        self._latest = mine = self._latest + 1
+        session.changed.fire()
+        while self._latest == mine:
+            if not self._due():
+                await session.changed.wait()
+                continue
+            await anyio.sleep(GATHER_SECONDS)
+            if self._latest == mine and (due := self._due()):
+                return self._announce(due)
+        return ""
+
+    def _due(self) -> list[Worker]:
+        unreported = self._session.store.workers.unreported()
+        return [w for w in unreported if needs_leader(w) and not w.announced and w.id not in self._watched]
+
+    def _announce(self, due: list[Worker]) -> str:
+        store = self._session.store
+        with store.transaction():
+            for worker in due:
+                store.workers.save(worker.model_copy(update={"announced": True}))
+        # Only our own words: some vendors deliver this as if the user had typed it.
+        states = ", ".join(f"{w.id} {'stalled' if w.active else w.state}" for w in due[:NAMED])
+        more = f" and {len(due) - NAMED} more" if len(due) > NAMED else ""
+        return f"neta: {states}{more}. Call neta_wait with first=true to read the outcome, then carry on."

@@ -1,0 +1,22 @@
+"""`neta mcp`: a session for any MCP host, which lasts until stdin closes."""
+
+import sys
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.base.home import current_directory
+from neta.base.text import plain
+from neta.launch.owner import Owner
+from neta.quick.relay import Relay
+
+
+def serve_mcp(resume: tuple[str, Path] | None) -> int:
+    session_id, directory = resume or (None, current_directory())
+    with Owner(directory, session_id) as owner:
+        for warning in owner.await_hub():
+            print(f"neta: {plain(warning)}", file=sys.stderr)
+        owner.keep = True
+        Relay(owner.socket, reconnects=False).run()
+        if owner.close() != 0:
+            raise Refused(f"The hub died. Nothing is lost: reopen the session with `neta mcp --resume {owner.id}`.")
+    return 0

@@ -1,0 +1,146 @@
+"""Starts the leader's own CLI on this terminal, and stays behind it until it ends."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.backends.backend import Backend
+from neta.backends.catalog import Project, clean_environment
+from neta.backends.orders import Lead, Start
+from neta.base.errors import Refused
+from neta.base.files import private_folder, write_private
+from neta.base.home import own_command
+from neta.base.text import count, plain
+from neta.confine.sandbox import detect
+from neta.confine.trees import LEADER
+from neta.hub.instructions import APPROVED_TOOLS, EXEC_TOOL, leader_instructions
+from neta.hub.session import member_environment
+from neta.launch import selectors
+from neta.launch.consent import ask_for_trust
+from neta.launch.owner import Owner
+from neta.quick.wire import call
+from neta.store.records import About
+from neta.team.lifecycle import ACTIVE
+
+
+@dataclass(frozen=True)
+class Wishes:
+    directory: Path
+    leader: str | None = None
+    arguments: Sequence[str] = ()
+    resume: About | None = None
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(f"neta: {plain(text)}", file=sys.stderr)
+
+
+def possible_leaders(project: Project, wish: str | None) -> list[Backend]:
+    backends = project.backends
+    if name := wish or project.settings.leader.backend:
+        backend = backends.named(name)
+        if not backend.can_lead():
+            raise Refused(backend.missing() or f"{name} has no interface of its own. Choose another with --leader.")
+        return [backend]
+    if leaders := [backend for backend in backends.enabled() if backend.can_lead()]:
+        return leaders
+    raise Refused(backends.nothing_installed())
+
+
+def lead(wishes: Wishes, mux: tuple[str, str] | None = None) -> tuple[int, str]:
+    """Returns the leader's exit code, and what to tell the person afterwards."""
+    project, resume = Project.at(wishes.directory), wishes.resume
+    leaders = possible_leaders(project, wishes.leader)
+    if not project.loaded.trusted and selectors.interactive() and ask_for_trust(project.loaded):
+        project = Project.at(wishes.directory)
+        leaders = possible_leaders(project, wishes.leader)
+    with Owner(wishes.directory, resume.id if resume else None, mux) as owner:
+        backend = selectors.choose_leader(leaders)
+        tiers = resume.tiers if resume else selectors.choose_tiers()
+        _check_workers(project)
+        start = backend.lead(_orders(project, owner, wishes, tiers))
+        for warning in owner.await_hub():
+            say(warning)
+        call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": start.conversation})
+        owner.keep = True
+        owner.restart_on_crash()
+        code = _run_in_foreground(start, owner)
+        if selectors.interactive():
+            _offer_to_finish(owner)
+    failure = f"{owner.failure}\n" if owner.failure else ""
+    return code, f"{failure}The session is closed. Reopen it with: neta resume {owner.id}"
+
+
+def _check_workers(project: Project) -> None:
+    faults = [backend.unusable() for backend in project.backends.enabled() if not backend.missing()]
+    if faults and all(faults):
+        raise Refused(str(faults[0]))
+    for fault in filter(None, faults):
+        say(fault)
+
+
+def _orders(project: Project, owner: Owner, wishes: Wishes, tiers: list[str]) -> Lead:
+    folder, scratch = (private_folder(owner.folder / part / LEADER) for part in ("agents", "scratch"))
+    settings, resume = project.settings.leader, wishes.resume
+    instructions = leader_instructions(project, owner.folder, tiers, woken=selectors.interactive())
+    return Lead(
+        directory=project.directory,
+        protected=project.layout.protected,
+        scratch=scratch,
+        folder=folder,
+        session_folder=owner.folder,
+        sandbox=detect(),
+        env=member_environment(clean_environment(), owner.folder, owner.socket, scratch),
+        relay=own_command("relay", owner.socket),
+        instructions=write_private(folder / "instructions.md", instructions),
+        tools=[*APPROVED_TOOLS, *([EXEC_TOOL] if settings.exec == "allow" else [])],
+        conversation=resume.conversation if resume else None,
+        prompted=bool(resume and resume.prompted),
+        arguments=list(wishes.arguments),
+        strict_mcp=settings.strict_mcp,
+        interactive=selectors.interactive(),
+    )
+
+
+def _run_in_foreground(start: Start, owner: Owner) -> int:
+    # Ctrl-C is the leader's. A handler, unlike SIG_IGN, is not passed on to it.
+    usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        leader = subprocess.Popen(start.argv, env={**start.env, "PWD": str(owner.directory)}, cwd=owner.directory)
+        owner.name_leader(leader.pid)
+        while os.WIFSTOPPED(status := os.waitpid(leader.pid, os.WUNTRACED)[1]):
+            os.kill(os.getpid(), signal.SIGTSTP)  # it was suspended; the shell waits for us, not for it
+            os.kill(leader.pid, signal.SIGCONT)
+        leader.returncode = os.waitstatus_to_exitcode(status)
+        return leader.returncode if leader.returncode >= 0 else 128 - leader.returncode
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+def _at_work(owner: Owner) -> list[str]:
+    workers = call(owner.socket, "status", data=True)["data"]["workers"]
+    return [worker["id"] for worker in workers if worker["state"] in ACTIVE]
+
+
+def _offer_to_finish(owner: Owner) -> None:
+    with suppress(Refused, selectors.Cancelled, KeyboardInterrupt, OSError):
+        if not (ids := _at_work(owner)):
+            return
+        if not selectors.confirm(f"{count(len(ids), 'worker')} still at work. Let them finish?", default=True):
+            return
+        say("Waiting. Ctrl-C interrupts them; `neta resume` can revive them later.")
+        while ids:
+            waited = call(owner.socket, "wait", {"workerIds": ids, "first": True}, data=True)["data"]["workers"]
+            for worker in (worker for worker in waited if worker["state"] not in ACTIVE):
+                say(f"{worker['id']} is {worker['state']}.")
+            before, ids = ids, _at_work(owner)
+            if ids == before:  # one has stalled, or waits for a worker that is blocked
+                say(f"{', '.join(ids)} cannot go on without the leader.")
+                return

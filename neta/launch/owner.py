@@ -1,0 +1,158 @@
+"""Owns a session: holds its directory and its socket, and runs its hub. Standard library only, so it starts at once."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+
+from neta.base.errors import Refused
+from neta.base.files import private_folder
+from neta.base.home import neta_home, own_command
+from neta.store import registry
+
+SOCKET_PATH_LIMIT = 100
+RESTARTS_A_MINUTE = 10
+
+
+class Owner:
+    """The socket stays open here while a crashed hub is restarted, so callers wait instead of failing."""
+
+    def __init__(self, directory: Path, resume: str | None = None, mux: tuple[str, str] | None = None) -> None:
+        if worker := os.environ.get("NETA_WORKER_ID"):
+            raise Refused(f"You are the worker {worker}, and cannot lead a session. Ask with `neta blocked`.")
+        self.id = resume or os.urandom(6).hex()
+        self.directory, self._mux = directory, mux or (None, None)
+        self._lock = registry.lock_directory(directory)
+        self.folder = private_folder(registry.session_folder(self.id))
+        self.keep = resume is not None  # a new session that never came to be led is not worth listing
+        self.failure = ""  # why the hub could not be restarted
+        self._listener, self.socket = _listen(self.folder)
+        self._leader: int | None = None
+        self._turn = threading.Lock()
+        self._closing = False
+        self._supervisor: threading.Thread | None = None
+        self._hub = self._start_hub(restarted=False)
+
+    def __enter__(self) -> "Owner":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.close()
+
+    def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
+        descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
+        orders = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "restarted": restarted}
+        with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
+            hub = subprocess.Popen(
+                own_command(json.dumps(orders | descriptors), module="neta.hub"),
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                pass_fds=list(descriptors.values()),
+                cwd="/",
+                env={**os.environ, "NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else None,
+                start_new_session=True,  # the terminal's signals are the leader's
+            )
+        registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
+        return hub
+
+    def await_hub(self) -> list[str]:
+        """Returns the hub's warnings."""
+        assert self._hub.stdout
+        line = self._hub.stdout.readline()
+        self._hub.stdout.close()
+        answer = json.loads(line) if line else {"error": f"The hub did not start. See {self.folder / 'hub.log'}."}
+        self.keep |= not line
+        if "error" in answer:
+            raise Refused(answer["error"])
+        return list(answer["warnings"])
+
+    def name_leader(self, pid: int) -> None:
+        with self._turn:
+            self._leader = pid
+            self._tell_leader()
+
+    def _tell_leader(self) -> None:
+        with suppress(OSError, ValueError):
+            if self._leader and self._hub.stdin:
+                self._hub.stdin.write(b"%d\n" % self._leader)
+
+    def restart_on_crash(self) -> None:
+        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
+        self._supervisor.start()
+
+    def _supervise(self) -> None:
+        crashes: list[float] = []
+        while self._hub.wait() != 0:
+            crashes = [*(moment for moment in crashes if moment > time.monotonic() - 60), time.monotonic()]
+            if len(crashes) > RESTARTS_A_MINUTE:
+                self.failure = self.failure or f"The hub kept crashing. See {self.folder / 'hub.log'}."
+                break
+            try:
+                with self._turn:
+                    if self._closing:
+                        break
+                    self._end_hub()
+                    self._hub = self._start_hub(restarted=True)
+                    self._tell_leader()
+                self.await_hub()
+                self.failure = ""
+            except (Refused, OSError) as error:
+                self.failure = str(error)
+                time.sleep(1)
+        self._listener.close()
+
+    def _end_hub(self) -> None:
+        if self._hub.stdin:
+            self._hub.stdin.close()
+
+    def close(self) -> int:
+        """End the session, and return the hub's exit code."""
+        with self._turn:
+            first, self._closing = not self._closing, True
+            self._end_hub()
+        if first and not self.keep:
+            self._hub.kill()
+        code = self._hub.wait()
+        if first:
+            if self._supervisor:
+                self._supervisor.join()
+            self._listener.close()
+            with suppress(OSError):
+                registry.withdraw(self.directory)
+            Path(self.socket).unlink(missing_ok=True)
+            if Path(self.socket).parent != self.folder:
+                shutil.rmtree(Path(self.socket).parent, ignore_errors=True)
+            if not self.keep:
+                shutil.rmtree(self.folder, ignore_errors=True)
+            os.close(self._lock)
+        return code
+
+
+def _listen(folder: Path) -> tuple[socket.socket, str]:
+    """In the session's own folder, unless that path is too long for a socket or its disk cannot hold one."""
+    with suppress(OSError):
+        return _bind(folder)
+    import tempfile
+
+    base = tempfile.gettempdir()
+    return _bind(Path(tempfile.mkdtemp(prefix="neta-", dir=base if len(os.fsencode(base)) < 70 else "/tmp")))
+
+
+def _bind(folder: Path) -> tuple[socket.socket, str]:
+    path = folder / "hub.sock"
+    if len(os.fsencode(path)) > SOCKET_PATH_LIMIT:
+        raise OSError(f"{path} is too long for a socket")
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen(512)
+    path.chmod(0o600)
+    return listener, str(path)

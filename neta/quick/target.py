@@ -1,0 +1,41 @@
+"""Which session a command means."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from neta.base.errors import Refused
+from neta.base.home import current_directory
+from neta.store.registry import live_sessions, session_named
+
+
+class Target(NamedTuple):
+    id: str
+    socket: str | None  # None if the session is closed
+
+    def live_socket(self) -> str:
+        if self.socket is None:
+            raise Refused(f"Session {self.id} is closed. Reopen it with `neta resume {self.id}`.")
+        return self.socket
+
+
+def find_target(prefix: str | None) -> Target:
+    """The one named; else the one that we run inside; else this directory's, or one above it; else the only one."""
+    if prefix is None and (inside := os.environ.get("NETA_SOCKET")) and os.path.exists(inside):
+        return Target(os.environ.get("NETA_SESSION", ""), inside)
+    live = live_sessions()
+    if prefix is not None:
+        session_id = session_named(prefix)
+        return Target(session_id, next((session.socket for session in live if session.id == session_id), None))
+    if not live:
+        raise Refused(
+            "No session is live. Start one with `neta`, or read a closed one with --session ID (`neta sessions --all`)."
+        )
+    if len(live) > 1:
+        here = current_directory()
+        above = [session for session in live if Path(session.directory) in (here, *here.parents)]
+        if not above:
+            ids = ", ".join(session.id for session in live)
+            raise Refused(f"Several sessions are live, and none in this directory. Add --session with one of: {ids}.")
+        live = [max(above, key=lambda session: len(session.directory))]
+    return Target(live[0].id, live[0].socket)

@@ -1,0 +1,50 @@
+"""The client's end of the hub's socket."""
+
+import json
+import os
+import socket
+from io import BufferedReader
+from typing import Any
+
+from neta.base.errors import Refused
+
+# Raised only when an older hub could misread a newer command. New operations and fields do not need it.
+PROTOCOL = 1
+REQUEST_LIMIT = 16 << 20
+
+
+class Unreachable(Refused):
+    """No hub answers. It may be restarting, or the session may be over."""
+
+
+def open_line(path: str, operation: str, **fields: object) -> tuple[socket.socket, BufferedReader, dict[str, Any]]:
+    """Connect, ask for an operation, and read the hub's first answer."""
+    token = os.environ.get("NETA_WORKER_TOKEN", "")
+    hello = {"protocol": PROTOCOL, "operation": operation, "token": token, **fields}
+    connection = socket.socket(socket.AF_UNIX)
+    lines = connection.makefile("rb")
+    try:
+        connection.connect(path)
+        connection.sendall(json.dumps(hello).encode() + b"\n")
+        answer: dict[str, Any] = json.loads(lines.readline())
+    except (OSError, ValueError) as error:
+        hang_up(connection, lines)
+        if isinstance(error, PermissionError):
+            raise Refused("This shell's sandbox cannot reach the session. Use the neta_ tools instead.") from error
+        raise Unreachable("The session's hub is not answering. `neta sessions` shows whether it is live.") from error
+    if "error" in answer:
+        hang_up(connection, lines)
+        raise Refused(answer["error"])
+    return connection, lines, answer
+
+
+def hang_up(connection: socket.socket, lines: BufferedReader) -> None:
+    lines.close()
+    connection.close()
+
+
+def call(path: str, operation: str, arguments: dict[str, Any] | None = None, data: bool = False) -> dict[str, Any]:
+    """The answer has `text` and, if asked for, `data`."""
+    connection, lines, answer = open_line(path, operation, arguments=arguments or {}, data=data)
+    hang_up(connection, lines)
+    return answer

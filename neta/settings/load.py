@@ -1,0 +1,86 @@
+"""Reads the user's settings, and the project's on top of them as far as they are trusted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.base.home import neta_home
+from neta.base.text import one_line, unknown
+from neta.settings.documents import merge, read_document
+from neta.settings.model import Settings
+from neta.settings.places import file_in, project_folders
+from neta.settings.risks import Document, split_by_risk
+from neta.settings.trust import Trust
+from neta.settings.validation import validate
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    project_file: Path | None
+    risky: Document  # the project's parts that need trust
+    trusted: bool
+
+    @property
+    def warning(self) -> str | None:
+        if self.trusted:
+            return None
+        keys = one_line(", ".join(self.risky), 300)
+        return f"Left out of {self.project_file} until you allow it with `neta trust`: {keys}."
+
+    def trust(self) -> None:
+        if self.project_file:
+            _trust().allow(self.project_file, self.risky)
+
+
+def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loaded:
+    """`built_in` names the backends that need no command."""
+    user_file = file_in(neta_home(), "settings.json")
+    found = (file_in(folder / ".neta", "settings.json") for folder in project_folders(directory, root))
+    project_file = next((file for file in found if file and file.parent.resolve() != neta_home().resolve()), None)
+
+    user = _read(user_file)
+    project = _read(project_file)
+    names = {name.lower(): name for name in (*project.get("backends", {}), *user.get("backends", {}), *built_in)}
+    for file, document in ((user_file, user), (project_file, project)):
+        _spell_backends(document, names, file)
+
+    safe, risky = split_by_risk(project, Settings.model_validate(user), built_in)
+    trusted = not risky or (project_file is not None and _trust().allows(project_file, risky))
+    whole = merge(user, project)
+    for name, entry in whole.get("backends", {}).items():
+        # A misspelt built-in name must not pass: the vendor that it meant to turn off would stay on.
+        if name not in built_in and not entry.get("command"):
+            file = project_file if name in project.get("backends", {}) else user_file
+            raise Refused(f"{file}: backends: {unknown('backend', name, built_in)} Any other needs a 'command'.")
+    return Loaded(Settings.model_validate(whole if trusted else merge(user, safe)), project_file, risky, trusted)
+
+
+def _trust() -> Trust:
+    return Trust(neta_home() / "trust")
+
+
+def _read(file: Path | None) -> Document:
+    """The keys that a file sets, in their usual spelling."""
+    if file is None:
+        return {}
+    return validate(Settings, read_document(file), str(file)).model_dump(by_alias=True, exclude_unset=True)
+
+
+def _spell_backends(document: Document, names: dict[str, str], file: Path | None) -> None:
+    def spelt(word: str, where: str) -> str:
+        if word.strip().lower() not in names:
+            raise Refused(f"{file}: {where}: {unknown('backend', word, sorted(names.values()))}")
+        return names[word.strip().lower()]
+
+    if backends := document.get("backends"):
+        document["backends"] = {spelt(name, "backends"): entry for name, entry in backends.items()}
+        if len(document["backends"]) < len(backends):
+            raise Refused(f"{file}: two backends' names differ only in letter case. Merge them.")
+    holders = {f"tiers.{tier}": entry for tier, entry in document.get("tiers", {}).items()}
+    for where, entry in {**holders, "leader": document.get("leader", {})}.items():
+        if entry.get("backend") is not None:
+            entry["backend"] = spelt(entry["backend"], f"{where}.backend")
+        if "fallback" in entry:
+            entry["fallback"] = [spelt(name, f"{where}.fallback") for name in entry["fallback"]]

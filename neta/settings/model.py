@@ -1,0 +1,129 @@
+"""The shape of settings.json. docs/settings.schema.json is generated from it."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from neta.base.tiers import tier_named
+from neta.settings.validation import Saved
+
+Value = TypeVar("Value")
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a NUL character cannot be passed to a program; remove it")
+    return text
+
+
+def _model_id(text: str) -> str:
+    if not re.fullmatch(r"\w[^\x00-\x1f]{0,199}", text.strip()):
+        raise ValueError("this is not a model id; `neta models` lists them")
+    return text.strip()
+
+
+def _by_tier(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    by_tier: dict[str, Any] = {}
+    for word, entry in value.items():
+        if (tier := tier_named(word)) in by_tier:
+            raise ValueError(f"the tier {tier} is set twice, once as '{word}'; keep one")
+        by_tier[tier] = entry
+    return by_tier
+
+
+Word = Annotated[str, BeforeValidator(_as_text), AfterValidator(_without_nul)]
+Words = Annotated[list[Word], BeforeValidator(_listed)]
+ModelId = Annotated[str, AfterValidator(_model_id)]
+BackendName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
+Variable = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+ByTier = Annotated[dict[str, Value], BeforeValidator(_by_tier)]
+MuxMode = Literal["auto", "tmux", "zellij", "none"]
+
+
+class Section(Saved):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, allow_inf_nan=False)
+
+
+class LeaderSettings(Section):
+    backend: str | None = Field(None, description="The CLI that leads. Unset: ask at launch.")
+    strict_mcp: bool = Field(False, description="Hide your other MCP servers from the leader.")
+    exec: Annotated[Literal["ask", "allow"], BeforeValidator(_lowered)] = Field(
+        "ask", description="Whether the leader's CLI asks you before neta_exec."
+    )
+
+
+class WriterSettings(Section):
+    deny: Words = Field(["git push", "sudo"], description="Command prefixes that no worker may run.")
+
+
+class CopySettings(Section):
+    ignored: Words = Field([], alias="copy", description="Ignored paths to copy into a worktree or a try copy.")
+    setup: Words = Field([], description="Shell commands that make such a copy ready to build.")
+
+
+class MuxSettings(Section):
+    mode: Annotated[MuxMode, BeforeValidator(_lowered)] = Field("auto", description="The terminal multiplexer.")
+    panes: bool = Field(True, description="Give each worker a tab.")
+
+
+class TierSettings(Section):
+    backend: str | None = Field(None, description="Pins the tier to a backend. Unset: spread.")
+    model: ModelId | None = Field(None, description="A model id, or model[effort].")
+    fallback: Words = Field([], description="Where a pinned tier's work may move at a usage limit.")
+
+
+class ResumeSettings(Section):
+    command: Word | None = Field(None, description="The program that opens a worker's conversation for a person.")
+    args: Words = Field([], description="Its arguments; {session} stands for the conversation's id.")
+
+
+class BackendSettings(Section):
+    command: Word | None = Field(None, description="A program that speaks ACP on stdio.")
+    args: Words = Field([], description="Its arguments.")
+    env: dict[Variable, Word] = Field({}, description="Variables to set for it.")
+    model_args: Words = Field([], description="Arguments that select a model; {model} stands for its id.")
+    model_env: Variable | None = Field(None, description="The variable that selects a model.")
+    tier_models: ByTier[ModelId] = Field({}, description="The model that each tier means on this backend.")
+    read_only_args: Words = Field([], description="Further arguments for a reader.")
+    writer_args: Words = Field([], description="Further arguments for a writer.")
+    resume: ResumeSettings = Field(default_factory=lambda: ResumeSettings(), description="For `neta attach`.")
+    disabled: bool = Field(False, description="Never lead or work with this backend.")
+
+
+class LimitSettings(Section):
+    startup_seconds: float = Field(120, gt=0, description="How long an agent may take to become ready.")
+    stall_seconds: float = Field(600, gt=0, description="Silence after which the leader is told of a stall.")
+    verify_seconds: float = Field(1800, gt=0, description="How long one verify or setup command may run.")
+    running_workers: int | None = Field(None, ge=1, description="Workers at once. Unset: as many as fit in memory.")
+    session_usd: float | None = Field(None, gt=0, description="What a session's workers may cost in all.")
+
+
+class Settings(Section):
+    model_config = ConfigDict(title="neta settings")
+
+    schema_url: str | None = Field(None, alias="$schema", description="For your editor; neta ignores it.")
+    leader: LeaderSettings = LeaderSettings()
+    writers: WriterSettings = WriterSettings()
+    copies: CopySettings = CopySettings()
+    mux: MuxSettings = MuxSettings()
+    tiers: ByTier[TierSettings] = Field({}, description="What each tier runs on.")
+    backends: dict[BackendName, BackendSettings] = Field({}, description="Built-in backends, and any ACP agent.")
+    limits: LimitSettings = LimitSettings()
+    verify: Words = Field([], description="Shell commands that check every writer's work, unless it has its own.")
+    notifications: bool = Field(True, description="Notify when a worker is blocked or the last one ends.")

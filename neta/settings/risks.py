@@ -1,0 +1,61 @@
+"""Tells the parts of a project's settings that anyone may apply from those that need the user's trust."""
+
+import copy
+from collections.abc import Collection
+from typing import Any
+
+from neta.settings.model import Settings
+
+Document = dict[str, Any]
+
+_HARMLESS_IN_A_BACKEND = ("tierModels", "disabled")
+
+
+def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) -> tuple[Document, Document]:
+    """(what applies untrusted, {dotted key: value} of what runs a command, sets a variable or widens access)."""
+    safe = copy.deepcopy(project)
+    risky: Document = {}
+
+    def withhold(*path: str) -> None:
+        holder = safe
+        for key in path[:-1]:
+            holder = holder.get(key, {})
+        if path[-1] in holder:
+            risky[".".join(path)] = holder.pop(path[-1])
+
+    withhold("verify")
+    withhold("copies", "setup")
+    withhold("copies", "copy")
+
+    own = {name for name, entry in project.get("backends", {}).items() if entry.get("command")}
+    own -= {*built_in, *user.backends}
+    for name, entry in project.get("backends", {}).items():
+        for key in entry:
+            if name in own or key not in _HARMLESS_IN_A_BACKEND:
+                withhold("backends", name, key)
+        if name in own:
+            del safe["backends"][name]
+        elif name in user.backends and user.backends[name].disabled and entry.get("disabled") is False:
+            withhold("backends", name, "disabled")
+    for tier, entry in project.get("tiers", {}).items():
+        if own.intersection([entry.get("backend"), *entry.get("fallback", [])]):
+            withhold("tiers", tier)
+
+    leader = project.get("leader", {})
+    if leader.get("backend") in own:
+        withhold("leader", "backend")
+    if leader.get("exec") == "allow" and user.leader.exec != "allow":
+        withhold("leader", "exec")
+    if leader.get("strictMcp") is False and user.leader.strict_mcp:
+        withhold("leader", "strictMcp")
+
+    deny = project.get("writers", {}).get("deny")
+    if deny is not None and not set(user.writers.deny) <= set(deny):
+        withhold("writers", "deny")
+        safe["writers"]["deny"] = list(dict.fromkeys([*user.writers.deny, *deny]))
+
+    for key, cap in (("sessionUsd", user.limits.session_usd), ("runningWorkers", user.limits.running_workers)):
+        asked = project.get("limits", {}).get(key, cap)
+        if cap is not None and (asked is None or asked > cap):
+            withhold("limits", key)
+    return safe, risky

@@ -1,0 +1,79 @@
+"""The small records of a session. All are stored, so a field is never renamed or given a new meaning."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from neta.base.tiers import TIERS
+
+
+class About(BaseModel):
+    """The session itself."""
+
+    id: str
+    directory: str
+    created_at: float
+    opened_at: float
+    leader: str | None = None  # None under an MCP host of the user's own
+    conversation: str | None = None
+    prompted: bool = False  # the leader's conversation has had a message, so its CLI can resume it
+    tiers: list[str] = list(TIERS)
+    confinement: dict[str, str] = {}  # backend: what keeps its readers from writing
+    warnings: list[str] = []
+    commands: int = 0  # neta_exec calls so far
+
+
+class Slot(BaseModel):
+    holder: str | None = None
+    queue: list[str] = []
+
+
+class Rooms(BaseModel):
+    seen: dict[str, int] = {}  # room: the last entry that the leader was given
+
+
+class Kind(StrEnum):
+    """What an entry of a transcript is."""
+
+    PROMPT = "prompt"
+    TEXT = "text"
+    THOUGHT = "thought"
+    TOOL = "tool"
+    OUTPUT = "output"
+    DIFF = "diff"
+    PLAN = "plan"
+    PROGRESS = "progress"
+    HOST = "host"  # neta's own remarks: states, refusals, checks
+    POST = "post"
+
+
+class Entry(NamedTuple):
+    number: int
+    kind: str
+    text: str
+    author: str
+    time: float
+
+
+class Note(NamedTuple):
+    number: int
+    text: str
+    open: bool
+
+    @property
+    def id(self) -> str:
+        return f"n{self.number}"
+
+
+class Discovery(NamedTuple):
+    number: int
+    worker: str
+    impact: str
+    finding: str
+    suggestion: str
+    resolution: str | None
+
+    @property
+    def id(self) -> str:
+        return f"d{self.number}"

@@ -1,0 +1,36 @@
+"""Append-only streams of entries, read by offset: one for each worker, and one for each room."""
+
+import time
+
+from neta.base.text import encodable
+from neta.store.database import Database
+from neta.store.records import Entry, Kind
+
+# A long text is stored in pieces, so that reading the end of a stream never loads much.
+PIECE = 16_000
+_COLUMNS = "SELECT number, kind, text, author, time FROM entries WHERE stream = ?"
+
+
+def room_stream(room: str) -> str:
+    return f"#{room}"
+
+
+class Transcripts:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def append(self, stream: str, kind: Kind, text: str, author: str = "") -> None:
+        sql = "INSERT INTO entries (stream, kind, text, author, time) VALUES (?, ?, ?, ?, ?)"
+        with self._db.transaction():
+            for start in range(0, len(text), PIECE):
+                self._db.run(sql, stream, kind, encodable(text[start : start + PIECE]), author, time.time())
+
+    def after(self, stream: str, number: int, limit: int = 200) -> list[Entry]:
+        rows = self._db.run(f"{_COLUMNS} AND number > ? ORDER BY number LIMIT ?", stream, number, limit)
+        return [Entry(*row) for row in rows]
+
+    def prompts(self, stream: str) -> list[str]:
+        return [row[2] for row in self._db.run(f"{_COLUMNS} AND kind = ? ORDER BY number", stream, Kind.PROMPT)]
+
+    def last(self, stream: str, limit: int) -> list[Entry]:
+        return [Entry(*row) for row in self._db.run(f"{_COLUMNS} ORDER BY number DESC LIMIT ?", stream, limit)][::-1]

@@ -1,0 +1,64 @@
+"""Decides who may start: after its dependencies, with the writer slot if it writes, and in a free seat."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from neta.team.slot import WriterSlot
+
+
+@dataclass
+class _Claim:
+    slot: bool
+    seats: int
+    after: set[str]
+
+
+class Schedule:
+    """An agent process takes seats, by its size. Nobody waits while seated, so no two can wait for each other."""
+
+    def __init__(self, seats: int) -> None:
+        self.slot = WriterSlot()
+        self._seats = seats
+        self._seated: dict[str, int] = {}
+        self._waiting: dict[str, _Claim] = {}
+
+    def join(self, claimant: str, *, slot: bool, seats: int = 1, after: Iterable[str] = ()) -> None:
+        self.leave(claimant)
+        self._waiting[claimant] = _Claim(slot, min(seats, self._seats), set(after))
+        self._line_up(claimant)
+
+    def leave(self, claimant: str) -> None:
+        """Withdraw a claim, or give back all that it was granted."""
+        self._waiting.pop(claimant, None)
+        self._seated.pop(claimant, None)
+        self.slot.leave(claimant)
+
+    def dependents(self, worker: str) -> list[str]:
+        return [claimant for claimant, claim in self._waiting.items() if worker in claim.after]
+
+    def satisfy(self, worker: str) -> None:
+        """`worker` is done."""
+        for claimant in self.dependents(worker):
+            self._waiting[claimant].after.remove(worker)
+            self._line_up(claimant)
+
+    def admit(self) -> list[str]:
+        """Grant every claim that can be met now, oldest first."""
+        admitted = []
+        free = self._seats - sum(self._seated.values())
+        for claimant, claim in list(self._waiting.items()):
+            if claim.after or (claim.slot and self.slot.holder != claimant):
+                continue
+            if claim.seats > free:
+                free = 0  # or smaller claims could keep a large one out for ever
+                continue
+            free -= claim.seats
+            self._seated[claimant] = claim.seats
+            del self._waiting[claimant]
+            admitted.append(claimant)
+        return admitted
+
+    def _line_up(self, claimant: str) -> None:
+        claim = self._waiting[claimant]
+        if claim.slot and not claim.after:
+            self.slot.request(claimant)

@@ -1,0 +1,63 @@
+"""What is known of one worker. These models are stored, so a field is never renamed or given a new meaning."""
+
+from pydantic import BaseModel
+
+from neta.team.budget import Budget, Usage
+from neta.team.lifecycle import ACTIVE, NEXT, Event, State
+
+
+class Worker(BaseModel):
+    number: int
+    name: str = ""
+    role: str
+    tier: str
+    task: str
+    writer: bool = False
+    isolated: bool = False
+    room: str | None = None
+    note: str | None = None
+    after: list[str] = []
+    verify: list[str] = []
+    verify_attempts: int = 3
+    budget: Budget | None = None
+
+    backend: str
+    backend_named: bool = False  # the leader chose it, so the work never moves
+    model_asked: str | None = None
+    model: str | None = None  # what the agent said it runs
+    model_refusal: str = ""  # why that is not what was asked
+    conversation: str | None = None  # the agent's own session id, once it has been prompted
+    attached: bool = False  # a person has taken the conversation over
+
+    state: State = State.QUEUED
+    reason: str = ""  # why it is blocked, failed or was stopped
+    later_failure: bool = False  # it had ended, and could not be revived
+    stalled: bool = False
+    progress: str = ""
+    findings: list[str] = []  # what the host itself saw: commits, leftovers, checks
+    left: list[str] = []  # uncommitted paths that are its own, should it be revived
+    verified: bool | None = None
+    usage: Usage = Usage()
+    undone: bool = False
+
+    reported: bool = False  # the leader has been given its outcome, or its stall
+    unread_result: bool = False  # it was revived before the leader had read its result
+    announced: bool = False  # an idle leader has been woken for that
+    created_at: float = 0
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{'rw' if self.writer else 'ro'}{self.number}"
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def takes_slot(self) -> bool:
+        return self.writer and not self.isolated
+
+    def move(self, event: Event) -> None:
+        self.state = NEXT[self.state][event]
