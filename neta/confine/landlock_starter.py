@@ -89,6 +89,17 @@ def spare_temporary_folder(protected: list[str], writable: list[str]) -> str | N
     return None
 
 
+def prepare_cache_folder(protected: list[str]) -> None:
+    """Many tools need ~/.cache, and could not create it in a home that holds a protected folder."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    holds_protected = any(within(folder, home) for folder in protected)
+    if holds_protected and not any(within(home, folder) for folder in protected):
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            os.mkdir(f"{home}/.cache", 0o700)
+        except OSError:
+            pass
+
+
 def given_environment() -> dict[bytes, bytes]:
     """As it was before Python added a locale of its own."""
     try:
@@ -110,6 +121,7 @@ def main(arguments: list[str]) -> int:
             os.stat(folder)  # one that has moved would be writable under its new name
         if spare := spare_temporary_folder(protected, writable):
             environment[b"TMPDIR"] = os.fsencode(spare)
+        prepare_cache_folder(protected)
         ruleset = Ruleset()
         for top in ("/", *writable):
             ruleset.grant_around(top, protected)

@@ -47,9 +47,9 @@ def undo(directory: Path, spans: Sequence[Span], label: str) -> str:
             head = _commit(git, head, reverts, label, list(map(str, commits)))
             reverted += len(commits)
 
-    rewrite = Rewrite(
-        _differences(staged_now, staged), _differences(working_now, working), now.head, head, f"neta: undo {label}"
-    )
+    files = _differences(working_now, working)
+    index = _announced(now, files) | _differences(staged_now, staged)
+    rewrite = Rewrite(index, files, now.head, head, f"neta: undo {label}")
     if conflicts := conflicts or rewrite.obstacles(git):
         raise Conflict(
             f"Cannot undo {label}: later changes to {{files}} conflict with it. Nothing was changed. "
@@ -72,7 +72,7 @@ def restore(directory: Path, target: Snapshot, skip: Sequence[str] = ()) -> list
     changes = changes_between(git, target, now)
     on_disk = _reversible(git, target, changes)
     working = {path: (new, old) for path, (old, new) in on_disk.items() if not is_under(path, skip)}
-    staged = {path: (new, old) for path, (old, new) in changes.staged.items()}
+    staged = _announced(now, working) | {path: (new, old) for path, (old, new) in changes.staged.items()}
     same_branch = now.branch == target.branch
     old_head = git.commit_of(f"refs/heads/{real(target.branch)}") if target.branch and not same_branch else now.head
     rewrite = Rewrite(staged, working, old_head, target.head, "neta: restore")
@@ -129,6 +129,12 @@ def _staged_edits(changes: Changes, after: Snapshot, staged: Mapping[str, str]) 
         path: edit for path, edit in changes.working.items() if path in unstaged and staged.get(path, ABSENT) == edit[1]
     }
     return {path: edit for path, edit in (changes.staged | since).items() if is_saved(edit)}
+
+
+def _announced(now: Snapshot, working: Edits) -> Edits:
+    """Index edits that clear what `git add --intent-to-add` may have left of files that are about to go."""
+    unstaged = {path for path, file in now.by_path().items() if not file.staged}
+    return {path: (ABSENT, ABSENT) for path, (_, new) in working.items() if not new and path in unstaged}
 
 
 def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> Edits:

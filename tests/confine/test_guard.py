@@ -112,11 +112,12 @@ def test_a_scratch_folder_may_be_named_by_its_path_however_odd(tmp_path):
         "echo " + "$(" * 3000 + "ls" + ")" * 3000,
         "echo " + "{a,b}" * 40,
         "ls;" * 6000,
+        "awk '" + ")/" * 5000 + ">'",
         "ls\rrm f",
         "echo \0",
         "echo \ud800",
     ],
-    ids=["long", "deep", "braces", "many", "return", "nul", "surrogate"],
+    ids=["long", "deep", "braces", "many", "slashes", "return", "nul", "surrogate"],
 )
 def test_past_a_limit_the_command_is_denied(tmp_path, command):
     assert objection(command, tmp_path)

@@ -119,6 +119,10 @@ def test_temporary_files_work_and_last_when_the_repository_is_in_the_temporary_f
     assert Path(made).read_text() == "x\n"
 
 
+def test_the_cache_folder_works_when_the_repository_is_under_home(world, sandbox):
+    assert confined(world, sandbox, "mkdir -p ~/.cache/tool", env={"HOME": str(world.repo.parent)}).returncode == 0
+
+
 def test_a_saved_command_line_covers_folders_that_appear_later(world, sandbox):
     script = world.root / "bin/prefix"
     script.write_text(f'#!/bin/sh\nexec {shlex.join(sandbox.wrap(["sh", "-c"], [world.repo]))} "$1"\n')

@@ -35,7 +35,7 @@ def test_a_patch_applies_and_can_leave_paths_out(repo):
     assert repo.files() == files
 
 
-@pytest.mark.parametrize("ending", ["true", "git add -A", "git add -A; git commit -qm work"])
+@pytest.mark.parametrize("ending", ["true", "git add -N .", "git add -A", "git add -A; git commit -qm work"])
 def test_undo_takes_back_every_kind_of_change(repo, ending):
     repo.commit({"text": LINES, "swap": "file"})
     files = repo.files()

@@ -19,7 +19,7 @@ _WORD_LIMIT = 500
 _OPEN, _CLOSE, _COMMA, _SPLIT = "\x04", "\x05", "\x06", "\x07"
 _ACTIVE = str.maketrans({"{": _OPEN, "}": _CLOSE, ",": _COMMA})
 _INERT = str.maketrans({_OPEN: "{", _CLOSE: "}", _COMMA: ",", _SPLIT: " "})
-_GLOB = r"[*?]|\[[^]]*\]?"
+_GLOB = r"[*?[]"
 
 
 class Shell(Protocol):

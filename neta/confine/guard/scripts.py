@@ -33,7 +33,6 @@ def check_sed(script: str) -> None:
 
 def check_awk(program: str) -> None:
     token_pattern = re.compile(r'(?:[ \t]|\\\n)+|#.*|"(?:\\(?s:.)|[^"\\\n])*"|[\w.]+|\|\||&&|>=|>>|\+\+|--|(?s:.)')
-    # Awks disagree on a slash inside brackets, so such an expression must be harmless however it is read.
     regex = re.compile(rf"/{_delimited('/', False)}")
     program, position = _known("awk", program), 0
     previous, depth, printing_at = "\n", 0, None
@@ -48,8 +47,9 @@ def check_awk(program: str) -> None:
         redirects = token in (">", ">>") and printing_at is not None and depth <= printing_at
         if redirects and re.compile(r' *"/dev/(?:stderr|stdout|null)" *(?:[;}\n]|$)').match(program, position):
             redirects = False
-        ambiguous = (literal and re.search(r"\[[^]]*$", token)) or (token == "/" and previous == ")")
-        hides = ambiguous and re.search(r'system|["#].*[>|]|/.*["#]|[;}].*/', program[position:], re.DOTALL)
+        # Awks disagree on a slash inside brackets or after a parenthesis: the rest must be harmless either way.
+        ambiguous = (literal and token.rfind("[") > token.rfind("]")) or (token == "/" and previous == ")")
+        hides = ambiguous and any(program.find(danger, start) >= 0 for danger in ("system", "|", ">", "@"))
         if redirects or hides or token in ("|", "@", '"') or re.fullmatch(r"[\d.e]*system", token):
             raise Objection(f"{quote(program[start:])} in an awk program may write a file or run a command")
         depth += (token in ("(", "[")) - (token in (")", "]"))

@@ -3,8 +3,8 @@
 import functools
 import re
 from collections.abc import Iterable
+from importlib.machinery import PathFinder
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from neta.confine.guard.words import Objection, quote
@@ -16,6 +16,15 @@ _SPACE = rb"(?:[ \t\n]|\\\n)*"
 
 @functools.cache
 def _bash() -> Language:
+    """The grammar's package takes a quarter of the guard's time to import, so its compiled part is loaded alone."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    spec = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if spec and spec.loader and (binding := spec.loader.create_module(spec)):
+        spec.loader.exec_module(binding)
+        return Language(binding.language())
+
+    import tree_sitter_bash
+
     return Language(tree_sitter_bash.language())
 
 
