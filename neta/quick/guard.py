@@ -1,5 +1,7 @@
 """`neta guard`: the PreToolUse hook that keeps a leader or a reader from writing. It runs before every tool call."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -22,6 +24,7 @@ def main(arguments: list[str]) -> int:
     if arguments or sys.stdin is None or sys.stdin.isatty():
         print("Usage: neta guard < CALL.json\nA PreToolUse hook: exit 0 allows the call, 2 denies it.", file=sys.stderr)
         return ALLOW if arguments in (["--help"], ["-h"]) else DENY
+    atexit.register(gc.freeze)  # collecting garbage on the way out would take a tenth of the run
     try:
         reason = _objection(sys.stdin.buffer.read(INPUT_LIMIT))
     except Exception as error:  # any exit status but 2 would let the call through
