@@ -63,6 +63,8 @@ class Dispatcher:
             output = Output(str(error), failed=True)
         except OSError as error:
             output = Output(f"{error.filename or actual.name}: {error.strerror or error}.", failed=True)
+        except Exception as error:  # a fault in one tool must not cost the person the session
+            output = Output(f"{actual.name} failed inside Neo, which is a bug: {error!r}", failed=True)
         if isinstance(output, str):
             output = Output(output)
         text = preface + clip(encodable(output.text), self._conversation.result_limit) or "[No output.]"

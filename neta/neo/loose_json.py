@@ -60,7 +60,7 @@ def read_arguments(text: str) -> Json | None:
     """A native call's arguments. They are never completed: some servers label a cut-off call as finished."""
     text = text.strip()
     try:
-        value = json.loads(text or "{}", strict=False)
+        value = json.loads(text or "{}", strict=False, parse_constant=str)  # NaN could never be sent back
         if isinstance(value, str):  # encoded twice
             value = json.loads(value, strict=False)
     except (ValueError, RecursionError):

@@ -46,8 +46,11 @@ def control_folders(layout: Layout) -> list[Path]:
         return [own]
     inside = layout.common_dir / "neo"
     deepest = next((folder for folder in (inside / "sessions", inside) if folder.exists()), layout.common_dir)
-    writable = deepest.is_dir() and os.access(deepest, os.W_OK) and deepest.stat().st_mode & 0o222
-    return [inside, own] if writable else [own, inside]
+    return [inside, own] if deepest.is_dir() and _writable(deepest) else [own, inside]
+
+
+def _writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)  # the mode binds root too
 
 
 class Sessions:
@@ -64,8 +67,10 @@ class Sessions:
             raise Refused(
                 f"'{one_line(session_id, 80)}' cannot be a session id. Use letters, digits, '.', '_' and '-'."
             )
-        session = Session(self.folders[0] / f"{session_id}.jsonl")
-        if file := self._file(session_id):
+        file = self._file(session_id)
+        in_place = file and _writable(file) and _writable(file.parent)
+        session = Session(file if file and in_place else self.folders[0] / f"{session_id}.jsonl")
+        if file:
             session.load(file)
         return session
 
@@ -93,10 +98,13 @@ class Sessions:
         return sorted(found, key=lambda summary: -summary.updated)
 
     def _file(self, session_id: str) -> Path | None:
-        return next((file for folder in self.folders if (file := folder / f"{session_id}.jsonl").is_file()), None)
+        """Of two copies, the longer is the one that went on."""
+        copies = [file for folder in self.folders if (file := folder / f"{session_id}.jsonl").is_file()]
+        return max(copies, key=lambda file: file.stat().st_size, default=None)
 
     def _files(self) -> dict[str, Path]:
-        return {file.stem: file for folder in reversed(self.folders) for file in folder.glob("*.jsonl")}
+        names = {file.stem for folder in self.folders for file in folder.glob("*.jsonl")}
+        return {name: file for name in names if (file := self._file(name))}
 
 
 class Session:
@@ -123,9 +131,9 @@ class Session:
             raise
         self.messages = paired(self.messages)
         self.tokens = sum(map(compaction.tokens, self.messages))
-        if source != self.path:  # its folder is not the one in use now: go on in a copy
-            self._open()
-            self._write(source.read_bytes() + b"\n")
+        if source != self.path:  # it cannot be written where it is: go on in a copy
+            size = self._open()
+            self._write(source.read_bytes()[size:] + b"\n")
 
     def save(self) -> None:
         """Make the file now, so that the id can be resumed even if nothing is said."""

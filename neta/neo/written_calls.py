@@ -13,10 +13,9 @@ STARTS_TRIED = 200
 _START = r'\{\s*["“”]|\[\s*\{'
 _FENCE_OR_TAG = r"```[\w-]*|</?[\w:-]+>"
 _CALL_TAG = r"<(?:tool|function)[_-]?(?:calls?|use)?>\s*(?:```\w*\s*)?\Z"
-_QUOTING = (
-    r"\b(examples?|e\.g|for instance|such as|looks? like|like (this|so)|would|could|format|syntax|shape|sample"
-    r"|contains?|says|you can|do not|don't|never|won't|will not)\b"
-)
+_DISOWNING = r"\b(examples?|e\.g|for instance|sample|like (this|so)|do not|don't|never|won't|will not|would not)\b"
+_DESCRIBING = r"\b(such as|looks? like|would|could|format|syntax|shape|contains?|says|you can)\b"
+_INTENDING = r"\b(let me|let's|I['’]ll|I will|I need|I['’]m going|I would like|I['’]d like)\b"
 _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
 
 
@@ -78,8 +77,11 @@ def _is_quoted(before: str, source: str, seen: Iterable[str]) -> bool:
     if not introduction:
         return False
     last_sentence = re.split(r"(?<=[.!?])(?<!e\.g\.)\s+|\n\n", introduction[-400:])[-1]
+    disowning, describing, intending = (
+        re.search(cue, last_sentence, re.I) for cue in (_DISOWNING, _DESCRIBING, _INTENDING)
+    )
     squeezed = "".join(source.split())
-    return bool(re.search(_QUOTING, last_sentence, re.I)) or any(squeezed in "".join(one.split()) for one in seen)
+    return bool(disowning or (describing and not intending)) or any(squeezed in "".join(one.split()) for one in seen)
 
 
 def _calls(value: Any, known: Collection[str] | None) -> list[Call]:

@@ -41,6 +41,7 @@ _ALL = (
         "anthropic",
         "https://api.anthropic.com/v1",
         "ANTHROPIC_API_KEY",
+        default_model="claude-sonnet-5-6",
         context_tokens=200_000,
         priced_as="anthropic",
     ),

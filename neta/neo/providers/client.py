@@ -1,7 +1,7 @@
 """Asks the configured model, whichever wire it is on, with bounded retries."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,12 +18,14 @@ from neta.neo.providers.catalog import PROVIDERS, Provider, wire_for
 from neta.neo.providers.errors import ProviderError, broken_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
-from neta.neo.providers.wire import Draft, Finish, Request, Target, Wire
+from neta.neo.providers.wire import Delta, Draft, Finish, Request, Target, Wire
+from neta.neo.shapes import Json
 
 Show = Callable[[Event], Awaitable[None]]
 
 BACKOFF_SECONDS = (0.5, 1, 2, 4)  # one for each retry
 LONGEST_WAIT = 60
+TRAILER_SECONDS = 5
 CUT_OFF = "Not run: the reply reached the output limit, so this call may be incomplete. Send it in smaller pieces."
 
 
@@ -93,17 +95,18 @@ class Client:
         stops = [] if wire.takes_stops else [stop for stop in self.config.stop_sequences if stop]
         draft = Draft()
         events = self._http.events(url, headers, wire.body(target, request), self.config.request_timeout_seconds)
-        async with aclosing(events):
-            async for event in events:
-                try:
-                    deltas = list(wire.read(draft, event))
-                except (LookupError, TypeError, AttributeError, ValueError) as error:
-                    message = f"The reply is not in the expected format ({error!r}). Check provider and base_url."
-                    raise ProviderError("server_error", message) from error
-                if stops and deltas and _stopped(draft, stops):
-                    break
-                for delta in deltas if show else ():
-                    await show(delta)  # type: ignore[misc]
+        try:
+            async with aclosing(events):
+                while (event := await _next(events, draft)) is not None:
+                    deltas = _read(wire, draft, event)
+                    if stops and deltas and _stopped(draft, stops):
+                        break
+                    if show:
+                        for delta in deltas:
+                            await show(delta)
+        except ProviderError as error:
+            if error.kind != "network" or draft.finish is None:
+                raise
         return _whole(target, request, draft)
 
     def _provider(self) -> Provider:
@@ -150,6 +153,21 @@ def _wire(name: str) -> Wire:
     return wire
 
 
+async def _next(events: AsyncIterator[Json], draft: Draft) -> Json | None:
+    """After the finish only usage can follow, and some servers then never close the stream."""
+    with anyio.move_on_after(TRAILER_SECONDS if draft.finish else None):
+        return await anext(events, None)
+    return None
+
+
+def _read(wire: Wire, draft: Draft, event: Json) -> list[Delta]:
+    try:
+        return list(wire.read(draft, event))
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        message = f"The reply is not in the expected format ({error!r}). Check provider and base_url."
+        raise ProviderError("server_error", message) from error
+
+
 def _stopped(draft: Draft, stops: list[str]) -> bool:
     """Stop sequences, for a wire that has none."""
     text = "".join(draft.text)
@@ -162,6 +180,9 @@ def _stopped(draft: Draft, stops: list[str]) -> bool:
 def _whole(target: Target, request: Request, draft: Draft) -> Reply:
     if draft.finish is None:
         raise broken_stream()
+    limit = target.config.max_output_tokens if target.provider.output_limit else None
+    if limit and draft.usage.output == limit and draft.finish == "stop":
+        draft.finish = "length"  # some servers call a reply complete when they have cut it off
     calls: dict[str, Call] = {}
     for drafted in draft.calls:
         call = Call(str(drafted.id), str(drafted.name) or "unnamed", {})

@@ -1,6 +1,7 @@
 """What requests cost. The price list is slow to load, so it is read only when a figure is asked for."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from neta.neo.messages import Spend, Usage
 from neta.neo.providers.catalog import PROVIDERS
@@ -9,13 +10,13 @@ from neta.neo.shapes import Json
 
 def total(spent: Sequence[Spend]) -> Usage:
     """`usd` is None unless every request's cost is known."""
-    costs = [_cost(spend) for spend in spent]
+    costs = list(takewhile(lambda cost: cost is not None, map(_cost, spent)))
     return Usage(
         sum(spend.usage.input for spend in spent),
         sum(spend.usage.output for spend in spent),
         sum(spend.usage.cache_read for spend in spent),
         sum(spend.usage.cache_write for spend in spent),
-        None if not costs or None in costs else round(sum(cost or 0 for cost in costs), 8),
+        round(sum(cost or 0 for cost in costs), 8) if spent and len(costs) == len(spent) else None,
     )
 
 

@@ -19,6 +19,8 @@ from neta.neo.providers.wire import (
 )
 from neta.neo.shapes import Json
 
+_WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
+
 
 def body(target: Target, request: Request) -> Json:
     reasoning = {"effort": target.effort, "summary": "auto"} if target.effort else None
@@ -29,7 +31,7 @@ def body(target: Target, request: Request) -> Json:
         tools=[{"type": "function", **function(tool), "strict": False} for tool in request.tools],
         stream=True,
         store=False,
-        include=["reasoning.encrypted_content"],
+        include=None if target.model.startswith(_WITHOUT_REASONING) else ["reasoning.encrypted_content"],
         reasoning={"effort": "none"} if target.config.thinking is False else reasoning,
         max_output_tokens=target.config.max_output_tokens if target.provider.output_limit else None,
         prompt_cache_key=request.session[:64] if target.provider.cache_key and request.session else None,

@@ -1,0 +1,167 @@
+import json
+import random
+from dataclasses import fields
+
+import pytest
+
+from neta.base.errors import Refused
+from neta.neo import shapes
+from neta.neo.config.load import load, read_mcp_file, save_user_config
+from neta.neo.config.model import Config
+from neta.neo.config.review import review
+from neta.neo.providers.choose import provider_is_set_up, provider_problem
+
+OWN = {"provider": "custom-openai", "model": "mine", "base_url": "http://127.0.0.1:1/v1", "team_mode": True}
+RISKY = {
+    "provider": "anthropic",
+    "base_url": "http://127.0.0.1:2",
+    "api_key_env": "OTHER_SECRET",
+    "workspace": "..",
+    "autonomous": True,
+    "permissions": "auto",
+    "full_access": True,
+    "share_keys": True,
+    "team_mode": False,
+    "search_enabled": True,
+    "mcp_servers": {"servers": [{"name": "x", "command": "true"}]},
+    "browser": {"enabled": True, "discovery_url": "http://127.0.0.1:2", "default_timeout_ms": 15000},
+    "ralph": True,
+    "ralph_verify_commands": ["true"],
+    "ralph_checkpoint_file": "../x",
+    "gateway": {"bindings": [{"agent_id": "a", "channel": "c", "webhook": "http://127.0.0.1:2"}]},
+    "gateway_bind": "0.0.0.0:1",
+    "gateway_autorun": True,
+}
+
+
+@pytest.fixture
+def project(inside):
+    save_user_config(OWN)
+
+    def write(content, name="neo_config.json", encoding="utf-8"):
+        (inside.repo / name).write_text(content if isinstance(content, str) else json.dumps(content), encoding)
+        return load(inside.repo)
+
+    return write
+
+
+@pytest.mark.parametrize("key", RISKY)
+def test_an_untrusted_workspace_cannot_set(project, key):
+    own = project({})
+    loaded = project({key: RISKY[key]})
+    assert (loaded.config, loaded.workspace) == (own.config, own.workspace)
+    assert key in loaded.warnings[0] and "neo trust" in loaded.warnings[0]
+
+
+def test_an_untrusted_workspace_may_narrow_and_tune(project):
+    bindings = [{"agent_id": "a", "channel": "slack", "peer_kind": "group", "peer_id": "C1"}]
+    tuned = {"model": "theirs", "permissions": "read-only", "workspace": ".", "gateway": {"bindings": bindings}}
+    loaded = project(tuned | {"provider": OWN["provider"], "autonomous": False})
+    assert not loaded.warnings and (loaded.config.model, loaded.config.permissions) == ("theirs", "read-only")
+    assert loaded.config.gateway.bindings[0].peer_id == "C1"
+
+
+def test_trust_holds_until_a_risky_key_changes(project, inside, capsys):
+    project(RISKY)
+    assert review(inside.repo, yes=True) == 0 and '"command": "true"' in capsys.readouterr().out
+    loaded = project(RISKY | {"max_tool_rounds": 3})
+    assert not loaded.warnings and loaded.config.permissions == "auto" and loaded.workspace == inside.root
+    assert project(RISKY | {"ralph_verify_commands": ["false"]}).config.permissions == "ask"
+
+
+def test_a_named_file_is_trusted_and_replaces_the_workspaces(project, inside):
+    project(RISKY, "other.json"), project({"max_tool_rounds": 3})
+    config = load(inside.repo, config_file=inside.repo / "other.json").config
+    assert config.full_access and config.max_tool_rounds == Config.max_tool_rounds
+
+
+def test_another_provider_inherits_neither_address_nor_model(project, inside):
+    config = load(inside.repo, {"provider": "anthropic"}).config
+    assert (config.base_url, config.model, config.team_mode) == (None, None, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "taken"),
+    [
+        ({"model": "theirs", "max_tool_rounds": 3}, True),
+        ({"provider": "custom-openai", "model": "theirs"}, True),
+        ({"model": "theirs"}, False),
+        ({"provider": "openai", "model": "theirs", "temperature": 1}, False),
+        ("[1, 2", False),
+    ],
+)
+def test_config_json_is_read_only_when_it_is_plainly_neos(project, content, taken):
+    loaded = project(content, "config.json")
+    assert (loaded.config.model == "theirs") == taken and not loaded.warnings
+
+
+def test_a_file_as_people_save_it_reads_like_a_clean_one(project, inside):
+    clean = project({"max_tool_rounds": 3, "permissions": "read-only"}).config
+    untidy = '// mine\r\n{"$schema": "x", "maxToolRounds": "3", "Permissions": "Read-Only",}'
+    assert project(untidy, encoding="utf-16").config == clean
+    inside.sh("mkdir sub")
+    assert load(inside.repo / "sub").config == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ({"max_tool_round": 3}, "Did you mean 'max_tool_rounds'"),
+        ({"max_tool_rounds": 0}, "max_tool_rounds: .* 1"),
+        ({"provider": "olama"}, "Did you mean 'ollama'"),
+        ({"base_url": "localhost:1"}, "http://"),
+        ({"mcp_servers": {"servers": [{"name": "x"}]}}, r"servers\[0\]: 'command' is required"),
+        ('{\n"model" "x"}', "line 2"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_cure(project, content, words):
+    with pytest.raises(Refused, match=f"neo_config.json.*{words}"):
+        project(content)
+
+
+def test_the_quick_check_accepts_only_what_pydantic_accepts_unchanged():
+    chance = random.Random(4)
+    values = [
+        *RISKY.values(),
+        None,
+        0,
+        1,
+        5000,
+        1.5,
+        "",
+        "3",
+        "ask",
+        "low",
+        [],
+        [1],
+        {},
+        {"a": None},
+        {"a": {"prompt": "p"}},
+    ]
+    accepted = 0
+    for _ in range(3000):
+        data = {chance.choice(fields(Config)).name: chance.choice(values)}
+        if shapes.fits(Config, data):
+            accepted += 1
+            assert shapes.forgiven(Config, data, "") == data
+    assert accepted > 300
+
+
+def test_saving_keeps_the_other_keys(project, inside):
+    saved = json.loads(save_user_config({"provider": "ollama", "thinking": True}).read_text())
+    assert saved == {"team_mode": True, "provider": "ollama", "thinking": True}
+
+
+def test_a_key_in_the_environment_is_not_a_choice_of_provider(inside, monkeypatch):
+    assert "neo setup" in provider_problem(inside.repo)
+    save_user_config({"provider": "anthropic"})
+    assert provider_is_set_up(inside.repo)
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert "ANTHROPIC_API_KEY" in provider_problem(inside.repo)
+
+
+def test_an_mcp_file_may_be_in_the_common_form(tmp_path):
+    (tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"type": "stdio", "command": "x", "env": {"K": "v"}}}}')
+    assert [vars(server) for server in read_mcp_file(tmp_path / "mcp.json")] == [
+        {"name": "a", "command": "x", "args": [], "env": {"K": "v"}}
+    ]

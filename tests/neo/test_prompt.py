@@ -1,0 +1,115 @@
+import json
+import re
+
+import anyio
+import pytest
+
+from fixtures.model import call
+from fixtures.neo import configure
+from neta.base.errors import Refused
+from neta.neo.assemble import open_conversation
+from neta.neo.events import Notice
+from neta.neo.prompt.library import front_matter
+from neta.neo.prompt.system import CORE
+from neta.neo.setup import Setup
+
+TOOL_NAMES = r"\b(\w+_files?|shell|web_\w+|browser|playwright_cli|gateway_route|workflow|agent)\b"
+
+
+def write(path, text, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding)
+
+
+@pytest.fixture
+def frame(inside, canned):
+    configure(inside, canned())
+
+    async def build(setup):
+        async with open_conversation(setup) as conversation:
+            return conversation.frame()[0]
+
+    return lambda surface, **options: anyio.run(build, Setup(inside.repo, surface, **options))
+
+
+def named(request):
+    return set(re.findall(TOOL_NAMES, request.system[0].text))
+
+
+def test_the_headless_prompt_names_neither_chat_tool(frame):
+    assert not named(frame("run")) & {"workflow", "agent"}
+
+
+@pytest.mark.parametrize(("surface", "options"), [("run", {}), ("acp", {}), ("chat", {}), ("chat", {"agents": False})])
+def test_every_tool_that_the_prompt_names_is_registered(frame, surface, options):
+    request = frame(surface, **options)
+    assert named(request) <= {tool.name for tool in request.tools}
+
+
+def test_the_prompt_keeps_to_its_budgets(frame, turn):
+    assert len(CORE) < 1000 and len(frame("chat").system[0].text) < 3000
+    assert len(json.dumps(turn().requests[0].body)) < 5000
+
+
+def test_instructions_go_from_the_user_to_the_nearest_folder(turn, inside):
+    write(inside.home / ".neo/AGENTS.md", "rule one")
+    write(inside.repo / "AGENTS.md", "rule two\r\n", "utf-16")
+    write(inside.repo / "sub/AGENTS.md", "rule three")
+    write(inside.root / "AGENTS.md", "rule above")
+    write(inside.root / "lead.md", "rule four")
+    setup = {"directory": inside.repo / "sub", "instructions_file": inside.root / "lead.md"}
+    assert re.findall(r"rule (\w+)", turn(setup=setup).requests[0].system) == ["one", "two", "three", "four"]
+
+
+def test_a_project_cannot_link_a_private_file_into_the_prompt(turn, inside):
+    inside.sh("echo private-words > ../private; ln -s ../private AGENTS.md")
+    played = turn()
+    assert "private-words" not in played.requests[0].text and "AGENTS.md" in played.watcher.of(Notice)[0].text
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expanded"), [("TASK $tidy.", True), ("/tidy TASK", True), ("TASK $tidyup a$tidy /tidy", False)]
+)
+def test_a_skills_body_is_sent_only_when_it_is_invoked(turn, inside, prompt, expanded):
+    write(inside.home / ".neo/skills/tidy/SKILL.md", "---\ndescription: The user's\n---\nDust.")
+    write(inside.repo / ".neo/skills/tidy/SKILL.md", "---\r\ndescription: The project's\r\n---\r\nSweep.", "utf-8-sig")
+    request = turn(prompt=prompt).requests[0]
+    assert "- tidy: The project's" in request.system and ("Sweep." in request.text) == expanded
+
+
+def test_a_users_skill_folder_can_be_read_but_not_written(turn, inside):
+    file = inside.home / ".neo/skills/tidy/SKILL.md"
+    write(file, "Dust.")
+    assert turn(call("read_file", path=str(file)), call("write_file", path=str(file), content="")).failed == [
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("value", ["Tidy: up", '"Tidy: up"', ">-\n  Tidy:\n  up", "|\n  Tidy: up\n", "Tidy: up # why"])
+def test_front_matter_is_read_as_people_write_it(value):
+    header, body = front_matter(f"---\nname: a\ndescription: {value}\n# note\nother: 1\n---\nBody\n---\nMore")
+    assert (header["description"], body) == ("Tidy: up", "Body\n---\nMore")
+
+
+def test_phases_are_advertised_overridden_and_expanded_on_use(turn):
+    phases = {"ship": {"description": "Release it", "prompt": "Tag and push."}, "plan": None}
+    request = turn(prompt="/ship TASK", phases=phases).requests[0]
+    assert re.findall(r"(?m)^- (plan|build|review|ship):", request.system) == ["build", "review", "ship"]
+    assert "Tag and push." in request.turns[0][1] and "Tag and push." not in request.system
+
+
+def test_a_profile_replaces_the_core_and_may_limit_the_tools(turn, inside):
+    write(inside.home / ".neo/agents/critic.md", "The user's critic.")
+    write(inside.repo / ".neo/agents/critic.md", "---\ntools:\n  - read_file\n  - search_*\n---\nYou criticise.")
+    write(inside.repo / "AGENTS.md", "Use tabs.")
+    played = turn(call("shell", command="touch a"), setup={"profile": "critic"})
+    request = played.requests[0]
+    assert (
+        request.system.startswith("You criticise.")
+        and "You are Neo" not in request.system
+        and "Use tabs." in request.system
+    )
+    assert request.tools == ["read_file", "search_files"] and played.failed == [True]
+    with pytest.raises(Refused, match="Did you mean 'critic'"):
+        turn(setup={"profile": "critc"})

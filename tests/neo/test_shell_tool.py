@@ -1,0 +1,75 @@
+import pytest
+
+from fixtures.model import call
+from fixtures.needs import needs
+from fixtures.neo import KEY, Recorder
+from fixtures.rig import until
+
+
+def shell(command, **more):
+    return call("shell", command=command, **more)
+
+
+def test_output_is_in_order_and_harmless_with_the_exit_code(turn):
+    played = turn(shell(r"echo a; printf '\033[31mb\377\n' >&2; echo c; exit 3"), shell("kill -9 $$"))
+    assert played.results == ["a\nb\ufffd\nc\n[Exit code 3.]", "[Killed by signal 9.]"]
+
+
+def test_a_time_out_ends_children_that_ignore_term_or_leave_the_group(turn, inside):
+    stubborn = "trap '' TERM; setsid sleep 4321 & (sleep 4321 &); echo begun; sleep 4321"
+    (result,) = turn(shell(stubborn, timeout_seconds=2)).results
+    assert result.startswith("begun\n[Timed out") and not inside.running("sleep 4321")
+
+
+def test_endless_output_is_cut_in_the_middle(turn):
+    (result,) = turn(shell("seq 500000")).results
+    assert (
+        result.startswith("1\n2\n") and result.endswith("\n500000") and "truncated" in result and len(result) < 31_000
+    )
+
+
+def test_a_background_job_keeps_running_and_writing_until_the_conversation_ends(turn, inside):
+    job = "(until [ -e go ]; do sleep 0.02; done; seq 100000 && touch wrote; sleep 4321) & echo started"
+    played = turn(shell(job), shell("touch go; until [ -e wrote ]; do sleep 0.02; done", timeout_seconds=30))
+    assert played.results[0] == "started" and played.failed == [False, False]
+    until(lambda: not inside.running("sleep 4321"), "the job ending")
+
+
+def test_api_keys_stay_out_of_the_shell_unless_shared(turn):
+    assert KEY not in turn(shell("env")).results[0]
+    assert KEY in turn(shell("env"), share_keys=True).results[0]
+
+
+def test_a_command_that_cannot_be_started_is_a_failed_call(turn):
+    assert turn([shell("a\0b"), shell("x" * 200_000), shell(" ")]).failed == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "options", [{"permissions": "read-only"}, {"setup": {"read_only": True}}], ids=["mode", "lock"]
+)
+def test_a_reader_reads_and_writes_only_its_scratch_folder(turn, inside, monkeypatch, options):
+    monkeypatch.setenv("NETA_SCRATCH", str(inside.scripts))
+    watcher = Recorder("once", "once")
+    allowed = [
+        shell("git log --oneline | wc -l"),
+        shell('echo a > "$NETA_SCRATCH/a"'),
+        call("write_file", path=str(inside.scripts / "b"), content="b"),
+    ]
+    played = turn([*allowed, shell("touch a"), call("write_file", path="a", content="")], watcher=watcher, **options)
+    assert played.failed == [False, False, False, True, True] and "read-only" in played.results[3]
+    assert not watcher.asked and inside.sh("git status --short") == ""
+
+
+def test_the_kernel_stops_a_write_that_the_guard_missed(turn, inside, monkeypatch):
+    needs("bwrap")
+    monkeypatch.setattr("neta.confine.guard.objection", lambda *_: None)
+    assert turn([shell("touch a"), shell("git tag a")], permissions="read-only").failed == [True, True]
+    assert inside.sh("git status --short; git tag") == ""
+
+
+def test_ask_mode_asks_only_for_changes_and_always_covers_one_command(turn, inside):
+    watcher = Recorder("always", "no")
+    steps = [shell("cat README.md"), shell("echo a >> a"), shell("echo a >> a"), shell("rm a")]
+    played = turn(steps, permissions="ask", watcher=watcher)
+    assert [action.title for action in watcher.asked] == ["shell echo a >> a", "shell rm a"]
+    assert inside.sh("cat a") == "a\na\n" and "declined" in played.results[3]
