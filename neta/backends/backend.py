@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Mapping
 from enum import Enum, auto
+from pathlib import Path
 from typing import ClassVar
 
 from neta.acp.client import Choice, Client
@@ -39,9 +40,10 @@ class Backend:
     cancel_stops_commands: ClassVar[bool] = True  # if not, steering ends the process and resumes in a new one
     shell_reaches_hub: ClassVar[bool] = True
     cost_only_between_turns: ClassVar[bool] = False
+    needs_set_up: ClassVar[bool] = False  # it comes with neta, and `set_up` is all that it can lack
 
-    def __init__(self, name: str, settings: BackendSettings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, settings: BackendSettings, directory: Path = Path()) -> None:
+        self.name, self.settings, self.directory = name, settings, directory
 
     def which(self, program: str) -> str | None:
         found = shutil.which(os.path.expanduser(program), path=self.settings.env.get("PATH"))
@@ -57,6 +59,10 @@ class Backend:
     def unusable(self) -> str | None:
         """Why it could not start as a worker. May run programs."""
         return self.missing()
+
+    def set_up(self) -> bool:
+        """Walk the person at the terminal through what is missing. False if they back out."""
+        return False
 
     def logged_in(self) -> bool | None:
         """None if there is no way to ask."""

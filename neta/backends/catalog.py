@@ -7,25 +7,26 @@ from pathlib import Path
 from neta.acp.client import Choice
 from neta.backends.backend import Backend
 from neta.backends.claude import Claude
+from neta.backends.neo import Neo
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.confine.strays import MARK
+from neta.confine.strays import HUB_MARK, MARK
 from neta.repo.layout import Layout, find_layout
 from neta.settings.load import Loaded, load_settings
 from neta.settings.model import BackendSettings, Settings
 from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
-BUILT_IN: dict[str, type[Backend]] = {"claude": Claude}
+BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "neo": Neo}
 _NAMES = ("claude", "codex", "opencode", "neo")
-_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN", MARK)
+_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN")
 
 
 class Backends:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, directory: Path) -> None:
         self._settings = settings
         self.all = {
-            name: BUILT_IN.get(name, Backend)(name, settings.backends.get(name, BackendSettings()))
+            name: BUILT_IN.get(name, Backend)(name, settings.backends.get(name, BackendSettings()), directory)
             for name in (*BUILT_IN, *settings.backends)
         }
 
@@ -59,10 +60,9 @@ class Backends:
         return model
 
     def nothing_installed(self) -> str:
-        commands = [backend.install for backend in self.enabled() if backend.install]
-        return "No agent CLI is installed and enabled. " + (
-            f"Install one with: {', or '.join(commands)}" if commands else "Enable one in the settings."
-        )
+        cures = [f"`{b.install or b.login}`" for b in self.enabled() if b.install or b.needs_set_up]
+        cure = f"Run one of: {', '.join(cures)}." if cures else "Enable one in the settings."
+        return f"No agent CLI is installed and enabled. {cure}"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Project:
     def at(cls, directory: Path) -> "Project":
         layout = find_layout(directory)
         loaded = load_settings(directory, layout.root, _NAMES)
-        return cls(directory, layout, loaded, Backends(loaded.settings), Prompts(directory, layout.root))
+        return cls(directory, layout, loaded, Backends(loaded.settings, directory), Prompts(directory, layout.root))
 
     @property
     def settings(self) -> Settings:
@@ -88,5 +88,10 @@ class Project:
 
 def clean_environment() -> dict[str, str]:
     """The user's environment, less what an agent or another session above us has put there."""
-    foreign = {*_OWN_VARIABLES, *(name for backend in BUILT_IN.values() for name in backend.session_variables)}
+    foreign = {
+        *_OWN_VARIABLES,
+        MARK,
+        HUB_MARK,
+        *(name for backend in BUILT_IN.values() for name in backend.session_variables),
+    }
     return {name: value for name, value in os.environ.items() if name not in foreign}

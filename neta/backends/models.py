@@ -14,8 +14,9 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.tasks import task_group
 from neta.base.tiers import TIERS
+from neta.confine.descent import LEADER
 from neta.confine.sandbox import detect
-from neta.confine.trees import LEADER, Trees
+from neta.confine.trees import Trees
 
 
 @dataclass

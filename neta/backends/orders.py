@@ -7,6 +7,7 @@ from neta.acp.peer import Json
 from neta.confine.sandbox import Sandbox
 
 SERVER = "neta"  # the name of our MCP server, in every agent
+EXEC_TOOL = "neta_exec"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,13 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import nearest, one_line
-from neta.cli import channel, leading, sessions, setup, team
+from neta.cli import changes, channel, leading, running, sessions, setup, team
 
 USAGE_ERROR = 2
 _SECTIONS = {
-    "Sessions": [*leading.COMMANDS, *sessions.COMMANDS],
+    "Sessions": [*leading.COMMANDS, *running.COMMANDS, *sessions.COMMANDS],
     "The team": team.COMMANDS,
+    "Changes": changes.COMMANDS,
     "Set-up": setup.COMMANDS,
     "For workers": channel.COMMANDS,
 }

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from neta.base.errors import Refused
+from neta.base.home import current_directory
 from neta.quick.commands import show
-from neta.quick.target import find_target
+from neta.quick.target import NoneLive, Target, find_target
 from neta.quick.wire import call
 from neta.store.registry import session_folder, stored_sessions
 
@@ -34,11 +36,28 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 worker_argument = click.argument("worker", shell_complete=complete_worker)
 
 
+def target_of(session: str | None, or_latest: bool = False) -> Target:
+    """With none live, this directory's latest closed session is suggested or, with `or_latest`, taken."""
+    try:
+        return find_target(session)
+    except NoneLive as refusal:
+        from neta.store.listing import list_sessions
+
+        here = current_directory()
+        rows = list_sessions(closed_too=True)
+        ours = [row["id"] for row in rows if row["directory"] and Path(row["directory"]) in (here, *here.parents)]
+        if not ours:
+            raise
+        if or_latest:
+            return Target(ours[-1], None)
+        raise Refused(f"No session is live. For this directory's latest, add: --session {ours[-1]}") from refusal
+
+
 def ask(
     session: str | None, operation: str, arguments: dict[str, Any] | None = None, data: bool = False
 ) -> dict[str, Any]:
     """Perform an operation in the hub or, if the session is closed and it only reads, right here."""
-    target = find_target(session)
+    target = target_of(session)
     if target.socket is None:
         from neta.hub.operations.table import PERSON
         from neta.settings.validation import validate

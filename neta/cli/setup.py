@@ -92,11 +92,11 @@ def models(backend: str | None, as_json: bool) -> int:
 def trust(yes: bool) -> None:
     """Show, then allow, what this project's settings would run or send."""
     from neta.backends.catalog import Project
-    from neta.base.home import neta_home
-    from neta.confine.trees import keeper_above
     from neta.launch.consent import describe_risks
+    from neta.launch.owner import refuse_workers
 
-    if "NETA_SESSION" in os.environ or keeper_above(os.getpid(), neta_home() / "sessions"):
+    refuse_workers("trust a project")
+    if "NETA_SESSION" in os.environ:
         raise Refused("Only the user can trust a project, from a terminal of their own.")
     loaded = Project.at(current_directory()).loaded
     if not loaded.risky:

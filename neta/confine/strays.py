@@ -10,6 +10,8 @@ import psutil
 
 # Every process of a tree inherits this variable: SESSION/RANDOM.
 MARK = "NETA_TREE"
+# The hub has this one, and so have its own helpers, such as git. No process of a tree does.
+HUB_MARK = "NETA_HUB"
 PATIENCE = ((signal.SIGTERM, 6.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0))
 
 
@@ -23,11 +25,11 @@ def marked(prefix: str) -> list[psutil.Process]:
 
 
 def adopted(keepers: Collection[int]) -> list[psutil.Process]:
-    """Orphans that fell to this process. Its own helpers share its session; no process of a tree does."""
+    """Orphans that fell to this process."""
     found = []
     for child in psutil.Process().children():
         with suppress(psutil.Error, OSError):
-            if child.pid not in keepers and os.getsid(child.pid) != os.getsid(0):
+            if child.pid not in keepers and child.status() != psutil.STATUS_ZOMBIE and HUB_MARK not in child.environ():
                 found.append(child)
     return found
 

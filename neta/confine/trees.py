@@ -18,10 +18,8 @@ from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.tasks import task_group
 from neta.confine import keeper, strays
+from neta.confine.descent import KEEPER_FILE
 from neta.confine.pipes import Pipe
-
-KEEPER_FILE = Path("bin/keeper.py")
-LEADER = "leader"
 
 
 @dataclass(frozen=True)
@@ -60,11 +58,11 @@ class Tree:
 class Trees:
     """All the trees of one session."""
 
-    def __init__(self, session_folder: Path) -> None:
+    def __init__(self, session_folder: Path, mark: str = "") -> None:
         # A copy, so that an upgrade under a live session cannot change the keeper beneath its hub.
         self._script = session_folder / KEEPER_FILE
         self._source = Path(keeper.__file__).read_bytes()
-        self._session = session_folder.name
+        self._session = mark or session_folder.name
         self._keepers: set[int] = set()
         self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for a stray
         self.survivors: set[int] = set()  # processes that even SIGKILL did not end
@@ -148,16 +146,3 @@ class Trees:
         with self._spawning:
             adopted = strays.adopted(self._keepers)
         return adopted + strays.marked(mark)
-
-
-def keeper_above(pid: int, sessions_folder: Path) -> tuple[str, str] | None:
-    """(session, label) of the nearest keeper among a process's ancestors. The environment plays no part."""
-    process = psutil.Process(pid)
-    while parent := process.ppid():
-        process = psutil.Process(parent)
-        with suppress(psutil.AccessDenied):
-            argv = process.cmdline()
-            script = Path(argv[3]) if len(argv) == 6 else Path()
-            if script.parts[-2:] == KEEPER_FILE.parts and script.parents[2].resolve() == sessions_folder.resolve():
-                return script.parents[1].name, argv[4]
-    return None

@@ -27,6 +27,7 @@ from neta.hub.opening import open_session
 from neta.hub.operations.kinds import Hub
 from neta.hub.server import serve
 from neta.hub.waking import Waker
+from neta.repo.git import find_git
 from neta.store.registry import withdraw
 
 DESCRIPTORS = 8192
@@ -47,6 +48,7 @@ async def run(orders: dict[str, Any]) -> None:
         tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
         tasks.start_soon(_follow_owner, hub, leaders)
         tasks.start_soon(_stop_on_signal, hub)
+        tasks.start_soon(anyio.to_thread.run_sync, _warm_up, directory)
         _tell_owner({"warnings": session.store.about().warnings})
 
         await hub.stopping.wait()
@@ -64,6 +66,13 @@ async def run(orders: dict[str, Any]) -> None:
             os.unlink(orders["socket"])
         # With connections still open, so that their closing tells whoever waits that all is over.
         os._exit(0)
+
+
+def _warm_up(directory: Path) -> None:
+    """Load what the first writer will need now, so that neither it nor an upgrade finds that missing."""
+    with suppress(Refused, OSError):
+        if git := find_git(directory):
+            git.attempt("--version")
 
 
 async def _follow_owner(hub: Hub, leaders: list[psutil.Process]) -> None:

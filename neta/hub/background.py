@@ -8,7 +8,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from neta.base.errors import Refused
-from neta.confine.trees import LEADER, Program, Trees
+from neta.confine.descent import LEADER
+from neta.confine.trees import Program, Trees
 from neta.hub.running.commands import run_command
 
 RUNNING_LIMIT = 20

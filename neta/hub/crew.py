@@ -1,8 +1,10 @@
 """The workers that are queued or running: starts them in turn, and records how they end."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 
+import anyio
 import psutil
 from anyio.abc import TaskGroup
 
@@ -29,6 +31,7 @@ class Crew:
         self._counted = session.settings.limits.running_workers
         self.schedule = Schedule(self._counted or int(psutil.virtual_memory().total * MEMORY_SHARE) >> 20)
         self.runs: dict[str, Run] = {}  # each worker's latest, until its processes are gone
+        self._grants: dict[str, anyio.Event] = {}  # what to set when a waiting claim is met
         self._saved_slot = Slot()
         self.closing = False
 
@@ -53,7 +56,7 @@ class Crew:
             self._join(run)
             self._advance()
         await run.live()
-        self.schedule.leave(run.worker.id)
+        self._leave(run.worker.id)
         if self.runs[run.worker.id] is run:
             del self.runs[run.worker.id]
         run.over.set()
@@ -66,8 +69,43 @@ class Crew:
         if broken := next((other for other in awaited if _breaks_chain(other)), None):
             run.stop(_unstarted(broken))
         else:
-            seats = 1 if self._counted else self._session.project.backends.memory_mb(worker.backend)
-            self.schedule.join(worker.id, slot=worker.takes_slot, seats=seats, after=[other.id for other in awaited])
+            after = [other.id for other in awaited]
+            self.schedule.join(worker.id, slot=worker.takes_slot, seats=self._seats(worker), after=after)
+            self._grants[worker.id] = run.admitted
+
+    def _seats(self, worker: Worker) -> int:
+        return 1 if self._counted else self._session.project.backends.memory_mb(worker.backend)
+
+    async def claim(self, worker: Worker, to_land: bool) -> None:
+        """An isolated writer trades its seat for the writer slot, or back."""
+        await self._be_granted(worker.id, slot=to_land, seats=0 if to_land else self._seats(worker))
+
+    async def _be_granted(self, claimant: str, slot: bool, seats: int) -> None:
+        granted = self._grants[claimant] = anyio.Event()
+        self.schedule.join(claimant, slot=slot, seats=seats)
+        self._advance()
+        await granted.wait()
+
+    @asynccontextmanager
+    async def holding_slot(self, claimant: str) -> AsyncIterator[None]:
+        """For the hub's own changes to the tree."""
+        if claimant in self._grants or claimant == self.schedule.slot.holder:
+            raise Refused(f"{claimant} is under way already. `neta status` shows the writer slot.")
+        try:
+            await self._be_granted(claimant, slot=True, seats=0)
+            yield
+        finally:
+            self._leave(claimant)
+            self._advance()
+
+    def _leave(self, claimant: str) -> None:
+        self.schedule.leave(claimant)
+        self._grants.pop(claimant, None)
+
+    @property
+    def at_a_standstill(self) -> bool:
+        """Whether nothing more will happen by itself."""
+        return all(self.schedule.awaits_others(worker_id) and not run.stopping for worker_id, run in self.runs.items())
 
     def _awaited(self, worker: Worker) -> list[Worker]:
         others = [] if worker.conversation else [self._workers.get(other) for other in worker.after]
@@ -75,7 +113,7 @@ class Crew:
 
     def _advance(self) -> None:
         for claimant in [] if self.closing else self.schedule.admit():
-            self.runs[claimant].admitted.set()
+            self._grants.pop(claimant).set()
         slot = Slot(holder=self.schedule.slot.holder, queue=self.schedule.slot.queue)
         if slot != self._saved_slot:
             try:
@@ -113,7 +151,7 @@ class Crew:
             if again:
                 _requeue(worker)
         session.journal.written.fire()
-        if worker.takes_slot and began:
+        if began and worker.writer and self.schedule.slot.holder == worker_id:
             self.notify(f"{worker_id} left the writer slot: {'; '.join(findings)}", lambda other: not other.writer)
         if again:
             self.enlist([worker])

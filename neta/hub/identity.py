@@ -8,7 +8,7 @@ import sys
 import psutil
 
 from neta.base.errors import Refused
-from neta.confine.trees import LEADER, keeper_above
+from neta.confine.descent import LEADER, keeper_above
 from neta.hub.operations.kinds import Call, Caller, Hub
 
 _MACOS_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID

@@ -13,7 +13,6 @@ APPROVED_TOOLS = [
     f"neta_{name}"
     for name in ("delegate", "wait", "send", "status", "inspect", "kill", "attach", "note", "goal", "diff")
 ]
-EXEC_TOOL = "neta_exec"
 
 _LEADER = shipped("leader")
 _WOKEN = (

@@ -11,10 +11,14 @@ from neta.backends.catalog import Project, clean_environment
 from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.base.tasks import Signal
+from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
 from neta.confine.trees import Trees
 from neta.hub.journal import Journal
+from neta.store.records import Kind
 from neta.store.store import Store
+from neta.store.transcripts import HAPPENINGS
+from neta.team.lifecycle import State
 from neta.team.staffing import Staffing
 from neta.team.worker import Worker
 
@@ -42,8 +46,13 @@ class Session:
 
     def announce(self, worker: Worker, moved: bool = True) -> None:
         self.changed.fire()
+        if moved and worker.state is not State.STARTING:
+            self.milestone(worker, f"{worker.state}: {worker.reason}".removesuffix(": "))
         for observer in self.observers if moved else ():
             observer(worker)
+
+    def milestone(self, worker: Worker, text: str) -> None:
+        self.journal.add(HAPPENINGS, Kind.HOST, one_line(f"{worker.id} {worker.name} {text}", 300))
 
     def now(self) -> float:
         return time.time()

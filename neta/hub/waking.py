@@ -1,7 +1,7 @@
 """Tells a leader that has ended its turn when a worker needs it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import anyio
@@ -33,13 +33,15 @@ class Waker:
         finally:
             self._watched -= covered
 
-    async def news(self) -> str:
+    async def news(self, give_up: Callable[[], bool] = lambda: False) -> str:
         """Every turn's end asks again, and only the latest to ask is answered; the others get nothing."""
         session = self._session
         self._latest = mine = self._latest + 1
         session.changed.fire()
         while self._latest == mine:
             if not self._due():
+                if give_up():
+                    break
                 await session.changed.wait()
                 continue
             await anyio.sleep(GATHER_SECONDS)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project, clean_environment
-from neta.backends.orders import Lead, Start
+from neta.backends.orders import EXEC_TOOL, Lead, Start, Station
 from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.base.text import count, plain
+from neta.confine.descent import LEADER
 from neta.confine.sandbox import detect
-from neta.confine.trees import LEADER
-from neta.hub.instructions import APPROVED_TOOLS, EXEC_TOOL, leader_instructions
+from neta.hub.instructions import APPROVED_TOOLS, leader_instructions
 from neta.hub.session import member_environment
 from neta.launch import selectors
 from neta.launch.consent import ask_for_trust
@@ -43,13 +43,18 @@ def say(text: str) -> None:
 
 def possible_leaders(project: Project, wish: str | None) -> list[Backend]:
     backends = project.backends
-    if name := wish or project.settings.leader.backend:
-        backend = backends.named(name)
-        if not backend.can_lead():
-            raise Refused(backend.missing() or f"{name} has no interface of its own. Choose another with --leader.")
-        return [backend]
-    if leaders := [backend for backend in backends.enabled() if backend.can_lead()]:
+    name = wish or project.settings.leader.backend
+    candidates = [backends.named(name)] if name else backends.enabled()
+    if leaders := [backend for backend in candidates if backend.can_lead()]:
         return leaders
+    for backend in (backend for backend in candidates if backend.needs_set_up and selectors.interactive()):
+        say(f"{'' if name else 'No agent CLI was found. '}{backend.title}, which is built in, needs a model to lead.")
+        if not backend.set_up():
+            raise selectors.Cancelled
+        if backend.can_lead():
+            return [backend]
+    if name:
+        raise Refused(candidates[0].missing() or f"{name} has no interface of its own. Choose another with --leader.")
     raise Refused(backends.nothing_installed())
 
 
@@ -63,7 +68,7 @@ def lead(wishes: Wishes, mux: tuple[str, str] | None = None) -> tuple[int, str]:
     with Owner(wishes.directory, resume.id if resume else None, mux) as owner:
         backend = selectors.choose_leader(leaders)
         tiers = resume.tiers if resume else selectors.choose_tiers()
-        _check_workers(project)
+        check_workers(project)
         start = backend.lead(_orders(project, owner, wishes, tiers))
         for warning in owner.await_hub():
             say(warning)
@@ -77,7 +82,7 @@ def lead(wishes: Wishes, mux: tuple[str, str] | None = None) -> tuple[int, str]:
     return code, f"{failure}The session is closed. Reopen it with: neta resume {owner.id}"
 
 
-def _check_workers(project: Project) -> None:
+def check_workers(project: Project) -> None:
     faults = [backend.unusable() for backend in project.backends.enabled() if not backend.missing()]
     if faults and all(faults):
         raise Refused(str(faults[0]))
@@ -85,11 +90,9 @@ def _check_workers(project: Project) -> None:
         say(fault)
 
 
-def _orders(project: Project, owner: Owner, wishes: Wishes, tiers: list[str]) -> Lead:
+def station_of(project: Project, owner: Owner) -> Station:
     folder, scratch = (private_folder(owner.folder / part / LEADER) for part in ("agents", "scratch"))
-    settings, resume = project.settings.leader, wishes.resume
-    instructions = leader_instructions(project, owner.folder, tiers, woken=selectors.interactive())
-    return Lead(
+    return Station(
         directory=project.directory,
         protected=project.layout.protected,
         scratch=scratch,
@@ -98,7 +101,15 @@ def _orders(project: Project, owner: Owner, wishes: Wishes, tiers: list[str]) ->
         sandbox=detect(),
         env=member_environment(clean_environment(), owner.folder, owner.socket, scratch),
         relay=own_command("relay", owner.socket),
-        instructions=write_private(folder / "instructions.md", instructions),
+    )
+
+
+def _orders(project: Project, owner: Owner, wishes: Wishes, tiers: list[str]) -> Lead:
+    station, settings, resume = station_of(project, owner), project.settings.leader, wishes.resume
+    instructions = leader_instructions(project, owner.folder, tiers, woken=selectors.interactive())
+    return Lead(
+        **vars(station),
+        instructions=write_private(station.folder / "instructions.md", instructions),
         tools=[*APPROVED_TOOLS, *([EXEC_TOOL] if settings.exec == "allow" else [])],
         conversation=resume.conversation if resume else None,
         prompted=bool(resume and resume.prompted),

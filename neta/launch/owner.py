@@ -1,4 +1,4 @@
-"""Owns a session: holds its directory and its socket, and runs its hub. Standard library only, so it starts at once."""
+"""Owns a session: holds its directory and its socket, and runs its hub. It imports little, so it starts at once."""
 
 import json
 import os
@@ -14,18 +14,26 @@ from types import TracebackType
 from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.home import neta_home, own_command
+from neta.confine.descent import LEADER, keeper_above
+from neta.confine.strays import HUB_MARK
 from neta.store import registry
 
 SOCKET_PATH_LIMIT = 100
 RESTARTS_A_MINUTE = 10
 
 
+def refuse_workers(what: str) -> None:
+    """For what a command does by itself, where no hub checks who is asking."""
+    above = keeper_above(os.getpid(), neta_home() / "sessions")
+    if worker := os.environ.get("NETA_WORKER_ID") or (above and above[1] != LEADER and above[1]):
+        raise Refused(f"You are the worker {worker}, and only the user can {what}. Ask with `neta blocked`.")
+
+
 class Owner:
     """The socket stays open here while a crashed hub is restarted, so callers wait instead of failing."""
 
     def __init__(self, directory: Path, resume: str | None = None, mux: tuple[str, str] | None = None) -> None:
-        if worker := os.environ.get("NETA_WORKER_ID"):
-            raise Refused(f"You are the worker {worker}, and cannot lead a session. Ask with `neta blocked`.")
+        refuse_workers("lead a session")
         self.id = resume or os.urandom(6).hex()
         self.directory, self._mux = directory, mux or (None, None)
         self._lock = registry.lock_directory(directory)
@@ -48,6 +56,7 @@ class Owner:
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
         descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
         orders = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "restarted": restarted}
+        moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(
                 own_command(json.dumps(orders | descriptors), module="neta.hub"),
@@ -57,7 +66,7 @@ class Owner:
                 stderr=log,
                 pass_fds=list(descriptors.values()),
                 cwd="/",
-                env={**os.environ, "NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else None,
+                env={**os.environ, **moved_home, HUB_MARK: self.id},
                 start_new_session=True,  # the terminal's signals are the leader's
             )
         registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
@@ -73,6 +82,11 @@ class Owner:
         if "error" in answer:
             raise Refused(answer["error"])
         return list(answer["warnings"])
+
+    @property
+    def ended(self) -> bool:
+        """Whether the hub has gone for good."""
+        return self._hub.poll() == 0 or (self._supervisor is not None and not self._supervisor.is_alive())
 
     def name_leader(self, pid: int) -> None:
         with self._turn:

@@ -26,8 +26,13 @@ def interactive() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
+def last_leader(leaders: Sequence[Backend]) -> Backend:
+    name = _remembered().get("leader")
+    return next((backend for backend in leaders if backend.name == name), leaders[0])
+
+
 def choose_leader(leaders: Sequence[Backend]) -> Backend:
-    last = next((backend for backend in leaders if backend.name == _remembered().get("leader")), leaders[0])
+    last = last_leader(leaders)
     if len(leaders) == 1 or not interactive():
         return last
     import questionary

@@ -9,6 +9,10 @@ from neta.base.home import current_directory
 from neta.store.registry import live_sessions, session_named
 
 
+class NoneLive(Refused):
+    """No session was named, and none is live."""
+
+
 class Target(NamedTuple):
     id: str
     socket: str | None  # None if the session is closed
@@ -28,7 +32,7 @@ def find_target(prefix: str | None) -> Target:
         session_id = session_named(prefix)
         return Target(session_id, next((session.socket for session in live if session.id == session_id), None))
     if not live:
-        raise Refused(
+        raise NoneLive(
             "No session is live. Start one with `neta`, or read a closed one with --session ID (`neta sessions --all`)."
         )
     if len(live) > 1:

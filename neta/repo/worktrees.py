@@ -123,6 +123,12 @@ def land(worktree: Worktree) -> list[Commit]:
     return commits_between(checkout, head, tip)
 
 
+def unlanded(worktree: Worktree) -> tuple[Snapshot, Snapshot]:
+    """The span from the last commit that it shares with the checkout to the worktree as it is now."""
+    checkout, git = _open(worktree)
+    return Snapshot(head=git.text("merge-base", _head(checkout), _head(git)), branch=worktree.branch), take(git)
+
+
 def remove(worktree: Worktree) -> str | None:
     """Delete the worktree and its branch and return None; or keep both, and return a sentence that says why."""
     try:

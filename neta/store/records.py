@@ -21,6 +21,7 @@ class About(BaseModel):
     tiers: list[str] = list(TIERS)
     confinement: dict[str, str] = {}  # backend: what keeps its readers from writing
     warnings: list[str] = []
+    unattended: bool = False  # led by `neta run`, so nobody can approve anything
     commands: int = 0  # neta_exec calls so far
 
 

@@ -8,6 +8,7 @@ from neta.store.records import Entry, Kind
 
 # A long text is stored in pieces, so that reading the end of a stream never loads much.
 PIECE = 16_000
+HAPPENINGS = "*"  # the stream of the whole team's milestones, a line each
 _COLUMNS = "SELECT number, kind, text, author, time FROM entries WHERE stream = ?"
 
 

@@ -36,6 +36,9 @@ class Schedule:
     def dependents(self, worker: str) -> list[str]:
         return [claimant for claimant, claim in self._waiting.items() if worker in claim.after]
 
+    def awaits_others(self, claimant: str) -> bool:
+        return claimant in self._waiting and bool(self._waiting[claimant].after)
+
     def satisfy(self, worker: str) -> None:
         """`worker` is done."""
         for claimant in self.dependents(worker):

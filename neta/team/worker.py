@@ -38,7 +38,8 @@ class Worker(BaseModel):
     left: list[str] = []  # uncommitted paths that are its own, should it be revived
     verified: bool | None = None
     usage: Usage = Usage()
-    undone: bool = False
+    undone: int = 0  # how many of its spans of writing have been taken back
+    worktree: dict[str, object] | None = None  # an isolated writer's, while it has one
 
     reported: bool = False  # the leader has been given its outcome, or its stall
     unread_result: bool = False  # it was revived before the leader had read its result

@@ -41,6 +41,7 @@ async def progress(call: Call, given: Progress) -> Reply:
     with session.editing(call.worker_id) as worker:
         worker.progress = one_line(given.message, 400)
         session.store.transcripts.append(worker.id, Kind.PROGRESS, given.message)
+    session.milestone(worker, f"says: {given.message}")
     session.journal.written.fire()
     return Reply("Recorded.")
 

@@ -120,7 +120,7 @@ def _staff(
     opponents = [peer.backend for peer in peers if room and peer.role == "debater"]
     chosen = order.backend or assign(staffing, pool, order.tier, role, opponents, session.now())
     if chosen is None:
-        raise Refused(f"{backends.nothing_installed()}.")
+        raise Refused(backends.nothing_installed())
     backend = backends.named(chosen)
     if order.writer:
         staffing.last_writer = backend.name

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.confine.trees import LEADER, Program
+from neta.confine.descent import LEADER
+from neta.confine.trees import Program
 from neta.hub.background import Job
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply
 from neta.hub.running.commands import excerpt, run_command
@@ -31,6 +32,8 @@ class Command(Arguments):
 
 async def execute(call: Call, given: Command) -> Reply:
     session = call.hub.session
+    if session.store.about().unattended and session.settings.leader.exec != "allow":
+        raise Refused("Nobody is here to approve a command (leader.exec is `ask`). Delegate it to a worker.")
     directory = session.project.directory / os.path.expanduser(given.cwd.replace("\0", "?"))
     if not os.path.isdir(directory):
         raise Refused(f"cwd: {one_line(str(directory))} is not a directory. Give one that exists.")

@@ -7,9 +7,11 @@ from pydantic import AfterValidator, Field
 
 from neta.base.errors import Refused
 from neta.base.tiers import tier_named
-from neta.confine.trees import LEADER, Program
+from neta.confine.descent import LEADER
+from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
 from neta.hub.running.commands import excerpt, run_command
+from neta.store.transcripts import HAPPENINGS
 
 WAKE_SECONDS = 60
 ConversationId = Annotated[str, Field(pattern=r"^\w[!-~]{0,255}$")]
@@ -19,11 +21,12 @@ class Leading(Arguments):
     leader: str
     tiers: list[Annotated[str, AfterValidator(tier_named)]] = Field(min_length=1)
     conversation: ConversationId | None = None
+    unattended: bool = False
 
 
 async def lead(call: Call, given: Leading) -> Reply:
     with call.hub.store.editing_about() as about:
-        about.leader, about.tiers = given.leader, given.tiers
+        about.leader, about.tiers, about.unattended = given.leader, given.tiers, given.unattended
         about.conversation = given.conversation or about.conversation
     return Reply("")
 
@@ -41,8 +44,26 @@ async def conversation(call: Call, given: Conversing) -> Reply:
     return Reply("")
 
 
-async def wake(call: Call, _: Arguments) -> Reply:
-    return Reply(await call.hub.waker.news())
+class Sleep(Arguments):
+    until_idle: bool = False  # answer with nothing once no news can come
+
+
+async def wake(call: Call, given: Sleep) -> Reply:
+    return Reply(await call.hub.waker.news(lambda: given.until_idle and call.hub.crew.at_a_standstill))
+
+
+class Position(Arguments):
+    after: int = 0
+    wait: bool = True
+
+
+async def happenings(call: Call, given: Position) -> Reply:
+    journal = call.hub.session.journal
+    journal.flush()
+    while not (entries := call.hub.store.transcripts.after(HAPPENINGS, given.after)) and given.wait:
+        await journal.written.wait()
+    position = entries[-1].number if entries else given.after
+    return Reply("\n".join(entry.text for entry in entries), {"position": position})
 
 
 async def idle(call: Call, _: Arguments) -> Reply:
@@ -75,6 +96,7 @@ async def stop(call: Call, _: Arguments) -> Reply:
 
 LEAD = Operation(Leading, lead)
 CONVERSATION = Operation(Conversing, conversation)
-WAKE = Operation(Arguments, wake)
+WAKE = Operation(Sleep, wake)
+HAPPENED = Operation(Position, happenings)
 IDLE = Operation(Arguments, idle)
 STOP = Operation(Arguments, stop)

@@ -4,7 +4,20 @@ from typing import Any
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.hub.operations import attach, channel, delegate, execute, inspect, leading, ledger, status, steer, wait
+from neta.hub.operations import (
+    attach,
+    changes,
+    channel,
+    delegate,
+    execute,
+    inspect,
+    leading,
+    ledger,
+    report,
+    status,
+    steer,
+    wait,
+)
 from neta.hub.operations.kinds import Call, Caller, Operation, Reply
 
 Table = dict[str, Operation[Any]]
@@ -15,6 +28,7 @@ _SHARED: Table = {
     "status": status.STATUS,
     "inspect": inspect.INSPECT,
     "kill": steer.KILL,
+    "diff": changes.DIFF,
 }
 LEADER: Table = {
     "delegate": delegate.DELEGATE,
@@ -28,7 +42,10 @@ LEADER: Table = {
 PERSON: Table = {
     **_SHARED,
     "workers": status.WORKERS,
+    "undo": changes.UNDO,
+    "report": report.REPORT,
     "stop": leading.STOP,
+    "happenings": leading.HAPPENED,
     "lead": leading.LEAD,
     "conversation": leading.CONVERSATION,
     "wake": leading.WAKE,

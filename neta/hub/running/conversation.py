@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 
 from neta.backends.agent import Agent, Launch, open_agent
-from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause
 from neta.backends.orders import Job
 from neta.base.files import private_folder
@@ -47,7 +46,7 @@ class Conversation:
         while True:
             worker = self._worker()
             backend = self._session.project.backends.named(worker.backend)
-            self.job = self._job(worker, backend)
+            self.job = self.make_job()
             seconds = self._session.settings.limits.startup_seconds
             launch = Launch(backend, self.job, self._id, seconds, worker.conversation)
             try:
@@ -62,13 +61,13 @@ class Conversation:
                 if ending := await self._move_on(failure):
                     return ending
 
-    def _job(self, worker: Worker, backend: Backend) -> Job:
-        session = self._session
+    def make_job(self) -> Job:
+        session, worker = self._session, self._worker()
         scratch = session.scratch(self._id)
         identity = {"NETA_WORKER_ID": self._id, "NETA_WORKER_TOKEN": self._controls.token}
         return Job(
             directory=self._workspace.directory,
-            protected=session.project.layout.protected,
+            protected=self._workspace.protected,
             scratch=scratch,
             folder=private_folder(session.folder / "agents" / self._id),
             session_folder=session.folder,
@@ -145,6 +144,7 @@ class Conversation:
         miss = await first_miss(self._session, self._id, job, worker.verify)
         with self._session.editing(self._id) as stored:
             stored.verified = miss is None
+        self._session.milestone(worker, f"failed the host's check: {miss}" if miss else "passed the host's checks")
         if miss is None:
             return None if self._controls.steered else Ending(Event.FINISH)
         self._attempts += 1

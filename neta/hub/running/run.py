@@ -8,6 +8,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.conversation import Conversation
+from neta.hub.running.isolation import Isolation, SentBack
 from neta.hub.running.workspace import Checkout, Workspace
 from neta.hub.session import Session
 from neta.store.database import StoreFault
@@ -21,6 +22,7 @@ class Host(Protocol):
     """What a run needs of the crew."""
 
     def began(self, worker: Worker) -> None: ...
+    async def claim(self, worker: Worker, to_land: bool) -> None: ...
     def conclude(self, run: "Run", ending: Ending, findings: list[str]) -> None: ...
 
 
@@ -28,7 +30,7 @@ class Run:
     def __init__(self, session: Session, host: Host, worker: Worker) -> None:
         self._session, self._host, self.worker = session, host, worker
         self.controls = Controls(worker.usage)
-        self._workspace = (Checkout if worker.writer else Workspace)(session, worker)
+        self._workspace = (Isolation if worker.isolated else Checkout if worker.writer else Workspace)(session, worker)
         self.conversation = Conversation(session, worker.id, self.controls, self._workspace)
         self.admitted = anyio.Event()
         self.concluded = False  # its outcome is recorded; a reader's processes may still be leaving
@@ -61,8 +63,26 @@ class Run:
             worker.move(Event.ADMIT)
             worker.started_at, worker.ended_at = self._session.now(), None
         self._host.began(worker)
-        await self._workspace.prepare()
-        return await self.conversation.hold(self._conclude_early)
+        await self._workspace.prepare(self.conversation.make_job)
+        ending = await self.conversation.hold(self._conclude_early)
+        if isinstance(self._workspace, Isolation):
+            return await self._land(self._workspace, ending)
+        return ending
+
+    async def _land(self, workspace: Isolation, ending: Ending) -> Ending:
+        conversation, sent_back = self.conversation, False
+        while ending.event is Event.FINISH:
+            await self._host.claim(self.worker, to_land=True)
+            try:
+                if landing := await workspace.land(lambda: conversation.verify(conversation.make_job())):
+                    return landing
+            except SentBack as obstacle:
+                if sent_back:
+                    return Ending(Event.ASK, f"its commits did not land, after a second try. {obstacle}")
+                conversation.feedback, sent_back = str(obstacle), True
+            await self._host.claim(self.worker, to_land=False)
+            ending = await conversation.hold(self._conclude_early)
+        return ending
 
     def _conclude_early(self, ending: Ending) -> None:
         """Nothing depends on a reader's processes being gone, so its leader need not wait for that."""

@@ -1,10 +1,11 @@
 """Where a worker works, and what it changed there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import anyio
 
+from neta.backends.orders import Job
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.hub.session import Session
@@ -30,7 +31,11 @@ class Workspace:
         self.directory: Path = session.project.directory
         self.surveyed = anyio.Event()
 
-    async def prepare(self) -> None:
+    @property
+    def protected(self) -> list[Path]:
+        return self._session.project.layout.protected
+
+    async def prepare(self, job: Callable[[], Job]) -> None:
         """Runs before the agent starts."""
 
     async def survey(self) -> None:

@@ -1,0 +1,76 @@
+"""Neo, our own agent. To the hub it is an ACP agent like the others."""
+
+import json
+import shlex
+import uuid
+
+from neta.acp.peer import RpcError, as_object
+from neta.backends import programs
+from neta.backends.backend import Backend
+from neta.backends.failures import Cause
+from neta.backends.orders import EXEC_TOOL, SERVER, Job, Lead, Start
+from neta.base.files import write_private
+from neta.base.home import own_command
+from neta.neo.providers.choose import choose_provider, provider_problem
+
+_REFUSED_FLAGS = {
+    **dict.fromkeys(("--session-id", "--resume-session"), "neta chooses the conversation. Use `neta resume ID`."),
+    **dict.fromkeys(("--instructions-file", "--mcp-config", "--idle-command"), "neta sets it. Leave it out."),
+    **dict.fromkeys(("--workspace", "--ralph", "--gateway-daemon"), "a leader only leads, here. Leave it out."),
+}
+
+
+class Neo(Backend):
+    title = "Neo"
+    program = "neo"
+    login = "neo setup"
+    memory_mb = 80
+    needs_set_up = True
+
+    def missing(self) -> str | None:
+        if self.settings.command:
+            return super().missing()
+        # Arguments or variables in the settings may be what names its provider.
+        return None if self.settings.args or self.settings.env else provider_problem(self.directory)
+
+    def can_lead(self) -> bool:
+        return not self.missing()
+
+    def set_up(self) -> bool:
+        return choose_provider()
+
+    def command(self) -> list[str]:
+        return _neo("acp")
+
+    def prepare(self, job: Job) -> Start:
+        # A writer asks, so that the denied commands are put to us.
+        rights = ["--permissions", "ask"] if job.writer else ["--read-only"]
+        return Start([] if self.settings.command else ["--no-agents", *rights], {})
+
+    def cause_of(self, error: RpcError) -> Cause:
+        kind = as_object(error.data).get("errorKind")
+        return Cause.LIMIT if kind in ("rate_limit", "billing") else Cause.PROVIDER if kind else super().cause_of(error)
+
+    def attach(self, conversation: str) -> list[str]:
+        if self.settings.resume.args:
+            return super().attach(conversation)
+        return _neo(*self.settings.args, "--resume-session", conversation)
+
+    def lead(self, lead: Lead) -> Start:
+        programs.refuse_arguments(self.title, lead.arguments, _REFUSED_FLAGS)
+        conversation = lead.conversation or str(uuid.uuid4())
+        server = {"command": lead.relay[0], "args": lead.relay[1:]}
+        servers = write_private(lead.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+        argv = _neo(
+            *("--read-only", "--no-agents", "--session-id", conversation),
+            *("--instructions-file", str(lead.instructions), "--mcp-config", str(servers)),
+            *(["--allow-exec"] if EXEC_TOOL in lead.tools else []),
+            *(["--idle-command", shlex.join(own_command("hook", "wake"))] if lead.interactive else []),
+            *self.settings.args,
+            *lead.arguments,
+        )
+        return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+
+
+def _neo(*arguments: str) -> list[str]:
+    return own_command(*arguments, module="neta.neo")

@@ -1,0 +1,1 @@
+"""`neta demo`: real processes and real commits, on a model that is scripted."""

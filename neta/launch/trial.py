@@ -1,0 +1,47 @@
+"""`neta try`: a command in a throw-away copy, with the original read-only."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from neta.backends.catalog import Project
+from neta.base.errors import Refused
+from neta.base.home import current_directory
+from neta.base.text import one_line, plain
+from neta.confine.sandbox import detect
+from neta.hub.running.commands import shell
+from neta.repo.trial import throwaway_copy
+
+
+def run_in_copy(command: Sequence[str]) -> int:
+    """Returns the command's exit code."""
+    project = Project.at(current_directory())
+    copies, scratch = project.settings.copies, os.environ.get("NETA_SCRATCH")
+    if project.loaded.warning and any(key.startswith("copies.") for key in project.loaded.risky):
+        print(f"neta: {plain(project.loaded.warning)}", file=sys.stderr)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))  # so that the copy is still deleted
+
+    with throwaway_copy(project.directory, copies.ignored, Path(scratch) if scratch else None) as copy:
+        env = copy.environment(dict(os.environ))
+
+        def run(argv: Sequence[str], directory: Path, stdout: int | None = None) -> int:
+            confined = detect().wrap(argv, project.layout.protected, [copy.root.parent])
+            code = subprocess.call(confined, cwd=directory, env={**env, "PWD": str(directory)}, stdout=stdout)
+            return code if code >= 0 else 128 - code
+
+        for line in copies.setup:
+            if code := run(shell(line), copy.root, sys.stderr.fileno()):
+                raise Refused(
+                    f"The copy could not be set up: `{one_line(line)}` exited with code {code}. Mend copies.setup."
+                )
+        if not shutil.which(copy.cwd / command[0] if "/" in command[0] else command[0]):
+            raise Refused(
+                f"'{one_line(command[0])}' is not a program in the copy. An ignored path must be listed in "
+                "copies.copy, and a line of shell needs `sh -c`."
+            )
+        return run(command, copy.cwd)

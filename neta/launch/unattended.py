@@ -1,0 +1,214 @@
+"""`neta run`: a leader with no terminal. It is driven over ACP, so any backend can be one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from neta.acp.calls import ToolCall
+from neta.acp.client import objects
+from neta.acp.peer import Json, as_object
+from neta.backends.agent import Agent, Launch, open_agent
+from neta.backends.backend import Backend
+from neta.backends.catalog import Project
+from neta.backends.failures import cause_in
+from neta.backends.orders import Job
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.base.text import one_line
+from neta.base.tiers import TIERS
+from neta.confine.descent import LEADER
+from neta.confine.trees import Program, Trees
+from neta.hub.instructions import leader_instructions
+from neta.hub.running.briefing import after_refusal
+from neta.hub.running.checks import OUTPUT_SHOWN, Miss
+from neta.hub.running.commands import excerpt, run_command, shell
+from neta.launch import selectors
+from neta.launch.leader import check_workers, say, station_of
+from neta.launch.owner import Owner
+from neta.quick.wire import Unreachable, call
+from neta.settings.prompts import shipped
+
+ATTEMPTS = 3
+RECONNECTS = 10
+SAID_LIMIT = 4_000_000
+
+
+@dataclass
+class Verdict:
+    session: str
+    finished: bool = False
+    problem: str | None = None
+    result: str = ""
+    checks: dict[str, bool | None] = field(default_factory=dict)  # None: not run
+    team: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.finished and all(self.checks.values())
+
+    def json(self) -> dict[str, Any]:
+        checks = [{"command": command, "passed": passed} for command, passed in self.checks.items()]
+        head = {"session": self.session, "ok": self.ok, "finished": self.finished, "problem": self.problem}
+        return {**head, "result": self.result, "verify": checks, **self.team}
+
+
+class _Narrator:
+    """Keeps the leader's last message, and shows what it does on stderr."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._shown: set[str] = set()
+        self.said = ""
+        self.error_signalled = self.active = False
+        self.refusal = ""
+
+    def updated(self, update: Json) -> None:
+        if update.get("sessionUpdate") == "agent_message_chunk" and len(self.said) < SAID_LIMIT:
+            self.said += str(as_object(update.get("content")).get("text", ""))
+        self.error_signalled |= self._backend.signals_error(update)
+
+    def called(self, call_id: str, call: ToolCall, update: Json) -> None:
+        self.active = True
+        if call_id not in self._shown and (call.input or call.status != "pending"):
+            self._shown.add(call_id)
+            if self.said.strip():
+                say(f"leader: {one_line(self.said, 400)}")
+            self.said = ""
+            say(f"leader > {one_line(call.command or call.title)}")
+        if call.status == "failed":
+            answer = " ".join(
+                str(as_object(part.get("content")).get("text", "")) for part in objects(update.get("content"))
+            )
+            say(f"leader ✗ {one_line(answer) or 'the call failed'}")
+
+    def refused(self, call: ToolCall, reason: str) -> None:
+        self.refusal = reason
+        say(f"leader refused: {reason}")
+
+    def noise(self, text: str) -> None:
+        say(f"{self._backend.name}: {text}")
+
+
+def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[str], seconds: float | None) -> Verdict:
+    project = Project.at(directory)
+    backend = _choose(project, leader)
+    with Owner(directory) as owner:
+        check_workers(project)
+        for warning in owner.await_hub():
+            say(warning)
+        owner.keep = True
+        owner.restart_on_crash()
+        say(f"Session {owner.id}, led by {backend.name}.")
+        errand = _Errand(project, owner, backend, Verdict(owner.id, checks=dict.fromkeys(verify)))
+        anyio.run(errand.carry_out, task, seconds)
+        return errand.verdict
+
+
+def _choose(project: Project, wish: str | None) -> Backend:
+    backends = project.backends
+    if name := wish or project.settings.leader.backend:
+        if missing := backends.named(name).missing():
+            raise Refused(missing)
+        return backends.named(name)
+    if installed := [backend for backend in backends.enabled() if not backend.missing()]:
+        return selectors.last_leader(installed)
+    raise Refused(backends.nothing_installed())
+
+
+class _Errand:
+    def __init__(self, project: Project, owner: Owner, backend: Backend, verdict: Verdict) -> None:
+        self._project, self._owner, self._backend, self.verdict = project, owner, backend, verdict
+        self._job = Job(**vars(station_of(project, owner)), title="neta leader")
+        self._position = 0
+        self._trees = Trees(self._job.folder, mark=f"{owner.id}-{LEADER}")
+
+    async def _ask_hub(self, operation: str, **arguments: object) -> dict[str, Any]:
+        ask = partial(call, self._owner.socket, operation, arguments, data=True)
+        for _ in range(RECONNECTS):
+            try:
+                return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
+            except Unreachable:
+                if self._owner.ended:
+                    break
+        raise Refused("The session was stopped.")
+
+    async def carry_out(self, task: str, seconds: float | None) -> None:
+        try:
+            with anyio.fail_after(seconds):
+                async with task_group() as tasks:
+                    tasks.start_soon(self._show_the_team)
+                    await self._lead(task)
+                    tasks.cancel_scope.cancel()
+        except TimeoutError:
+            self.verdict.finished, self.verdict.problem = False, f"Timed out after {seconds:g} s."
+        except Refused as refusal:
+            self.verdict.finished, self.verdict.problem = False, str(refusal)
+        if not self._owner.ended:
+            await self._show_happenings(wait=False)
+            self.verdict.team = (await self._ask_hub("workers"))["data"]
+
+    async def _show_the_team(self) -> None:
+        while True:
+            await self._show_happenings(wait=True)
+
+    async def _show_happenings(self, wait: bool) -> None:
+        answer = await self._ask_hub("happenings", after=self._position, wait=wait)
+        self._position = answer["data"]["position"]
+        for line in answer["text"].splitlines():
+            say(line)
+
+    async def _lead(self, task: str) -> None:
+        project, backend = self._project, self._backend
+        instructions = leader_instructions(project, self._owner.folder, list(TIERS), woken=False)
+        prompt = f"{instructions}\n{shipped('unattended')}\n\n{task}"
+        if self.verdict.checks:
+            prompt += f"\n\nWhen you finish, these commands must pass: {json.dumps(list(self.verdict.checks))}"
+        launch = Launch(backend, self._job, LEADER, project.settings.limits.startup_seconds)
+        async with open_agent(self._trees, launch) as agent:
+            conversation = agent.client.conversation
+            await self._ask_hub(
+                "lead", leader=backend.name, tiers=list(TIERS), conversation=conversation, unattended=True
+            )
+            await self._ask_hub("conversation", id=conversation, prompted=True)
+            for _ in range(ATTEMPTS):
+                self.verdict.finished = False
+                while prompt:
+                    await self._take_turn(agent, prompt)
+                    prompt = (await self._ask_hub("wake", untilIdle=True))["text"]
+                self.verdict.finished = True
+                if not (miss := await self._first_miss()):
+                    self.verdict.problem = None
+                    return
+                self.verdict.problem = f"Verification failed: {miss}"
+                prompt = f"The host ran the final checks, and {miss}\n\nHave the cause fixed, then report again."
+
+    async def _take_turn(self, agent: Agent, prompt: str) -> None:
+        for _ in range(ATTEMPTS):
+            narrator = _Narrator(self._backend)
+            reason = (await agent.prompt(prompt, narrator)).get("stopReason")
+            if narrator.error_signalled:
+                raise self._backend.failure_for(cause_in(narrator.said), narrator.said)
+            self.verdict.result = narrator.said.strip() or self.verdict.result
+            if not narrator.refusal or (reason == "end_turn" and narrator.said):
+                break
+            prompt = after_refusal(narrator.refusal)
+        if reason != "end_turn" or not (narrator.said or narrator.active):
+            why = "no output" if reason == "end_turn" else one_line(str(reason), 60)
+            raise Refused(f"The leader did not finish: its turn ended with {why}.")
+
+    async def _first_miss(self) -> Miss | None:
+        checks, job = self.verdict.checks, self._job
+        checks |= dict.fromkeys(checks)
+        for number, command in enumerate(checks, 1):
+            program, log = Program(shell(command), job.env, job.directory), job.folder / f"verify-{number}.log"
+            done = await run_command(self._trees, LEADER, program, log, self._project.settings.limits.verify_seconds)
+            checks[command] = done.code == 0
+            say(f"verify: `{one_line(command)}` {'passed' if done.code == 0 else done.fate}")
+            if done.code != 0:
+                return Miss(command, done.fate, excerpt(log, OUTPUT_SHOWN))
+        return None
