@@ -1,7 +1,7 @@
 """A running agent with an open conversation: a backend's program, under a keeper, driven over ACP."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from neta.acp.client import Client
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
 from neta.backends.backend import Backend
-from neta.backends.failures import AgentFailure, Cause
+from neta.backends.failures import AgentFailure, Cause, cause_in
 from neta.backends.orders import Job, Start
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -22,6 +22,7 @@ from neta.confine.trees import Program, Tree, Trees
 STDERR_KEPT = 2000
 OPEN_CALLS_KEPT = 200
 NOISE_SHOWN = 20
+CLASH_RETRIES = 3
 PARTING_SECONDS = 0.5  # for an agent's last words, and for its exit code
 
 
@@ -50,16 +51,19 @@ class Agent:
         self.model_refusal = ""
         self.calls: dict[str, ToolCall] = {}  # those in progress
         self._listener: Listener | None = None  # only within a turn, so that replayed history is not taken as new
+        self.reply: Json = {}  # to the latest prompt, which may have failed all the same
+        self._last_message, self._error_signalled = "", False
         self._stderr = b""
         self._noise = 0
 
     async def prompt(self, text: str, listener: Listener) -> Json:
         self._listener = listener
         self.calls.clear()
+        self.reply, self._last_message, self._error_signalled = {}, "", False
         try:
-            return await self.client.prompt(text)
+            self.reply = await self.client.prompt(text)
         except RpcError as error:
-            raise self.backend.failure(error) from error
+            raise self.backend.recorded_failure(self.job) or self.backend.failure(error) from error
         except Disconnected as error:
             raise await self._death(Cause.CRASH) from error
         except anyio.get_cancelled_exc_class():
@@ -69,6 +73,12 @@ class Agent:
             raise
         finally:
             self._listener = None
+        if failure := self.backend.recorded_failure(self.job):
+            raise failure
+        # Only the last message: what the model said before may well speak of limits and logins.
+        if self._error_signalled:
+            raise self.backend.failure_for(cause_in(self._last_message), self._last_message)
+        return self.reply
 
     async def cancel(self) -> None:
         with suppress(Disconnected):
@@ -143,6 +153,9 @@ class Agent:
         self.client.note_options(update)
         if not self._listener:
             return
+        self._error_signalled |= self.backend.signals_error(update)
+        if update.get("sessionUpdate") == "agent_message_chunk":
+            self._last_message = str(as_object(update.get("content")).get("text", ""))[:STDERR_KEPT]
         if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
             self._listener.called(*self._call(update), update)
         else:
@@ -179,6 +192,21 @@ class Agent:
 @asynccontextmanager
 async def open_agent(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
     """When the block is left, every process of the agent is dead."""
+    clash = launch.backend.start_clash
+    async with AsyncExitStack() as running:
+        async with launch.backend.starting:
+            for retries_left in range(CLASH_RETRIES, -1, -1):
+                try:
+                    agent = await running.enter_async_context(_opened(trees, launch))
+                    break
+                except AgentFailure as failure:  # another session's agent, or the user's own, was starting too
+                    if not (retries_left and clash and clash in str(failure)):
+                        raise
+        yield agent
+
+
+@asynccontextmanager
+async def _opened(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
     try:
         start = await anyio.to_thread.run_sync(launch.backend.start, launch.job)
     except (Refused, OSError) as error:

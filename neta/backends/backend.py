@@ -1,12 +1,16 @@
 """Any ACP agent. A vendor's backend overrides what it does differently."""
 
+import functools
 import os
 import shutil
 import time
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
+
+import anyio
 
 from neta.acp.client import Choice, Client
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
@@ -40,10 +44,17 @@ class Backend:
     cancel_stops_commands: ClassVar[bool] = True  # if not, steering ends the process and resumes in a new one
     shell_reaches_hub: ClassVar[bool] = True
     cost_only_between_turns: ClassVar[bool] = False
+    unpriced_costs_zero: ClassVar[bool] = False  # so a cost of 0 is no figure
+    start_clash: ClassVar[str] = ""  # what it dies saying when two start at once; such a backend starts one at a time
     needs_set_up: ClassVar[bool] = False  # it comes with neta, and `set_up` is all that it can lack
 
     def __init__(self, name: str, settings: BackendSettings, directory: Path = Path()) -> None:
         self.name, self.settings, self.directory = name, settings, directory
+
+    @functools.cached_property
+    def starting(self) -> AbstractAsyncContextManager[object]:
+        """Held from the start of a process until its conversation is open."""
+        return anyio.Lock() if self.start_clash and not self.settings.command else nullcontext()
 
     def which(self, program: str) -> str | None:
         found = shutil.which(os.path.expanduser(program), path=self.settings.env.get("PATH"))
@@ -136,10 +147,14 @@ class Backend:
         return AgentFailure(cause, said, reset_time(message, time.time()) if cause is Cause.LIMIT else None)
 
     def signals_error(self, update: Json) -> bool:
-        """Whether this update means that the turn's text is an error, however the turn ends."""
+        """Whether this update means that the turn's last message is an error, however the turn ends."""
         return False
 
-    def tokens(self, reply: Json) -> Tokens | None:
+    def recorded_failure(self, job: Job) -> AgentFailure | None:
+        """Why the turn that just ended failed, for an agent that says more of it elsewhere than over ACP."""
+        return None
+
+    def tokens(self, reply: Json, job: Job) -> Tokens | None:
         """What a turn used, from the reply to its prompt."""
         usage = {key: value for key, value in as_object(reply.get("usage")).items() if type(value) is int}
         usage = {key: value for key, value in usage.items() if 0 <= value < 1 << 40}

@@ -7,7 +7,9 @@ from pathlib import Path
 from neta.acp.client import Choice
 from neta.backends.backend import Backend
 from neta.backends.claude import Claude
+from neta.backends.codex import Codex
 from neta.backends.neo import Neo
+from neta.backends.opencode import OpenCode
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.confine.strays import HUB_MARK, MARK
@@ -17,7 +19,7 @@ from neta.settings.model import BackendSettings, Settings
 from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
-BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "neo": Neo}
+BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": Neo}
 _NAMES = ("claude", "codex", "opencode", "neo")
 _OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN")
 

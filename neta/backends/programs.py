@@ -1,8 +1,10 @@
 """What the vendors' backends share: asking a program, finding a bridge, and writing a shell wrapper."""
 
 import functools
+import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,11 +17,13 @@ OLDEST_NODE = 22
 ASK_SECONDS = 30
 
 
-def ask(argv: Sequence[str], env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str] | None:
+def ask(
+    argv: Sequence[str], env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str] | None:
     """None if the program could not be run, or did not answer."""
     try:
         return subprocess.run(
-            argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=ASK_SECONDS
+            argv, env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=ASK_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
@@ -49,6 +53,13 @@ def bridge_command(backend: Backend, bridge: str, pinned_package: str) -> list[s
         raise Refused(fault)
     found = backend.which(bridge)
     return [found] if found else [backend.which("npx") or "npx", "--yes", pinned_package]
+
+
+def usual_shell(env: Mapping[str, str]) -> str:
+    """The user's, if it speaks the language that the guard reads."""
+    chosen = env.get("SHELL", "")
+    known = Path(chosen).name in ("bash", "zsh") and os.access(chosen, os.X_OK)
+    return chosen if known else shutil.which("bash") or "/bin/sh"
 
 
 def write_script(path: Path, body: str) -> str:

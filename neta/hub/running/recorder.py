@@ -26,7 +26,6 @@ class Recorder:
         self._shown: dict[str, set[str]] = {}  # of each open call, the parts that are in the transcript
         self.active = False
         self.used_tools = False
-        self.error_signalled = False
         self.refusal = ""
         self.context_tokens = 0
         self.cost: float | None = None  # the conversation's, so far
@@ -53,8 +52,6 @@ class Recorder:
                 self._write(Kind.PLAN, clip("\n".join(lines), DETAIL_LIMIT))
             case "usage_update":
                 self._note_usage(update)
-            case _:
-                self.error_signalled |= self._backend.signals_error(update)
 
     def called(self, call_id: str, call: ToolCall, update: Json) -> None:
         self._hear()
@@ -106,7 +103,7 @@ class Recorder:
         if type(used) is int and 0 < used < 1 << 40:
             self.context_tokens = used
         if isinstance(amount, int | float) and 0 <= amount < math.inf and cost.get("currency", "USD") == "USD":
-            self.cost = amount
+            self.cost = None if amount == 0 and self._backend.unpriced_costs_zero else amount
         self._controls.poked.fire()
 
 

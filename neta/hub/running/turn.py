@@ -9,7 +9,7 @@ import anyio
 from neta.acp.peer import Json
 from neta.backends.agent import Agent
 from neta.backends.backend import Notices
-from neta.backends.failures import cause_in
+from neta.backends.failures import AgentFailure
 from neta.base.tasks import task_group
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.prices import estimate
@@ -61,6 +61,9 @@ class Turn:
                 tasks.start_soon(self._mind_the_others_costs)
                 reply = await self._agent.prompt(prompt, self._recorder)
                 tasks.cancel_scope.cancel()
+        except AgentFailure:
+            await self._count_tokens(self._agent.reply)
+            raise
         finally:
             self._save_cost()
             self._set_stalled(False)
@@ -73,8 +76,6 @@ class Turn:
         spent = reply is None or (self._commands_cut and not backend.cancel_stops_commands)
         if recorder.flooded:
             return Outcome(self._reason_to_stop() or STEERED)
-        if recorder.error_signalled:
-            raise backend.failure_for(cause_in(self.text[-2000:]), self.text[-2000:])
         if self._controls.question is not None:
             return Outcome(Ending(Event.ASK, self._controls.question), spent=spent)
         completed = reason == "end_turn" and (self.text or recorder.used_tools)
@@ -156,7 +157,7 @@ class Turn:
             self._save_usage(self._worker.usage.with_conversation_cost(cost))
 
     async def _count_tokens(self, reply: Json) -> None:
-        if not (tokens := self._agent.backend.tokens(reply)):
+        if not (tokens := self._agent.backend.tokens(reply, self._agent.job)):
             return
         self._save_usage(self._worker.usage.plus_tokens(tokens.total))
         model = self._agent.model

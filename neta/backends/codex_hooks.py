@@ -1,0 +1,52 @@
+"""What Codex's hooks run where `neta hook` will not do. The event is JSON on stdin."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from neta.base.errors import Refused
+from neta.quick.wire import call
+
+# A resumed conversation still holds the text of its earlier runs.
+_PREFACE = "These are neta's instructions. They replace any earlier ones from neta in this conversation.\n\n"
+
+
+def _note_conversation(event: dict[str, Any]) -> None:
+    """A side conversation has no transcript, and a review runs as a subagent: neither could be reopened."""
+    if event.get("transcript_path") and not event.get("agent_id"):
+        call(os.environ["NETA_SOCKET"], "conversation", {"id": event["session_id"], "prompted": True})
+
+
+def _confine(event: dict[str, Any], shell: str) -> int:
+    """Stands in for Codex's own sandbox."""
+    if event["tool_name"] != "Bash":
+        print("Denied by neta: you are read-only, and a patch changes files.", file=sys.stderr)
+        return 2
+    command = shlex.join([shell, "-c", event["tool_input"]["command"]])
+    answer = {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": {"command": command}}
+    print(json.dumps({"hookSpecificOutput": answer}))
+    return 0
+
+
+def main(arguments: list[str]) -> int:
+    event = json.loads(sys.stdin.buffer.read())
+    match arguments:
+        case ["instruct", file]:
+            sys.stdout.buffer.write(_PREFACE.encode() + Path(file).read_bytes())
+        case ["prompted"]:
+            _note_conversation(event)
+        case ["confine", shell]:
+            return _confine(event, shell)
+        case _:
+            raise Refused("neta was upgraded. Quit the leader, then reopen the session with `neta resume`.")
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except Refused as refusal:
+        sys.exit(f"neta: {refusal}")
