@@ -9,6 +9,7 @@ from neta.base.files import read_text
 from neta.neo.config.load import load
 from neta.neo.conversation import Conversation
 from neta.neo.permissions import Permissions
+from neta.neo.prompt import standing
 from neta.neo.prompt.library import profile
 from neta.neo.providers.client import Client
 from neta.neo.providers.keys import Keys
@@ -59,6 +60,22 @@ async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIter
 async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
     """Register tools and prompt sections. An optional part is imported only when it is on."""
     conversation.tools.add((READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES, SHELL))
+    standing.equip(conversation)
+    if conversation.setup.surface == "chat":
+        from neta.neo.tools.workflow import WORKFLOW
+
+        conversation.tools.add([WORKFLOW])
+    if conversation.config.search_enabled:
+        from neta.neo.web import tools as web
+
+        conversation.tools.add(web.TOOLS)
+    if conversation.config.browser.enabled:
+        from neta.neo.browser.tabs import Tabs
+        from neta.neo.browser.tool import BROWSER
+
+        conversation.browser = Tabs(conversation.config)
+        stack.push_async_callback(conversation.browser.aclose)
+        conversation.tools.add([BROWSER])
     servers = {
         server.name: server for server in (*conversation.config.mcp_servers.servers, *conversation.setup.mcp_servers)
     }
@@ -66,6 +83,17 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
         from neta.neo.tools import mcp
 
         await stack.enter_async_context(mcp.connected(list(servers.values()), conversation))
+    if conversation.config.gateway.enabled:
+        from neta.neo.gateway.tool import GATEWAY_ROUTE
+
+        conversation.tools.add([GATEWAY_ROUTE])
+    if conversation.setup.surface == "chat":
+        from neta.neo.agents.tool import AGENT
+        from neta.neo.background import hosting
+
+        await stack.enter_async_context(hosting(conversation))
+        if conversation.setup.agents and not conversation.permissions.locked:
+            conversation.tools.add([AGENT])
 
 
 def _session(sessions: Sessions, setup: Setup) -> Session:

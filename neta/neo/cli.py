@@ -74,7 +74,23 @@ def _run(given: Invocation) -> int:
         prompt = decode(piped)
     if not prompt.strip():
         raise click.UsageError('There is no task. Give one: neo run "fix the failing test".')
+    if load(given.setup.directory, given.setup.overrides, given.setup.config_file).config.ralph:
+        from neta.neo.ralph import cli, plan
+
+        return _await(cli.run, given.setup, plan.goal_plan(prompt), given.json)
     return _await(run, given.setup, prompt, given.json)
+
+
+def _ralph(given: Invocation) -> int:
+    from neta.neo.ralph.cli import ralph
+
+    return _await(ralph, given.setup, " ".join(given.words), given.json)
+
+
+def _gateway(given: Invocation) -> int:
+    from neta.neo.gateway.daemon import serve
+
+    return _await(serve, given.setup)
 
 
 def _acp(given: Invocation) -> int:
@@ -116,6 +132,7 @@ def _sessions(given: Invocation) -> int:
 # name: (its words, what it does, its handler)
 SUBCOMMANDS: dict[str, tuple[str, str, Callable[[Invocation], int]]] = {
     "run": ("PROMPT", "Do one task and exit; - reads the prompt from stdin.", _run),
+    "ralph": ("GOAL|prd.json|status|stop", "Work without asking until the checks pass.", _ralph),
     "acp": ("", "Serve the Agent Client Protocol on stdio.", _acp),
     "sessions": ("", "List this repository's sessions.", _sessions),
     "setup": ("", "Choose a provider and a model.", _setup),
@@ -150,6 +167,8 @@ _FILE = click.Path(path_type=Path)
 @click.option("--resume-session", metavar="ID", help="Go on with a saved session.")
 @click.option("--session-id", metavar="ID", help="Use exactly this session, starting it if it is new.")
 @click.option("--prompt", metavar="TEXT", help="Open the shell with this first prompt.")
+@click.option("--verify", metavar="COMMAND", multiple=True, help="Run the Ralph loop with this check; repeatable.")
+@click.option("--gateway-daemon", is_flag=True, help="Take in chat messages over HTTP, until ended.")
 @click.option("--yes", "-y", is_flag=True, help="Act without asking.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--read-only", is_flag=True, help="Refuse every change; nothing in the session can lift this.")
@@ -162,6 +181,10 @@ _FILE = click.Path(path_type=Path)
 def command(words: tuple[str, ...], **flags: Any) -> None:
     """Neo, a coding agent for any model. With no command, it opens a shell."""
     given = Invocation(_setup_from(flags), list(words[1:]), flags["as_json"], flags["yes"])
+    if flags["gateway_daemon"]:
+        if words:
+            raise click.UsageError("--gateway-daemon takes no command.")
+        sys.exit(_gateway(given))
     if not words:
         sys.exit(_shell(given))
     if words[0] not in SUBCOMMANDS:
@@ -178,6 +201,10 @@ def _setup_from(flags: Json) -> Setup:
         if value := flags[key.replace(".", "__")]:
             outer, _, inner = key.partition(".")
             overrides = merge(overrides, {outer: {inner: value} if inner else value})
+    if "browser" in overrides:  # naming a browser on the command line is asking for it
+        overrides["browser"]["enabled"] = True
+    if flags["verify"]:  # and with `neo run` or the shell, asking for a check is asking for the loop
+        overrides |= {"ralph_verify_commands": list(flags["verify"]), "ralph": True}
     if flags["resume_session"] and flags["session_id"]:
         raise click.UsageError("Give either --resume-session or --session-id.")
     try:

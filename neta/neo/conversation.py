@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 import anyio
@@ -27,6 +28,10 @@ from neta.neo.tools.processes import Processes
 from neta.neo.tools.workspace import Workspace
 from neta.neo.turn import Turn
 from neta.repo.layout import Layout
+
+if TYPE_CHECKING:
+    from neta.neo.background import Background
+    from neta.neo.browser.tabs import Tabs
 
 RESULT_LIMIT = 60_000
 
@@ -52,6 +57,8 @@ class Conversation:
     notes: list[str] = field(default_factory=list)  # for the next request
     phase: str | None = None
     turn: Turn | None = None
+    background: "Background | None" = None  # in a chat only
+    browser: "Tabs | None" = None  # shared by the tool and /browser
 
     async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> Outcome:
         """Run one turn. A provider's failure is an Outcome; Refused means that the turn could not start or be saved."""

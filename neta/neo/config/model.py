@@ -51,6 +51,9 @@ class Gateway:
     enabled: bool = False
     default_agent: str = "main"
     bindings: list[Binding] = field(default_factory=list)
+    max_parallel_runs: int = about(default=4, least=1)
+    max_queued: int = about(default=1000, least=1)
+    run_timeout_seconds: float = about(default=1800, least=0.1)
 
 
 @dataclass
@@ -59,6 +62,8 @@ class Browser:
     discovery_url: str | None = None
     cdp_url: str | None = None
     default_timeout_ms: int = about(default=15_000, least=1)
+    executable: str | None = None
+    headless: bool | None = None  # None: only where there is no display
 
 
 @dataclass
@@ -84,7 +89,9 @@ class Config:
     share_keys: bool = False
     max_tool_rounds: int = about(default=500, least=1)
     team_mode: bool = False
+    max_agents: int = about(default=4, least=1)
     phases: dict[str, Phase | None] = field(default_factory=dict)  # null removes a built-in one
+    active_skills: list[str] = field(default_factory=lambda: ["playwright-cli"])
     mcp_servers: McpServers = field(default_factory=McpServers)
 
     search_enabled: bool = False
@@ -93,6 +100,9 @@ class Config:
     ralph: bool = False
     ralph_max_iterations: int = about(default=8, least=1)
     ralph_verify_commands: list[str] = field(default_factory=list)
+    ralph_verify_retries: int = about(default=1, least=0)
+    ralph_verify_timeout_seconds: float = about(default=1800, least=0.1)
+    ralph_max_idle_iterations: int = about(default=2, least=1)
     ralph_sleep_ms: int = about(default=0, least=0)
     ralph_fresh_session: bool = True
     ralph_checkpoint_file: str = ".neo/ralph-loop.json"

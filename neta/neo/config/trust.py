@@ -20,6 +20,9 @@ _ALWAYS = (
     "max_tool_rounds",
     "phases",
     "ralph_max_iterations",
+    "ralph_max_idle_iterations",
+    "ralph_verify_retries",
+    "ralph_verify_timeout_seconds",
     "ralph_sleep_ms",
     "ralph_fresh_session",
 )
@@ -29,6 +32,7 @@ _WHEN_OFF = ("autonomous", "full_access", "share_keys", "search_enabled", "ralph
 HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     **dict.fromkeys(_ALWAYS, lambda value, own: True),
     **dict.fromkeys(_WHEN_OFF, lambda value, own: not value),
+    "active_skills": lambda value, own: "playwright-cli" not in value or "playwright-cli" in own.active_skills,
     "team_mode": lambda value, own: bool(value),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
     # Bindings only choose a lane, unless a reply would leave the machine: by their webhook, or the user's.

@@ -1,0 +1,1 @@
+"""Drives Chrome or Chromium over the DevTools protocol, behind --cdp."""
