@@ -8,8 +8,6 @@ import click
 from neta.base.home import current_directory
 from neta.cli.options import complete_session
 
-CANCELLED = 130
-
 mux_option = click.option(
     "--mux",
     type=click.Choice(["auto", "tmux", "zellij", "none"], case_sensitive=False),
@@ -18,9 +16,10 @@ mux_option = click.option(
 
 
 def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume: str | None = None) -> int:
-    from neta.launch.leader import Wishes, lead, say
+    from neta.launch.hosting import launch
+    from neta.launch.leader import Wishes, say
     from neta.launch.resuming import check_conversation, closed_session
-    from neta.launch.selectors import Cancelled
+    from neta.launch.selectors import CANCELLED, Cancelled
 
     if resume is None:
         wishes = Wishes(current_directory(), leader, arguments)
@@ -29,10 +28,11 @@ def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume:
         check_conversation(about)
         wishes = Wishes(Path(about.directory), about.leader, arguments, about)
     try:
-        code, farewell = lead(wishes)
+        code, farewell = launch(wishes, mux)
     except Cancelled:
         return CANCELLED
-    say(farewell)
+    if farewell:
+        say(farewell)
     return code
 
 

@@ -5,14 +5,14 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import nearest, one_line
-from neta.cli import changes, channel, leading, running, sessions, setup, team
+from neta.cli import changes, channel, doctor, leading, running, sessions, setup, team, watching
 
 USAGE_ERROR = 2
 _SECTIONS = {
     "Sessions": [*leading.COMMANDS, *running.COMMANDS, *sessions.COMMANDS],
-    "The team": team.COMMANDS,
+    "The team": [*watching.COMMANDS, *team.COMMANDS],
     "Changes": changes.COMMANDS,
-    "Set-up": setup.COMMANDS,
+    "Set-up": [*doctor.COMMANDS, *setup.COMMANDS],
     "For workers": channel.COMMANDS,
 }
 

@@ -23,6 +23,7 @@ from neta.confine.pipes import Pipe
 from neta.confine.strays import end_all
 from neta.hub.background import Background
 from neta.hub.crew import Crew
+from neta.hub.display import Display
 from neta.hub.opening import open_session
 from neta.hub.operations.kinds import Hub
 from neta.hub.server import serve
@@ -43,7 +44,9 @@ async def run(orders: dict[str, Any]) -> None:
         raise SystemExit(1) from error
     leaders: list[psutil.Process] = []
     async with task_group() as tasks:
-        hub = Hub(session, Crew(session, tasks), Waker(session), Background(session.trees, tasks), tasks)
+        display = Display(session, orders.get("mux"))
+        hub = Hub(session, Crew(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        tasks.start_soon(display.keep_up)
         tasks.start_soon(session.journal.keep_flushing)
         tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
         tasks.start_soon(_follow_owner, hub, leaders)
@@ -56,6 +59,7 @@ async def run(orders: dict[str, Any]) -> None:
             withdraw(directory)
         with anyio.move_on_after(CLOSING_SECONDS):
             async with task_group() as closing:
+                closing.start_soon(display.close)
                 closing.start_soon(hub.crew.disband)
                 closing.start_soon(anyio.to_thread.run_sync, end_all, lambda: leaders)
                 for job in hub.background.running():

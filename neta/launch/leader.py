@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,8 +58,10 @@ def possible_leaders(project: Project, wish: str | None) -> list[Backend]:
     raise Refused(backends.nothing_installed())
 
 
-def lead(wishes: Wishes, mux: tuple[str, str] | None = None) -> tuple[int, str]:
-    """Returns the leader's exit code, and what to tell the person afterwards."""
+def lead(
+    wishes: Wishes, mux: tuple[str, str | None] | None = None, opened: Callable[[str], None] = lambda _: None
+) -> tuple[int, str]:
+    """Returns the leader's exit code, and what to tell the person afterwards. `opened` is given the session's id."""
     project, resume = Project.at(wishes.directory), wishes.resume
     leaders = possible_leaders(project, wishes.leader)
     if not project.loaded.trusted and selectors.interactive() and ask_for_trust(project.loaded):
@@ -74,12 +76,17 @@ def lead(wishes: Wishes, mux: tuple[str, str] | None = None) -> tuple[int, str]:
             say(warning)
         call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": start.conversation})
         owner.keep = True
+        opened(owner.id)
         owner.restart_on_crash()
         code = _run_in_foreground(start, owner)
         if selectors.interactive():
             _offer_to_finish(owner)
     failure = f"{owner.failure}\n" if owner.failure else ""
-    return code, f"{failure}The session is closed. Reopen it with: neta resume {owner.id}"
+    return code, failure + reopening(owner.id)
+
+
+def reopening(session_id: str) -> str:
+    return f"The session is closed. Reopen it with: neta resume {session_id}"
 
 
 def check_workers(project: Project) -> None:

@@ -32,7 +32,7 @@ def refuse_workers(what: str) -> None:
 class Owner:
     """The socket stays open here while a crashed hub is restarted, so callers wait instead of failing."""
 
-    def __init__(self, directory: Path, resume: str | None = None, mux: tuple[str, str] | None = None) -> None:
+    def __init__(self, directory: Path, resume: str | None = None, mux: tuple[str, str | None] | None = None) -> None:
         refuse_workers("lead a session")
         self.id = resume or os.urandom(6).hex()
         self.directory, self._mux = directory, mux or (None, None)
@@ -55,7 +55,13 @@ class Owner:
 
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
         descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
-        orders = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "restarted": restarted}
+        orders: dict[str, object] = {
+            "id": self.id,
+            "directory": str(self.directory),
+            "socket": self.socket,
+            "restarted": restarted,
+        }
+        orders["mux"] = self._mux[0]
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(

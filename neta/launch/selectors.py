@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from questionary import Question
 
 FORMAT = 1
+CANCELLED = 130  # the exit code
 
 
 class Cancelled(Exception):

@@ -30,6 +30,17 @@ class Transcripts:
         rows = self._db.run(f"{_COLUMNS} AND number > ? ORDER BY number LIMIT ?", stream, number, limit)
         return [Entry(*row) for row in rows]
 
+    def offset_of_tail(self, stream: str, characters: int) -> int:
+        """The offset after which a stream holds about so many characters; 0 if it is shorter."""
+        sql = "SELECT number, length(text) FROM entries WHERE stream = ? AND number < ? ORDER BY number DESC LIMIT 200"
+        number = 1 << 62
+        while rows := self._db.run(sql, stream, number):
+            for number, length in rows:
+                if characters <= 0:
+                    return int(number)
+                characters -= length
+        return 0
+
     def prompts(self, stream: str) -> list[str]:
         return [row[2] for row in self._db.run(f"{_COLUMNS} AND kind = ? ORDER BY number", stream, Kind.PROMPT)]
 

@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from neta.base.text import encodable
 from neta.hub.background import Background
 from neta.hub.crew import Crew
+from neta.hub.display import Display
 from neta.hub.schemas import tool_schema
 from neta.hub.session import Session
 from neta.hub.waking import Waker
@@ -67,6 +68,7 @@ class Hub:
     crew: Crew
     waker: Waker
     background: Background
+    display: Display
     tasks: TaskGroup  # for work that outlives a call
     stopping: Event = field(default_factory=Event)
 

@@ -1,0 +1,148 @@
+"""What `neta watch` reads: a worker, a room or the team. A call returns when it has something new to show."""
+
+import json
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import anyio
+from pydantic import Field
+
+from neta.base.errors import Refused
+from neta.base.tasks import Signal, task_group
+from neta.base.text import clip, one_line, unknown
+from neta.hub import render
+from neta.hub.operations.kinds import Arguments, Call, Operation, Reply, Word
+from neta.store.records import Kind
+from neta.store.store import Store
+from neta.store.transcripts import PIECE, room_stream
+from neta.team.lifecycle import ACTIVE, State
+from neta.team.worker import Worker
+
+PAGE = 500
+ENDED_SHOWN = 100
+TEAM_SECONDS = 0.2  # the team's view changes with every word of every worker
+# After this a call returns with nothing new, so that a follower that has looked elsewhere is let go.
+PATIENCE_SECONDS = 300
+
+
+class Following(Arguments):
+    subject: Word = ""  # a worker or a room; else the team
+    after: int = Field(0, ge=0, lt=1 << 62)  # the last entry that the caller has
+    tail: int = Field(0, ge=0, le=1 << 20)  # start about this many characters from the end instead
+    seen: int | None = None  # the stamp of the last answer
+
+
+def follow(store: Store, given: Following) -> Reply:
+    stream = _stream(store, given.subject)
+    facts = _facts(store, given.subject)
+    after = store.transcripts.offset_of_tail(stream, given.tail) if given.tail else given.after
+    entries = store.transcripts.after(stream, after, PAGE)
+    return Reply(
+        "",
+        {
+            **facts,
+            "live": store.live,
+            "stamp": _stamp(facts),
+            "skipped": bool(given.tail and after),
+            "more": len(entries) == PAGE,
+            "after": entries[-1].number if entries else after,
+            "entries": [[e.kind, e.text, e.author, len(e.text) == PIECE] for e in entries],
+        },
+    )
+
+
+async def live_follow(call: Call, given: Following) -> Reply:
+    session, store = call.hub.session, call.hub.store
+    stream = _stream(store, given.subject)
+
+    def changed() -> bool:
+        return _stamp(_facts(store, given.subject)) != given.seen
+
+    def written() -> bool:
+        return bool(store.transcripts.after(stream, given.after, 1)) if given.subject else changed()
+
+    async def until(probe: Callable[[], bool], signal: Signal) -> None:
+        while not probe():
+            await signal.wait()
+            await anyio.sleep(0 if given.subject else TEAM_SECONDS)
+        tasks.cancel_scope.cancel()
+
+    with anyio.move_on_after(PATIENCE_SECONDS):
+        async with task_group() as tasks:
+            tasks.start_soon(until, changed, session.changed)
+            tasks.start_soon(until, written, session.journal.written)
+    return follow(store, given)
+
+
+def _stream(store: Store, subject: str) -> str:
+    if not subject:
+        return ""
+    if worker := store.workers.find(subject):
+        return worker.id
+    if subject in (rooms := store.workers.rooms()):
+        return room_stream(subject)
+    known = [*(worker.id for worker in store.workers.page(store.workers.next_number() - 9)), *rooms[-8:]]
+    raise Refused(unknown("worker or room", subject, known) + ("" if known else " This session has none yet."))
+
+
+def _stamp(facts: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(facts).encode())
+
+
+def _facts(store: Store, subject: str) -> dict[str, Any]:
+    workers = store.workers
+    if subject and (worker := workers.find(subject)):
+        return {"kind": "worker", "subject": worker.id, "workers": [_card(worker)]}
+    if subject:
+        return {"kind": "room", "subject": subject, "workers": [_card(each) for each in workers.in_room(subject)]}
+    unresolved = workers.in_states((State.BLOCKED, *ACTIVE))
+    latest = workers.page(workers.next_number() - 1 - ENDED_SHOWN)
+    shown = {worker.number: worker for worker in (*unresolved, *latest)}
+    return {
+        "kind": "team",
+        "subject": "",
+        "workers": [_card(worker) | {"doing": _doing(store, worker)} for _, worker in sorted(shown.items())],
+        "directory": store.about().directory,
+        "writerSlot": store.slot().model_dump(),
+        "counts": workers.counts(),
+        "cost": render.cost(workers.usage()),
+    }
+
+
+def _card(worker: Worker) -> dict[str, Any]:
+    timed = bool(render.elapsed(worker))
+    return {
+        "id": worker.id,
+        "name": worker.name,
+        "role": worker.role,
+        "tier": worker.tier,
+        "team": worker.room,
+        "engine": " ".join(filter(None, [worker.backend, render.model(worker)])),
+        "state": "stalled" if worker.stalled and worker.active else worker.state,
+        "active": worker.active,
+        "attached": worker.attached,
+        "task": one_line(worker.task, 400),
+        "reason": clip(worker.reason, 1000),
+        "startedAt": worker.started_at if timed else None,
+        "endedAt": worker.ended_at,
+        "cost": render.cost(worker.usage),
+        "dollars": render.dollars(worker.usage),
+    }
+
+
+def _doing(store: Store, worker: Worker) -> str:
+    if worker.state is State.QUEUED and worker.after and not worker.conversation:
+        return f"after {', '.join(worker.after)}: {one_line(worker.task)}"
+    if worker.state is not State.RUNNING:
+        return one_line(worker.reason or worker.task)
+    telling = (Kind.TEXT, Kind.TOOL, Kind.PROGRESS, Kind.PROMPT)
+    entries = [entry for entry in store.transcripts.last(worker.id, 8) if entry.kind in telling]
+    text = ""
+    while entries and entries[-1].kind == Kind.TEXT:
+        text = entries.pop().text + text
+    said = text.strip().rpartition("\n")[2]
+    return one_line(said or (entries[-1].text if entries else worker.progress or worker.task))
+
+
+FOLLOW = Operation(Following, live_follow, read_only=True, reader=follow)

@@ -1,0 +1,46 @@
+"""`neta attach`: replaces this process with a worker's own CLI."""
+
+import os
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from neta.backends.catalog import Project, clean_environment
+from neta.confine.trees import Trees
+from neta.hub.operations.attach import Handover, handover, record_owner
+from neta.launch.owner import refuse_workers
+from neta.panes.errand import become
+from neta.quick.target import Target
+from neta.quick.wire import call
+from neta.store import registry
+from neta.store.store import Store
+
+
+def attach(target: Target, word: str) -> None:
+    refuse_workers("attach")
+    argv, env, directory = _from_hub(target.socket, word) if target.socket else _from_store(target.id, word)
+    os.chdir(directory)
+    become(argv, clean_environment() | env)
+
+
+def _from_hub(socket: str, word: str) -> Handover:
+    return Handover(**call(socket, "attach", {"workerId": word}, data=True)["data"])
+
+
+def _from_store(session_id: str, word: str) -> Handover:
+    """The directory's lock keeps the session from being reopened meanwhile. So does another session that holds it."""
+    folder = registry.session_folder(session_id)
+    with closing(Store.to_read(folder)) as store:
+        directory = Path(store.about().directory)
+    with ExitStack() as held:
+        try:
+            held.callback(os.close, registry.lock_directory(directory))
+        except registry.Occupied as occupied:
+            if occupied.live.id == session_id:
+                return _from_hub(occupied.live.socket, word)
+        with closing(Store.to_read(folder)) as store:
+            worker = store.workers.get(word)
+        command = handover(Project.at(directory), worker)
+        Trees(folder).end_leftovers()
+        with closing(Store.to_write(folder)) as store:
+            record_owner(store, worker.id)
+        return command

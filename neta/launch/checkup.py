@@ -1,0 +1,131 @@
+"""What `neta doctor` finds: whether a session could start here, and the cure if it could not."""
+
+import os
+import platform
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from neta import __version__
+from neta.backends import programs
+from neta.backends.backend import Backend
+from neta.backends.catalog import Project
+from neta.base.errors import Refused
+from neta.base.home import neta_home
+from neta.confine.sandbox import Sandbox, detect
+from neta.panes.choice import check_installed, surrounding, to_start
+from neta.repo.layout import find_layout
+
+SCARCE_BYTES = 200 << 20
+
+
+class Finding(NamedTuple):
+    subject: str
+    verdict: Literal["ok", "note", "warning", "fault"]
+    detail: str
+
+
+def examine(directory: Path) -> list[Finding]:
+    sandbox = detect()
+    about = Finding("neta", "ok", f"{__version__}, on Python {platform.python_version()}")
+    findings = [about, _home(), _git(directory), _sandbox(sandbox)]
+    try:
+        project = Project.at(directory)
+    except Refused as refusal:
+        return [*findings, Finding("settings", "fault", f"{refusal} The backends were not checked.")]
+    with ThreadPoolExecutor() as pool:
+        backends = list(pool.map(lambda each: _backend(project, each, sandbox), project.backends.all.values()))
+    return [*findings, _settings(project), _multiplexer(project), *backends, *_leader(project)]
+
+
+def _version(program: str, flag: str = "--version") -> str:
+    answer = programs.ask([program, flag])
+    found = answer and re.search(r"\d+\.\d[\w.-]*", answer.stdout)
+    return f" {found[0]}" if found else ""
+
+
+def _home() -> Finding:
+    home = neta_home()
+    nearest = next(folder for folder in (home, *home.parents) if os.path.lexists(folder))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return Finding("storage", "fault", f"Cannot write in {nearest}: {error.strerror}. Mend that, or set NETA_DIR.")
+    if (free := shutil.disk_usage(nearest).free) < SCARCE_BYTES:
+        return Finding("storage", "warning", f"Only {free >> 20} MB are free for {home}. Free some space.")
+    return Finding("storage", "ok", str(home))
+
+
+def _git(directory: Path) -> Finding:
+    needs_it = "diff, undo and isolated writers need"
+    if not (git := shutil.which("git")):
+        return Finding("git", "warning", f"git is not installed, and {needs_it} it. Install it.")
+    if find_layout(directory).git_dir is None:
+        return Finding("git", "warning", f"This is not a repository, and {needs_it} one. Run `git init`.")
+    return Finding("git", "ok", f"git{_version(git)}")
+
+
+def _sandbox(sandbox: Sandbox) -> Finding:
+    cure = "Install bubblewrap, and allow user namespaces." if sys.platform == "linux" else "Check sandbox-exec."
+    if not sandbox.enforced:
+        return Finding("sandbox", "warning", f"None works here, so only rules keep readers from writing. {cure}")
+    if sandbox.kind == "landlock":
+        return Finding("sandbox", "ok", "landlock, which cannot stop a change of a file's mode; bubblewrap can")
+    return Finding("sandbox", "ok", sandbox.kind)
+
+
+def _settings(project: Project) -> Finding:
+    if project.loaded.warning:
+        return Finding("settings", "warning", project.loaded.warning)
+    return Finding("settings", "ok", f"valid, with {file}" if (file := project.loaded.project_file) else "valid")
+
+
+def _multiplexer(project: Project) -> Finding:
+    mode = project.settings.mux.mode
+    try:
+        check_installed(mode)
+    except Refused as refusal:
+        return Finding("tabs", "fault", str(refusal))
+    if mode == "none" or not project.settings.mux.panes:
+        return Finding("tabs", "note", "turned off in the settings (mux)")
+    if mux := surrounding(mode):
+        return Finding("tabs", "ok", f"in this {mux.name} session")
+    if host := to_start(mode):
+        version = _version(host.name, "-V")
+        return Finding("tabs", "ok", f"in a new session of {host.name}{version}")
+    return Finding("tabs", "note", "Workers run without tabs. For them, use a terminal with Zellij or tmux installed.")
+
+
+def _backend(project: Project, backend: Backend, sandbox: Sandbox) -> Finding:
+    name, settings = backend.name, project.settings
+    uses = [f"tiers.{tier}" for tier, entry in settings.tiers.items() if entry.backend == name]
+    uses += ["leader.backend"] if settings.leader.backend == name else []
+    named = f" The settings name it in {', '.join(uses)}." if uses else ""
+    if backend.settings.disabled:
+        return Finding(name, "fault" if uses else "note", f"Disabled in the settings.{named}")
+    if reason := backend.missing():
+        return Finding(name, "fault" if uses or backend.settings.command else "note", f"{named} {reason}".strip())
+    if reason := backend.unusable():
+        return Finding(name, "fault", reason)
+    program = None if backend.settings.command or backend.needs_set_up else backend.which(backend.program)
+    what = backend.settings.command or f"{backend.title}{_version(program) if program else ''}"
+    logged_in = backend.logged_in()
+    if logged_in is False:
+        return Finding(name, "fault", f"{what} is not logged in. Run: {backend.login}")
+    login = "logged in" if logged_in else "login not checked"
+    return Finding(name, "ok", f"{what}; {login}; read-only by {backend.confinement(sandbox)}")
+
+
+def _leader(project: Project) -> Iterator[Finding]:
+    enabled = project.backends.enabled()
+    if any(backend.can_lead() for backend in enabled):
+        return
+    if any(not backend.missing() for backend in enabled):
+        yield Finding("leader", "warning", "No CLI that can lead is installed. Install one, or use `neta run`.")
+    else:
+        yield Finding("leader", "fault", project.backends.nothing_installed())

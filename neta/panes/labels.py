@@ -1,0 +1,18 @@
+"""How a worker is named on a tab."""
+
+from typing import NamedTuple
+
+from neta.base.text import one_line
+
+MARKS = {"done": "✓", "failed": "✗", "killed": "⊘", "interrupted": "⊘", "blocked": "?"}
+NAME_LIMIT = 20
+
+
+class Label(NamedTuple):
+    id: str
+    name: str
+    state: str
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [MARKS.get(self.state), self.id, one_line(self.name, NAME_LIMIT)]))

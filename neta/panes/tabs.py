@@ -1,0 +1,91 @@
+"""One session's tabs. What it knows of them is on disk, so that a restarted hub carries on with the same ones."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from neta.base.files import private_folder, write_private
+from neta.base.home import own_command
+from neta.panes.errand import Errand
+from neta.panes.labels import MARKS, Label
+from neta.panes.mux import Mux, MuxFault
+
+FORMAT = 1
+FINISHED_KEPT = 6
+
+
+class Tabs:
+    def __init__(self, mux: Mux, folder: Path, socket: str, env: Mapping[str, str]) -> None:
+        self._mux, self._folder, self._socket, self._env = mux, private_folder(folder), socket, env
+        self._handles: dict[str, str] = {}
+        self._shown: dict[str, str] = {}
+        self._finished: list[str] = []  # oldest first
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if (saved := json.loads((folder / "tabs.json").read_bytes()))["format"] <= FORMAT:
+                self._handles = {worker: tab for worker, tab in saved["tabs"].items() if self._errand(worker).alive()}
+
+    def workers(self) -> list[str]:
+        return list(self._handles)
+
+    def show(self, label: Label, may_open: bool) -> None:
+        """A tab that the person has closed stays closed, unless `may_open`."""
+        with suppress(ValueError):
+            self._finished.remove(label.id)
+        if not self._errand(label.id).alive():
+            self._forget(label.id)
+            if may_open:
+                self._open(label)
+        if label.id not in self._handles:
+            return
+        if label.state in MARKS and label.state != "blocked":
+            self._finished.append(label.id)
+        if self._shown.get(label.id) != label.title:
+            self._mux.mark_tab(self._handles[label.id], label)
+            self._shown[label.id] = label.title
+        self._close_oldest()
+
+    def open_own(self, title: str, argv: Sequence[str], env: Mapping[str, str], directory: Path) -> None:
+        """A tab that is the person's from now on: it is never marked or closed."""
+        errand = self._errand(f"own-{os.urandom(4).hex()}")
+        self._start(errand, title, errand.order(argv, env, directory, linger=True))
+
+    def close_all(self) -> None:
+        for worker_id in self.workers():
+            self._close(worker_id)
+
+    def _open(self, label: Label) -> None:
+        errand, watch = self._errand(label.id), own_command(self._socket, label.id, module="neta.panes.watch")
+        unmarked = label._replace(state="").title
+        self._handles[label.id] = self._start(errand, unmarked, errand.order(watch, self._env, Path("/")))
+        write_private(self._folder / "tabs.json", json.dumps({"format": FORMAT, "tabs": self._handles}))
+
+    def _start(self, errand: Errand, title: str, command: Sequence[str]) -> str:
+        try:
+            return self._mux.open_tab(title, command, self._folder)
+        except (MuxFault, OSError):
+            errand.end()
+            raise
+
+    def _close_oldest(self) -> None:
+        self._finished = [worker_id for worker_id in self._finished if self._errand(worker_id).alive()]
+        for worker_id in self._finished[:-FINISHED_KEPT]:
+            if not self._mux.in_view(self._handles[worker_id]):
+                self._finished.remove(worker_id)
+                self._close(worker_id)
+
+    def _close(self, worker_id: str) -> None:
+        errand = self._errand(worker_id)
+        if errand.alive():
+            with suppress(MuxFault):  # ending its process closes the tab anyway
+                self._mux.release_tab(self._handles[worker_id], worker_id)
+        errand.end()
+        self._forget(worker_id)
+
+    def _forget(self, worker_id: str) -> None:
+        self._handles.pop(worker_id, None)
+        self._shown.pop(worker_id, None)
+
+    def _errand(self, name: str) -> Errand:
+        return Errand(self._folder / name)

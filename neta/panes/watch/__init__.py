@@ -1,0 +1,1 @@
+"""`neta watch`. Standard library only: a hundred tabs may each run one."""
