@@ -12,7 +12,7 @@ from neta.acp.client import Client
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
 from neta.backends.backend import Backend
-from neta.backends.failures import AgentFailure, Cause, cause_in
+from neta.backends.failures import AgentFailure, Cause, cause_in, words_of
 from neta.backends.orders import Job, Start
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -109,7 +109,7 @@ class Agent:
             failure = self.backend.failure(error)
             if failure.cause is Cause.PROVIDER:
                 doing = "reopen the conversation" if launch.conversation else "open a conversation"
-                failure = AgentFailure(Cause.STARTUP, f"{name} could not {doing}: {one_line(error.message, 600)}")
+                failure = AgentFailure(Cause.STARTUP, f"{name} could not {doing}: {one_line(words_of(error), 600)}")
             raise failure from error
         except AgentFailure:
             raise

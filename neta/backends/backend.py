@@ -14,7 +14,7 @@ import anyio
 
 from neta.acp.client import Choice, Client
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
-from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time
+from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
 from neta.backends.orders import SERVER, Job, Lead, Start, Station, Tokens
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -132,16 +132,13 @@ class Backend:
         return cause_in(f"{error.message} {error.data or ''}")
 
     def failure(self, error: RpcError) -> AgentFailure:
-        data = as_object(error.data)
-        detail = next((text for key in ("message", "details") if isinstance(text := data.get(key), str)), "")
-        message = error.message.removeprefix("Internal error").lstrip(": ")
         cause = self.cause_of(error)
         if error.code == AUTH_REQUIRED and cause is Cause.PROVIDER and "auth" in error.message.lower():
             cause = Cause.LOGIN
-        return self.failure_for(cause, message if detail in message else f"{message} {detail}")
+        return self.failure_for(cause, words_of(error))
 
     def failure_for(self, cause: Cause, message: str) -> AgentFailure:
-        said = f"{self.name} said: {one_line(message, 600).rstrip('.') or 'internal error'}."
+        said = f"{self.name} said: {one_line(message, 600).rstrip('.') or 'nothing'}."
         if cause is Cause.LOGIN:
             return AgentFailure(cause, f"{said} " + (f"Run `{self.login}`." if self.login else "Log in to it."))
         return AgentFailure(cause, said, reset_time(message, time.time()) if cause is Cause.LIMIT else None)

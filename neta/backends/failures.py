@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
+from neta.acp.peer import RpcError, as_object
 from neta.base.errors import Refused
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -38,6 +39,14 @@ class AgentFailure(Refused):
     def __init__(self, cause: Cause, detail: str, resets_at: float | None = None) -> None:
         super().__init__(f"{cause}: {detail}")
         self.cause, self.resets_at = cause, resets_at
+
+
+def words_of(error: RpcError) -> str:
+    """Agents often put the cause in the data, under a message that says only that something failed."""
+    data = as_object(error.data)
+    detail = next((text for key in ("message", "details") if isinstance(text := data.get(key), str)), "")
+    message = error.message.removeprefix("Internal error").lstrip(": ")
+    return (message if detail in message else f"{message} {detail}").strip() or "internal error"
 
 
 def cause_in(message: str) -> Cause:
