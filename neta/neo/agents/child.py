@@ -1,0 +1,78 @@
+"""An agent's own process. Its orders come on stdin, since they may hold a key; its result goes to stdout."""
+
+import asyncio
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.neo import shapes
+from neta.neo.assemble import open_conversation
+from neta.neo.events import Unattended
+from neta.neo.memory import Memory
+from neta.neo.prompt.library import Skill
+from neta.neo.providers.keys import Keys
+from neta.neo.providers.prices import as_json, total
+from neta.neo.setup import Setup
+from neta.neo.shapes import Json
+from neta.neo.tasks import ENDING, on_signals
+
+
+@dataclass
+class LentSkill:
+    name: str
+    description: str
+    body: str
+    folder: str
+
+
+@dataclass
+class Orders:
+    """What the worktree may lack is lent, not copied: a copy would end up in the agent's commits."""
+
+    prompt: str
+    session: str
+    config: Json
+    key: str | None
+    standing: str  # for the system prompt
+    skills: list[LentSkill]
+    instructions: list[str]
+    notes: list[str]
+
+
+@dataclass
+class Result:
+    stop: str
+    text: str
+    problem: str
+    usage: Json | None = None
+
+
+async def _work(orders: Orders) -> Result:
+    keys = Keys()
+    keys.sources.append(lambda provider: orders.key)
+    setup = Setup(Path.cwd(), overrides=orders.config, session_id=orders.session, agents=False)
+    async with open_conversation(setup, keys) as conversation:
+        conversation.built_in_skills += [Skill(s.name, s.description, s.body, Path(s.folder)) for s in orders.skills]
+        known = {text for _, text in conversation.library.instructions}
+        known |= {note.text for note in Memory(conversation.layout.root).notes([])}
+        lent = [f"# Instructions from the user's checkout\n{text}" for text in orders.instructions if text not in known]
+        if notes := [f"- {note}" for note in orders.notes if note not in known]:
+            lent.append("\n".join(["# Memory of the project", *notes]))
+        conversation.sections.append(lambda: "\n\n".join([*lent, orders.standing]))
+        with on_signals(conversation.cancel, *ENDING):
+            outcome = await conversation.ask(orders.prompt, Unattended())
+        return Result(outcome.stop, outcome.text, outcome.problem, as_json(total(conversation.session.spent)))
+
+
+def main() -> None:
+    try:
+        result = asyncio.run(_work(shapes.build(Orders, json.loads(sys.stdin.buffer.readline()))))
+    except Refused as error:
+        result = Result("error", "", str(error))
+    print(json.dumps(vars(result)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""/agents."""
+
+from typing import TYPE_CHECKING, get_args
+
+from neta.base.errors import Refused
+from neta.base.text import unknown
+from neta.neo.agents.tool import Order, Verb, carry_out
+from neta.neo.background import background_of
+from neta.neo.shell.commands import Command
+
+if TYPE_CHECKING:
+    from neta.neo.shell.chat import Chat
+
+_VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = (*text.split(None, 1), "", "")
+    return first, rest
+
+
+def _order(line: str) -> Order:
+    word, rest = _first_word(line or "list")
+    if not (verb := _VERBS.get(word.lower())):
+        raise Refused(f"{unknown('/agents command', word, _VERBS)} To start one: /agents spawn TASK.")
+    if verb == "spawn":
+        flag, after_flag = _first_word(rest)
+        return Order(verb, *_first_word(after_flag)) if flag == "--name" else Order(verb, task=rest)
+    name, task = _first_word(rest)
+    if task and verb != "send":
+        raise Refused(f"/agents {verb} takes one name, and nothing more.")
+    return Order(verb, name, task)
+
+
+async def _agents(chat: "Chat", rest: str) -> None:
+    if not chat.conversation.setup.agents:
+        raise Refused(
+            "Worktree agents are off in this session (--no-agents). Under neta, delegate to a worker instead."
+        )
+    background_of(chat.conversation).say = chat.screen.say
+    chat.screen.say(await carry_out(_order(rest), chat.conversation))
+
+
+COMMANDS = (
+    Command("agents", "[list|spawn TASK|read NAME|…]", "Run agents in git worktrees", _agents, lambda chat: _VERBS),
+)

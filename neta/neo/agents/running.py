@@ -1,0 +1,105 @@
+"""Runs one turn of an agent: under a keeper, and where the kernel allows, with the user's checkout read-only."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.base.text import one_line
+from neta.confine import sandbox
+from neta.confine.pipes import Pipe
+from neta.confine.trees import Program, Tree, Trees
+from neta.neo.agents.child import LentSkill, Orders, Result
+from neta.neo.agents.registry import Agent, Registry
+from neta.neo.background import unattended_config
+from neta.neo.conversation import Conversation
+from neta.neo.memory import Memory
+from neta.repo.git import REDIRECTING_VARIABLES
+from neta.repo.layout import find_layout
+
+OUTPUT_LIMIT = 16 << 20
+_STANDING = (
+    "# Your place\nYou are the agent {name}, in a git worktree of your own on the branch {branch}. Nobody will answer "
+    "questions. Change files only here, and stay on this branch. Commit your work, and do not push. End with a short "
+    "report: what you changed, what you ran, and what is left."
+)
+
+
+def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
+    parent.refresh_library()
+    skills = parent.library.skills.values()
+    return Orders(
+        prompt,
+        agent.session,
+        unattended_config(parent) | {"workspace": "."},
+        parent.client.keys.find(parent.config),
+        _STANDING.format(name=agent.name, branch=agent.worktree.branch),
+        [LentSkill(skill.name, skill.description, skill.body, str(skill.folder)) for skill in skills if skill.folder],
+        [text for _, text in parent.library.instructions],
+        [note.text for note in Memory(parent.layout.root).notes([])],
+    )
+
+
+def trees_of(registry: Registry, agent: Agent) -> Trees:
+    return Trees(registry.folder(agent.name), mark=agent.session)
+
+
+async def run_turn(registry: Registry, agent: Agent, orders: Orders, stopping: anyio.Event) -> None:
+    """The caller holds the agent's lease. However this ends, the record says how, and no process is left."""
+    result = Result("interrupted", "", "The Neo that started it was closed.", agent.usage)
+    try:
+        async with trees_of(registry, agent).start(agent.name, _program(agent)) as tree:
+            result = await _follow(tree, orders, stopping)
+    except Refused as error:
+        result = Result("error", "", str(error))
+    finally:
+        agent.result, agent.problem, agent.usage = result.text, result.problem, result.usage or agent.usage
+        if result.stop == "done":
+            agent.state = "done"
+        elif stopping.is_set():
+            agent.state, agent.problem = "stopped", ""
+        else:
+            agent.state = "interrupted" if result.stop == "interrupted" else "failed"
+        registry.save(agent)
+
+
+def _program(agent: Agent) -> Program:
+    worktree = agent.worktree
+    writable = [folder for folder in (worktree.folder, find_layout(worktree.checkout).common_dir) if folder]
+    argv = [sys.executable, "-P", "-m", "neta.neo.agents.child"]
+    env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
+    # If the worktree loses its .git, git must find no repository, rather than one further up.
+    env["GIT_CEILING_DIRECTORIES"] = str(worktree.folder.parent)
+    return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)
+
+
+async def _follow(tree: Tree, orders: Orders, stopping: anyio.Event) -> Result:
+    said, complaints = bytearray(), bytearray()
+
+    async def collect(stream: Pipe, kept: bytearray) -> None:
+        async for chunk in stream:
+            kept.extend(chunk)
+            del kept[:-OUTPUT_LIMIT]
+
+    async def obey() -> None:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            await tree.stdin.send(json.dumps(asdict(orders)).encode() + b"\n")
+        await stopping.wait()
+        tree.end()
+
+    async with task_group() as tasks:
+        tasks.start_soon(obey)
+        tasks.start_soon(collect, tree.stderr, complaints)
+        await collect(tree.stdout, said)
+        await tree.gone.wait()
+        tasks.cancel_scope.deadline = anyio.current_time() + 0.05
+    try:
+        return Result(**json.loads(said.splitlines()[-1]))
+    except (IndexError, ValueError, TypeError):
+        last_words = one_line(complaints[-600:].decode(errors="replace"), 600)
+        return Result("error", "", f"Its process {tree.fate}. {last_words}".strip())

@@ -1,0 +1,61 @@
+"""The agent tool. It loads with every chat, so the rest of the package is imported only when it is called."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from neta.base.errors import Refused
+from neta.neo.shapes import about
+from neta.neo.tools.base import Action, tool
+
+if TYPE_CHECKING:
+    from neta.neo.conversation import Conversation
+
+LONGEST_WAIT = 3600
+Verb = Literal["spawn", "list", "read", "wait", "diff", "send", "stop", "merge", "remove"]
+_LOOKING = ("list", "read", "wait", "diff")
+
+
+@dataclass
+class Order:
+    action: Verb
+    name: str | None = about("The agent; optional for spawn", None)
+    task: str = about("For spawn and send", "")
+    timeout_seconds: float = about("For wait; default 600", 600, least=0)
+
+
+async def carry_out(order: Order, conversation: "Conversation") -> str:
+    from neta.neo.agents.crew import Crew
+
+    crew = Crew(conversation)
+    if order.action == "spawn":
+        return await crew.spawn(order.task, order.name or None)
+    if order.action == "list":
+        return await crew.overview()
+    if not order.name:
+        raise Refused(f"{order.action} needs an agent's name; list shows them.")
+    if order.action == "send":
+        return await crew.send(order.name, order.task)
+    if order.action == "wait":
+        return await crew.wait(order.name, min(order.timeout_seconds, LONGEST_WAIT))
+    by_name = {"read": crew.read, "diff": crew.diff, "stop": crew.stop, "merge": crew.merge, "remove": crew.remove}
+    return await by_name[order.action](order.name)
+
+
+def _prepare(order: Order, conversation: "Conversation") -> Action:
+    title = " ".join(filter(None, ("agent", order.action, order.name)))
+    if order.action in ("spawn", "send"):
+        title += f", to act in its worktree without asking: {order.task}"
+    effect: Literal["none", "change"] = "none" if order.action in _LOOKING else "change"
+    return Action(title, lambda: carry_out(order, conversation), effect, grant=order.action)
+
+
+AGENT = tool(
+    "agent",
+    "Run other agents in the background, each in its own git worktree, and bring their work home.",
+    Order,
+    _prepare,
+    guidance=(
+        "Spawn an agent only for a sizeable task that can go on beside yours. It starts from the last commit and knows "
+        "nothing of this conversation, so give it a whole brief. Wait for it, check its diff, then merge and remove it."
+    ),
+)

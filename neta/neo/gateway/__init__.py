@@ -1,0 +1,1 @@
+"""The gateway: routes messages from chat rooms to Neo's sessions, and may answer them."""

@@ -1,0 +1,44 @@
+"""What a message does to its Neo session: it is written into the transcript, or it is run there."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from neta.neo.assemble import open_conversation
+from neta.neo.events import Outcome, Watcher
+from neta.neo.gateway.records import Message
+from neta.neo.messages import Assistant, User
+from neta.neo.sessions import Session, Sessions, read_transcript
+from neta.neo.setup import Setup
+
+CARRY_ON = (
+    "[The gateway restarted while you were working on message {number}. "
+    "Check what was already done, finish the rest, and then answer it.]"
+)
+
+
+def note(sessions: Sessions, session_id: str, messages: Sequence[Message], doubtful: bool) -> None:
+    """Append without reading the history, unless a crash makes it `doubtful` which are there already.
+
+    Refused while another Neo has the session open.
+    """
+    with closing(Session(sessions.folders[0] / f"{session_id}.jsonl")) as session:
+        present = set()
+        if doubtful and session.path.exists():
+            present = {one.text for one in read_transcript(session.path) if isinstance(one, User)}
+        session.save()
+        for message in messages:
+            if message.prompt not in present:
+                session.add(User(message.prompt))
+
+
+async def answer(setup: Setup, message: Message, watcher: Watcher) -> Outcome:
+    """A run that a restart cut short goes on from its transcript, so that nothing is asked or done twice."""
+    async with open_conversation(setup) as conversation:
+        prompt = message.prompt
+        if message.starts > 1:
+            history = conversation.session.transcript()
+            if any(isinstance(one, User) and one.text.startswith(prompt) for one in history):
+                if isinstance(last := history[-1], Assistant) and last.text and not last.calls:
+                    return Outcome("done", last.text, [])
+                prompt = CARRY_ON.format(number=message.number)
+        return await conversation.ask(prompt, watcher)

@@ -1,0 +1,126 @@
+"""`neo --gateway-daemon`: puts the parts together, and serves until it is told to end."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import uvicorn
+
+from neta.base.errors import Refused
+from neta.base.text import plain
+from neta.neo.config.load import Loaded, load
+from neta.neo.config.model import Config
+from neta.neo.gateway import access
+from neta.neo.gateway.api import Api
+from neta.neo.gateway.commits import Commits
+from neta.neo.gateway.intake import Intake
+from neta.neo.gateway.lanes import Lanes
+from neta.neo.gateway.records import Records, gateway_folder
+from neta.neo.gateway.routing import check_bindings
+from neta.neo.lease import Lease
+from neta.neo.providers.keys import Keys, what_is_missing
+from neta.neo.schedules.runner import keep_schedules
+from neta.neo.sessions import Sessions
+from neta.neo.setup import Setup
+from neta.neo.tasks import ENDING, on_signals, task_group
+from neta.repo.layout import find_layout
+
+CLOSING_SECONDS = 3
+_BUSY = "A gateway daemon already serves this repository, in {holder}. Use that one, or end it first."
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # uvicorn would raise the signal again as it ends, before the runs have been wound up
+
+
+async def serve(setup: Setup) -> int:
+    token = os.environ.pop(access.TOKEN_VARIABLE, "").strip() or None  # no command that a model runs may inherit it
+    loaded = load(setup.directory, setup.overrides, setup.config_file)
+    config, layout = loaded.config, find_layout(loaded.workspace)
+    for warning in loaded.warnings:
+        log(warning)
+    host, port = access.listening_address(config.gateway_bind, token)
+    check_bindings(config.gateway)
+    if config.gateway_autorun and (missing := what_is_missing(config, Keys())):
+        raise Refused(f"Autorun needs a model. {missing}")
+    folder, for_runs = gateway_folder(layout), _for_runs(setup, loaded)
+    async with Lease(folder / "daemon.lease").held(_BUSY, on_stop=lambda: None):
+        with closing(Records.to_write(folder)) as records, _listen(host, port) as listener:
+            async with task_group() as tasks:
+                commits = Commits(records)
+                lanes = Lanes(tasks, for_runs, config, Sessions(layout), records, commits, log)
+                intake = Intake(config, records, commits, lanes.wake)
+                tasks.start_soon(commits.serve)
+                tasks.start_soon(keep_schedules, for_runs, log)
+                server = _server(Api(records, intake, lanes, config.gateway_autorun), token)
+
+                def end() -> None:
+                    server.should_exit = True
+                    lanes.followers.dismiss()
+
+                with on_signals(end, *ENDING):
+                    _greet(listener, config, setup, records.unanswered())
+                    await server.serve([listener])
+                tasks.cancel_scope.cancel()
+    log("Stopped.")
+    return 0
+
+
+def log(text: str) -> None:
+    try:
+        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {plain(text)}", file=sys.stderr, flush=True)
+    except OSError:  # its terminal or pipe has gone, which is no reason to drop messages
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def _for_runs(setup: Setup, loaded: Loaded) -> Setup:
+    """A run reads the config afresh, but what it may touch is fixed here, out of an earlier run's reach."""
+    pinned = {name: getattr(loaded.config, name) for name in ("permissions", "full_access", "share_keys")}
+    overrides = setup.overrides | pinned | {"workspace": str(loaded.workspace)}
+    return replace(setup, surface="run", overrides=overrides, resume=None)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
+        raise Refused(
+            f"Cannot listen on {host}:{port}: {reason}. Choose another address with --gateway-bind."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # inherited; asyncio skips sockets made this way
+    return listener
+
+
+def _server(api: Api, token: str | None) -> _Server:
+    return _Server(
+        uvicorn.Config(
+            api.application(token),
+            ws="none",
+            lifespan="off",
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=CLOSING_SECONDS,
+        )
+    )
+
+
+def _greet(listener: socket.socket, config: Config, setup: Setup, unanswered: int) -> None:
+    host, port = listener.getsockname()[:2]
+    log(f"The gateway listens on http://{f'[{host}]' if ':' in host else host}:{port}")
+    if config.gateway_autorun:
+        changes = config.permissions == "auto" and not setup.read_only
+        log(f"Autorun is on. Runs may {'change files and run any command' if changes else 'read, and change nothing'}.")
+    else:
+        log("Autorun is off: messages are stored, and not answered.")
+    if unanswered:
+        log(f"Unanswered from before: {unanswered:,}." + ("" if config.gateway_autorun else " They wait for autorun."))

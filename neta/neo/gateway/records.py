@@ -1,0 +1,185 @@
+"""The gateway's SQLite file: its sessions, and every message with what became of it."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from neta.neo.gateway.routing import Envelope, Route
+from neta.neo.sessions import control_folders
+from neta.neo.shapes import Json
+from neta.repo.layout import Layout
+from neta.store.database import Database, open_to_read, open_to_write
+
+# received: not yet in its session's transcript. noted: there, and never to be run.
+State = Literal["received", "noted", "queued", "running", "done", "failed", "cancelled"]
+Delivery = Literal["pending", "delivered", "failed"]
+
+# Entry N turns format N into N + 1. A released entry is never edited.
+MIGRATIONS = [
+    """
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, key TEXT NOT NULL, agent TEXT NOT NULL, messages INTEGER NOT NULL, updated REAL NOT NULL);
+    CREATE TABLE messages (
+        session TEXT NOT NULL, number INTEGER NOT NULL, envelope TEXT NOT NULL, message_id TEXT, received REAL NOT NULL,
+        state TEXT NOT NULL, starts INTEGER NOT NULL DEFAULT 0, error TEXT, usage TEXT, delivery TEXT,
+        delivery_attempts INTEGER NOT NULL DEFAULT 0, delivery_error TEXT, reply TEXT, text TEXT NOT NULL);
+    CREATE UNIQUE INDEX messages_in_order ON messages (session, number);
+    CREATE UNIQUE INDEX messages_by_id ON messages (envelope, message_id) WHERE message_id IS NOT NULL;
+    CREATE INDEX messages_open ON messages (session, number) WHERE state IN ('received', 'queued', 'running');
+    CREATE INDEX messages_undelivered ON messages (session, number) WHERE delivery = 'pending';
+    """
+]
+# The planner would rather walk a session's whole history than use the two small indexes.
+_OPEN = "messages INDEXED BY messages_open WHERE state IN ('received', 'queued', 'running')"
+_UNDELIVERED = "messages INDEXED BY messages_undelivered WHERE delivery = 'pending'"
+
+
+@dataclass
+class Message:
+    """A row, column for column."""
+
+    session: str
+    number: int  # from 1, in its session
+    envelope: Envelope
+    message_id: str | None
+    received: float
+    state: State
+    starts: int
+    error: str | None
+    usage: Json | None
+    delivery: Delivery | None
+    delivery_attempts: int
+    delivery_error: str | None
+    reply: str | None
+    text: str
+
+    @property
+    def prompt(self) -> str:
+        """The number makes it unique, so that after a crash the transcript shows whether it got there."""
+        return f"[Message {self.number}, from {self.envelope}]\n{self.text}"
+
+    def as_json(self) -> Json:
+        webhook = {"state": self.delivery, "attempts": self.delivery_attempts, "error": self.delivery_error}
+        return {
+            "number": self.number,
+            "message_id": self.message_id,
+            "envelope": vars(self.envelope),
+            "message": self.text,
+            "received": self.received,
+            "state": self.state,
+            "reply": self.reply,
+            "error": self.error,
+            "usage": self.usage,
+            "webhook": webhook if self.delivery else None,
+        }
+
+
+def gateway_folder(layout: Layout) -> Path:
+    return control_folders(layout)[0] / "gateway"
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database, self._run = database, database.run
+
+    @classmethod
+    def to_write(cls, folder: Path) -> "Records":
+        """The caller holds the folder's lease."""
+        file = folder / "gateway.db"
+        if not file.exists():  # made aside, so that a crash cannot leave half a database
+            for leftover in folder.glob("new.db*"):
+                leftover.unlink()
+            open_to_write(folder / "new.db", MIGRATIONS).close()
+            (folder / "new.db").rename(file)
+        return cls(open_to_write(file, MIGRATIONS))
+
+    @classmethod
+    def to_read(cls, folder: Path) -> "Records | None":
+        file = folder / "gateway.db"
+        return cls(open_to_read(file, MIGRATIONS)) if file.exists() else None
+
+    def close(self) -> None:
+        self._database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._database.transaction()
+
+    def add(self, route: Route, envelope: Envelope, message_id: str | None, text: str, state: State) -> int:
+        """Inside a transaction. Returns the message's number."""
+        now = time.time()
+        ((number,),) = self._run(
+            "INSERT INTO sessions VALUES (?, ?, ?, 1, ?) ON CONFLICT (id) "
+            "DO UPDATE SET messages = messages + 1, updated = excluded.updated RETURNING messages",
+            *(route.session_id, route.session_key, route.agent_id, now),
+        )
+        self._run(
+            "INSERT INTO messages (session, number, envelope, message_id, received, state, text) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(route.session_id, number, _stored(envelope), message_id, now, state, text),
+        )
+        return int(number)
+
+    def save(self, message: Message) -> None:
+        self._run(
+            "UPDATE messages SET state = ?, starts = ?, error = ?, usage = ?, reply = ?, delivery = ?, "
+            "delivery_attempts = ?, delivery_error = ? WHERE session = ? AND number = ?",
+            *(message.state, message.starts, message.error, message.usage and json.dumps(message.usage), message.reply),
+            *(message.delivery, message.delivery_attempts, message.delivery_error, message.session, message.number),
+        )
+
+    def mark_noted(self, session: str, first: int, last: int) -> None:
+        self._run(
+            "UPDATE messages SET state = 'noted' WHERE session = ? AND number BETWEEN ? AND ?", session, first, last
+        )
+
+    def earlier(self, envelope: Envelope, message_id: str) -> Message | None:
+        """Services number their messages room by room, so an id is a repeat only from the same place."""
+        found = self._messages("messages WHERE envelope = ? AND message_id = ?", _stored(envelope), message_id)
+        return found[0] if found else None
+
+    def route_of(self, session: str) -> Route | None:
+        rows = self._run("SELECT agent, key, id FROM sessions WHERE id = ?", session)
+        return Route(*rows[0]) if rows else None
+
+    def sessions(self) -> list[Json]:
+        names = ("session_key", "session_id", "agent_id", "messages", "updated")
+        rows = self._run("SELECT key, id, agent, messages, updated FROM sessions ORDER BY rowid")
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def page(self, session: str, after: int, limit: int) -> list[Message]:
+        return self._messages(
+            "messages WHERE session = ? AND number > ? ORDER BY number LIMIT ?", session, after, limit
+        )
+
+    def open_messages(self, session: str, limit: int = -1) -> list[Message]:
+        return self._messages(f"{_OPEN} AND session = ? ORDER BY number LIMIT ?", session, limit)
+
+    def open_sessions(self) -> list[str]:
+        return [session for (session,) in self._run(f"SELECT DISTINCT session FROM {_OPEN}")]
+
+    def unanswered(self) -> int:
+        return int(self._run(f"SELECT count(*) FROM {_OPEN} AND state != 'received'")[0][0])
+
+    def next_undelivered(self, session: str) -> Message | None:
+        found = self._messages(f"{_UNDELIVERED} AND session = ? ORDER BY number LIMIT 1", session)
+        return found[0] if found else None
+
+    def undelivered_sessions(self) -> list[str]:
+        return [session for (session,) in self._run(f"SELECT DISTINCT session FROM {_UNDELIVERED}")]
+
+    def _messages(self, source: str, *values: object) -> list[Message]:
+        return [_message(row) for row in self._run(f"SELECT * FROM {source}", *values)]
+
+
+def _stored(envelope: Envelope) -> str:
+    return json.dumps([envelope.channel, envelope.peer_kind, envelope.peer_id, envelope.account_id, envelope.thread_id])
+
+
+def _message(row: Sequence[Any]) -> Message:
+    values = list(row)
+    values[2], values[8] = Envelope(*json.loads(row[2])), row[8] and json.loads(row[8])
+    return Message(*values)

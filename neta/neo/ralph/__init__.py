@@ -1,0 +1,1 @@
+"""The Ralph loop: the model works, the host checks, and round again until the checks pass."""

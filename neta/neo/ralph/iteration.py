@@ -1,0 +1,93 @@
+"""One iteration: the model's turn, the host's checks, and a rollback if the turn made things worse."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import anyio
+from anyio.to_thread import run_sync
+
+from neta.base.errors import Refused
+from neta.base.text import clip, encodable, one_line
+from neta.neo.conversation import Conversation
+from neta.neo.events import Outcome, Watcher
+from neta.neo.providers.prices import as_json, total
+from neta.neo.ralph import rules
+from neta.neo.ralph.checks import Checks
+from neta.neo.ralph.records import Carry, Check, Entry, Records
+from neta.neo.ralph.tree import Change, State, Tree
+from neta.repo.names import listing
+from neta.repo.snapshot import Snapshot
+
+SUMMARY_KEPT = 8000
+PATCH_KEPT = 20_000
+PATHS_KEPT = 200
+
+
+@dataclass
+class Iterations:
+    conversation: Conversation
+    watcher: Watcher
+    records: Records
+    tree: Tree
+    checks: Checks
+    say: Callable[[str], None]
+
+    async def run(self, entry: Entry, prompt: str, before: State, standing: list[Check], carry: Carry) -> Outcome:
+        """Fills `entry` in as it goes, so that it tells the truth wherever this is cut short."""
+        conversation = self.conversation
+        spent_before = len(conversation.session.spent)
+        try:
+            outcome = await conversation.ask(prompt, self.watcher)
+        finally:
+            entry.cost = as_json(total(conversation.session.spent[spent_before:]))
+            await conversation.processes.aclose()  # nothing of the model's may write while the host judges
+        entry.stop = outcome.stop
+        entry.summary = clip(encodable("\n".join(filter(None, (outcome.text, outcome.problem)))), SUMMARY_KEPT)
+        change = await run_sync(self.tree.change_since, before, self.checks.commands)
+        changed = bool(change.paths) or change.committed
+        if outcome.stop == "cancelled" or (outcome.stop == "error" and not changed):
+            return outcome
+        entry.verification = await self.checks.run()
+        verdict = rules.judge(standing, entry.verification, carry, changed, outcome.stop == "done")
+        with anyio.CancelScope(shield=True):
+            if verdict != "rolled_back":
+                self.note(entry, change)
+                entry.verdict = verdict
+            elif isinstance(before, Snapshot):
+                await self._roll_back(entry, before)
+            else:
+                self.note(entry, change)
+                entry.verdict = "failed"
+                entry.warnings.append("It broke a check that had passed, and without git it cannot be rolled back.")
+        flaky = [one_line(check.command, 120) for check in entry.verification if check.flaky]
+        entry.warnings += [f"`{command}` is flaky: it failed, and then passed." for command in flaky]
+        return outcome
+
+    def note(self, entry: Entry, change: Change) -> None:
+        entry.changed = [encodable(path) for path in change.paths[:PATHS_KEPT]]
+        entry.warnings += change.warnings
+        if change.patch:
+            entry.patch_file = self.records.keep_patch(entry, change.patch)
+            entry.patch = clip(change.patch.decode(errors="replace"), PATCH_KEPT, f"see {entry.patch_file}")
+
+    async def close(self, entry: Entry, before: State | None, timed: bool = True) -> None:
+        """Write the ledger's line. The work of an interrupted iteration stays in the tree."""
+        if entry.verdict == "interrupted" and before is not None and not entry.patch_file:
+            try:
+                self.note(entry, await run_sync(self.tree.change_since, before, self.checks.commands))
+            except Refused as error:
+                entry.warnings.append(f"Its patch could not be saved. {error}")
+        entry.seconds = round(time.time() - entry.started, 3) if timed else None
+        self.records.append(entry)
+
+    async def _roll_back(self, entry: Entry, before: Snapshot) -> None:
+        # Taken again, so that the patch holds all that goes: somebody may have saved a file while the checks ran.
+        self.note(entry, await run_sync(self.tree.change_since, before))
+        entry.verdict = "failed"  # if git refuses
+        spared = await run_sync(self.tree.roll_back, before)
+        entry.verdict = "rolled_back"
+        if spared:
+            entry.warnings.append(f"The rollback left these as they are, having no earlier copy: {listing(spared)}.")
+        kept = f" Its patch is in {entry.patch_file}." if entry.patch_file else ""
+        self.say(f"  It broke a check that had passed, so it was rolled back.{kept}")

@@ -1,0 +1,102 @@
+"""What a loop is to do: one goal, or the features of a prd.json."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.base.text import encodable, nearest, one_line
+from neta.neo.shapes import Json
+from neta.settings.documents import read_document
+
+FEATURE_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str  # from its wording, so that features may be reordered and added between runs
+    title: str
+    text: str  # all that the model is told of it
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: list[Task]
+    prd: Path | None = None
+
+
+def goal_plan(goal: str) -> Plan:
+    if not goal.strip():
+        raise Refused('There is no goal. Give one, such as "make the tests pass", or name a prd.json.')
+    goal = encodable(goal.strip())
+    return Plan([Task(_key(goal), one_line(goal), goal)])
+
+
+def read_plan(words: str, directory: Path) -> Plan:
+    """A lone name that ends in .json is a file, even a missing one; "tidy package.json" is a goal."""
+    name = words.strip()
+    file = directory / os.path.expanduser(name.strip("\"'"))
+    if file.suffix.lower() == ".json" and (len(name.split()) == 1 or os.path.isfile(file)):
+        return _prd(file.resolve())
+    return goal_plan(words)
+
+
+def _prd(file: Path) -> Plan:
+    written = read_document(file)
+    document = _folded(written, str(file))
+    # Other keys are the author's own. But work listed under one of them must not be dropped in silence.
+    for key, value in written.items() if "features" not in document else ():
+        holds_work = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        if holds_work or nearest(key, ["features"]):
+            raise Refused(f"{file}: '{one_line(key, 80)}' is not a key that Neo reads. Did you mean 'features'?")
+    objective, features = document.get("objective"), document.get("features")
+    if not isinstance(objective, str | None):
+        raise Refused(f"{file}: objective must be a string.")
+    if not isinstance(features, list | None):
+        raise Refused(f"{file}: features must be a list, of strings or of objects with a description.")
+    objective = _tidy(objective or "")
+    if not features:
+        if not objective:
+            raise Refused(f"{file} has no objective and no features. Give it one of the two.")
+        return Plan(goal_plan(objective).tasks, file)
+    if len(features) > FEATURE_LIMIT:
+        raise Refused(f"{file} has {len(features):,} features, and the limit is {FEATURE_LIMIT:,}. Split it.")
+    tasks, seen = [], Counter[str]()
+    for number, feature in enumerate(features, 1):
+        description, details = _feature(feature, f"{file}, feature {number}")
+        parts = [
+            f"This is feature {number} of {len(features)} in {file.name}. Do this one only; the others follow.",
+            objective and f"The objective of the whole: {objective}",
+            f"The feature: {description}",
+            details and f"Its details: {json.dumps(details, ensure_ascii=False)}",
+        ]
+        seen[key := _key(description)] += 1
+        text = encodable("\n\n".join(part for part in parts if isinstance(part, str) and part))
+        tasks.append(Task(f"{key}-{seen[key]}", one_line(description), text))
+    return Plan(tasks, file)
+
+
+def _feature(feature: object, place: str) -> tuple[str, Json]:
+    details = _folded(feature, place) if isinstance(feature, dict) else {"description": feature}
+    description = details.pop("description", None)
+    if not isinstance(description, str) or not description.strip():
+        raise Refused(f"{place} has no description. Make it a string, or an object with a description that is one.")
+    return _tidy(description), details
+
+
+def _folded(document: Json, place: str) -> Json:
+    folded = {key.strip().lower(): value for key, value in document.items()}
+    if len(folded) < len(document):
+        raise Refused(f"{place} has one key twice, in different spellings. Keep one.")
+    return folded
+
+
+def _tidy(text: str) -> str:
+    return encodable(text).strip()
+
+
+def _key(text: str) -> str:
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
