@@ -56,11 +56,11 @@ def _await(work: Callable[..., Coroutine[Any, Any, int]], *arguments: Any) -> in
     return asyncio.run(work(*arguments))
 
 
-def _shell(given: Invocation) -> int:
-    from neta.neo.shell.plain import run
+def _shell(given: Invocation, full_screen: bool) -> int:
+    from neta.neo.shell.start import run
 
     given.setup.surface = "chat"
-    return run(given.setup)
+    return run(given.setup, full_screen)
 
 
 def _run(given: Invocation) -> int:
@@ -162,6 +162,7 @@ _FILE = click.Path(path_type=Path)
 @click.command(cls=_Command, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.argument("words", nargs=-1, metavar="[COMMAND]")
 @_config_options
+@click.option("--tui", is_flag=True, help="Open the full screen in place of the shell.")
 @click.option("--config-file", type=_FILE, help="Use this in place of the workspace's config; it counts as trusted.")
 @click.option("--agent", metavar="NAME", help="Replace the base prompt with the profile .neo/agents/NAME.md.")
 @click.option("--resume-session", metavar="ID", help="Go on with a saved session.")
@@ -186,7 +187,9 @@ def command(words: tuple[str, ...], **flags: Any) -> None:
             raise click.UsageError("--gateway-daemon takes no command.")
         sys.exit(_gateway(given))
     if not words:
-        sys.exit(_shell(given))
+        sys.exit(_shell(given, flags["tui"]))
+    if flags["tui"]:
+        raise click.UsageError("--tui takes no command. To open it with a prompt, use --prompt.")
     if words[0] not in SUBCOMMANDS:
         raise click.UsageError(f"{unknown('command', words[0], SUBCOMMANDS)} To give a task, use `neo run`.")
     takes, _, handler = SUBCOMMANDS[words[0]]

@@ -113,7 +113,7 @@ class Vault:
 
     def key_for(self, provider: str) -> str | None:
         """A source for `Keys`."""
-        return self.get(provider) if self.unlocked and provider in self.names() else None
+        return self.get(provider) if self.unlocked and self.exists and provider in self.names() else None
 
     def register(self, name: str, password: str) -> None:
         from argon2 import PasswordHasher, Type

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,13 @@ if TYPE_CHECKING:
     from neta.neo.shell.chat import Chat
 
 # Each has a COMMANDS sequence. They load with the shell, so they import their slow parts inside their handlers.
-MODULES = ("neta.neo.shell.basics",)
+_OWN = ("basics", "providers", "sessions", "files", "programs", "standing", "web", "vault", "schedules")
+MODULES = (
+    *(f"neta.neo.shell.slash.{name}" for name in _OWN),
+    "neta.neo.ralph.commands",
+    "neta.neo.agents.commands",
+    "neta.neo.gateway.commands",
+)
 
 
 @dataclass
@@ -19,7 +26,12 @@ class Command:
     summary: str
     run: Callable[["Chat", str], Awaitable[None]]  # gets the rest of the line; raises Refused
     choices: Callable[["Chat"], Iterable[str]] = lambda chat: ()  # completions of its first word
-    secret: bool = False  # its line must reach no history
+    secret: bool = False  # its line may hold a secret: see history.withheld
+
+
+@cache
+def built_in() -> dict[str, Command]:
+    return {command.name: command for module in MODULES for command in import_module(module).COMMANDS}
 
 
 def table(chat: "Chat") -> dict[str, Command]:
@@ -27,7 +39,7 @@ def table(chat: "Chat") -> dict[str, Command]:
     library = chat.conversation.library
     prompts = {skill.name: skill.description for skill in library.skills.values()}
     prompts |= {name: phase.description for name, phase in library.phases.items()}
-    commands = {command.name: command for module in MODULES for command in import_module(module).COMMANDS}
+    commands = built_in()
     return commands | {name: _prompting(name, summary) for name, summary in prompts.items() if name not in commands}
 
 

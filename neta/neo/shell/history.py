@@ -1,0 +1,61 @@
+"""What was typed before, shared by the shell and the full screen; and what must never be part of that."""
+
+import json
+import os
+import re
+from contextlib import suppress
+
+from neta.base.files import private_folder, write_private
+from neta.base.text import nearest
+from neta.neo.config.model import home
+
+KEPT = 1000
+ENTRY_LIMIT = 20_000
+_MARK = "•••"
+# What may be seen of a /vault line: its action, and a name where a secret would follow the name.
+_HARMLESS = re.compile(r"status|list|lock|init|unlock|(?:get|remove|set|register|login)(?:\s+[\w.@-]{1,24})?", re.I)
+_SECRET_ACTIONS = re.compile(r"(init|unlock|set|register|login)\s", re.I)
+
+
+def withheld(text: str) -> str:
+    """The text with any password or key cut out: after /vault, also when that is mistyped or is one line of many."""
+    for line in re.finditer(r"(?m)^[ \t]*/(\w+)\W*?[ \t]+(\S.*)", text):
+        name, rest = line[1].lower(), line[2].strip()
+        action = _SECRET_ACTIONS.match(rest)
+        opens = not text[: line.start()].strip()
+        if (name == "vault" and opens) or (action and nearest(name, ["vault"])):
+            if not _HARMLESS.fullmatch(text[line.start(2) :].strip()) or "sk-" in rest:
+                return f"{text[: line.start(2)]}{action[0] if action else ''}{_MARK}"
+        elif name == "login" and opens and len(rest.split()) > 1 and not rest.startswith("ollama http"):
+            return f"{text[: line.start(2)]}{_MARK}"
+    return text
+
+
+def as_typed(prompt: str) -> str:
+    """A stored prompt without what Neo put into it: the bodies of phases, skills and attached files."""
+    text = re.sub(r'(?s)\A<phase name="([^"]*)">\n.*?\n</phase>\s*', r"/\1 ", prompt)
+    text = re.sub(r'(?s)\n\n<skill name=".*?\n</skill>', "", text)
+    return re.sub(r'(?s)\n\n<file path="([^\n]*)">\n.*?\n</file>', r"\n[Attached file: \1]", text)
+
+
+class History:
+    def __init__(self) -> None:
+        self._file = home() / "history-1.jsonl"  # one JSON string a line; the name carries the format's version
+        self.entries: list[str] = []
+        with suppress(OSError):  # the shell is still of use without a history
+            for line in self._file.read_bytes().splitlines():
+                with suppress(ValueError):
+                    self.entries += [entry] if isinstance(entry := json.loads(line), str) else []
+            if len(self.entries) > 2 * KEPT:
+                self.entries = self.entries[-KEPT:]
+                write_private(self._file, "".join(json.dumps(entry) + "\n" for entry in self.entries))
+
+    def add(self, text: str) -> None:
+        if not text.strip() or withheld(text) != text or self.entries[-1:] == [text]:
+            return
+        self.entries.append(text)
+        if len(text) <= ENTRY_LIMIT:
+            with suppress(OSError):
+                private_folder(self._file.parent)
+                with open(os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w") as file:
+                    file.write(json.dumps(text) + "\n")

@@ -1,0 +1,87 @@
+"""The shell with no person at it: one prompt or command a line, and plain text out."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.base.files import decode
+from neta.base.text import plain
+from neta.neo.conversation import Conversation
+from neta.neo.events import Outcome
+from neta.neo.messages import Image, Message
+from neta.neo.printer import Printer
+from neta.neo.shell.chat import LINE_LIMIT, Chat
+from neta.neo.shell.loop import converse
+from neta.neo.shell.screen import Menu, list_menu
+
+
+async def show(conversation: Conversation) -> int:
+    screen = Piped()
+    chat = Chat(conversation, screen)
+    await converse(chat, screen.line)
+    return int(chat.failed)
+
+
+class Piped(Printer):
+    interactive = full = False
+
+    def __init__(self) -> None:
+        super().__init__(sys.stdout)
+        self._pending = b""
+
+    async def line(self) -> str | None:
+        await anyio.lowlevel.checkpoint()
+        while b"\n" not in self._pending:
+            if len(self._pending) > LINE_LIMIT:
+                raise Refused(f"A line is over {LINE_LIMIT >> 20} MB. Put the material in a file, and name that.")
+            with suppress(OSError):  # an ordinary file is always ready, and cannot be waited for
+                await anyio.wait_readable(0)
+            if not (chunk := os.read(0, 1 << 16)):
+                last, self._pending = self._pending, b""
+                return decode(last) if last else None
+            self._pending += chunk
+        line, _, self._pending = self._pending.partition(b"\n")
+        return decode(line).rstrip("\n")
+
+    def say(self, text: str) -> None:
+        self.end_line()
+        print(plain(text), flush=True)
+
+    def complain(self, text: str) -> None:
+        self.end_line()
+        print(plain(text), file=sys.stderr, flush=True)
+
+    def table(self, rows: Sequence[tuple[str, str]], title: str = "") -> None:
+        width = min(44, max((len(left) for left, _ in rows), default=0))
+        self.say("\n".join(filter(None, [title, *(f"{left:{width}}  {right}".rstrip() for left, right in rows)])))
+
+    def turn_ended(self, outcome: Outcome) -> None:
+        self.end_line()
+        if outcome.problem:
+            self.complain(outcome.problem)
+
+    async def ask(self, question: str, secret: bool = False) -> str:
+        """The next line is the answer."""
+        answer = await self.line()
+        if answer is None:
+            raise Refused(f"The input ended before this was answered: {question}. Give it on the next line.")
+        return answer
+
+    async def pick(self, menu: Menu) -> None:
+        list_menu(self, menu)
+
+    def picture(self, image: Image) -> None:
+        """A pipe shows no pictures."""
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        """Only what is new goes down a pipe."""
+
+    def insert(self, text: str) -> None:
+        self.say(text)
+
+    def lent(self) -> AbstractContextManager[None]:
+        raise Refused("There is no terminal here. Use ! for a command that needs none.")

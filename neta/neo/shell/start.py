@@ -1,0 +1,46 @@
+"""Opens the screen that suits: the shell in a terminal, the shell on a pipe, or the full screen."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.base.text import plain
+from neta.neo.assemble import open_conversation
+from neta.neo.config.load import load
+from neta.neo.conversation import Conversation
+from neta.neo.providers.choose import choose_provider
+from neta.neo.setup import Setup
+from neta.neo.tasks import on_signals
+
+INTERRUPTED = 130
+Show = Callable[[Conversation], Awaitable[int]]
+
+
+def run(setup: Setup, full_screen: bool = False) -> int:
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    if full_screen and not interactive:
+        raise Refused("--tui needs a terminal. Leave it out to pipe lines in, or use `neo run`.")
+    if interactive and not load(setup.directory, setup.overrides, setup.config_file).config.provider:
+        try:
+            choose_provider()
+        except Refused as error:  # only a key is missing, and the shell can take one
+            print(plain(str(error)).removesuffix(" Then start again."), file=sys.stderr)
+    if full_screen:
+        from neta.neo.tui.app import show
+    elif interactive:
+        from neta.neo.shell.terminal import show
+    else:
+        from neta.neo.shell.piped import show
+    return asyncio.run(_hold(setup, show))
+
+
+async def _hold(setup: Setup, show: Show) -> int:
+    """An interactive screen takes SIGINT over once the conversation is open."""
+    with anyio.CancelScope() as whole, on_signals(whole.cancel, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        async with open_conversation(setup) as conversation:
+            return await show(conversation)
+    return INTERRUPTED
