@@ -20,6 +20,12 @@ import psutil
 from fixtures.model import Model, call
 from fixtures.neo import configure
 from fixtures.rig import World
+from neta.neo.config.model import Config
+from neta.neo.messages import Assistant, Call, Result, User
+from neta.neo.providers import chat
+from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.providers.encoding import Encoder
+from neta.neo.providers.wire import Block, Request, Target
 
 STEPS = 40
 ARGV = {
@@ -95,6 +101,20 @@ def long_run(names, steps):
         print(f"last request {size:.0f} KB, memory {memory:.0f} MB")
 
 
+def encoding_cost(steps):
+    """Neo's own share of a long run's growth: processor time to make the request's bytes."""
+    encoder, history, costs = Encoder(), [User("task")], []
+    target = Target(PROVIDERS["custom-openai"], "scripted", Config())
+    for number in range(steps):
+        one = Call(f"call_{number}", "shell", {"command": f"echo {number}"})
+        history += [Assistant("", [one]), Result(one.id, one.name, str(number))]
+        started = time.process_time()
+        encoder.encode(chat.WIRE, target, Request([Block("system")], history))
+        costs.append((time.process_time() - started) * 1000)
+    early, late = statistics.median(costs[:STEPS]), statistics.median(costs[-STEPS:])
+    print(f"neo: encoding a request takes {early:.2f} ms in the first {STEPS}, {late:.2f} ms in the last {STEPS}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(ARGV))
@@ -108,6 +128,7 @@ def main():
             os.environ["TOOLS_PATH"] = (Path(__file__).parents[1] / ".tools/path").read_text().strip()
     if options.long:
         long_run(options.names, options.long)
+        encoding_cost(options.long)
     else:
         compare(options.names, options.rounds)
 

@@ -6,8 +6,8 @@ import sys
 
 
 def main() -> None:
-    # Collections during the imports find nothing, and cost a tenth of the time to the first request.
-    gc.set_threshold(100_000)
+    # Collections during the imports find nothing. With fewer still, old request bodies would pile up.
+    gc.set_threshold(10_000)
     from neta.base.errors import Refused
     from neta.base.text import plain
     from neta.neo.cli import command

@@ -1,8 +1,10 @@
 """A conversation's messages, in a form that belongs to no provider."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from neta.neo.shapes import Json
@@ -26,6 +28,11 @@ class Call:
     name: str
     arguments: Json
     fault: str = ""  # why it must not run: it was cut off, or its arguments were unreadable
+
+    @cached_property
+    def encoded(self) -> str:
+        """The arguments as JSON text, which some wires send again with every request."""
+        return json.dumps(self.arguments, ensure_ascii=False)
 
 
 @dataclass

@@ -26,13 +26,11 @@ from neta.neo.setup import Setup
 WIRES = pytest.mark.parametrize("provider", ["ollama", "custom-openai", "openai", "anthropic"])
 TURNS = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}%s<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 CALLS = (
-    '{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name": "{{ .Function.Name }}", '
-    '"arguments": {{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}'
+    '{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls }}{"name":"{{ .Function.Name }}",'
+    '"arguments":{{ .Function.Arguments }}}{{ end }}</tool_call>{{ end }}'
 )
-TEMPLATES = {
-    "plain": TURNS % "",
-    "tools": "{{ if .Tools }}Tools: {{ range .Tools }}{{ .Function.Name }} {{ end }}\n{{ end }}" + TURNS % CALLS,
-}
+# Ollama takes tools only for a template that mentions them. Listing them would just distract so small a model.
+TEMPLATES = {"plain": TURNS % "", "tools": "{{ if .Tools }}{{ end }}" + TURNS % CALLS}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +56,7 @@ def ollama(tmp_path_factory):
         try:
             until(answers, "Ollama starting", 60)
             for name, template in TEMPLATES.items():
-                lines = [f"FROM {Path(weights).resolve()}", f'TEMPLATE """{template}"""', "PARAMETER temperature 0"]
+                lines = [f"FROM {Path(weights).resolve()}", f'TEMPLATE """{template}"""', "PARAMETER top_k 1"]
                 (home / "Modelfile").write_text(
                     "\n".join([*lines, "PARAMETER stop <|im_end|>", "PARAMETER num_thread 1"])
                 )

@@ -36,8 +36,9 @@ def named(request):
     return set(re.findall(TOOL_NAMES, request.system[0].text))
 
 
-def test_the_headless_prompt_names_neither_chat_tool(frame):
+def test_the_headless_prompt_names_neither_chat_tool_and_the_chat_prompt_names_both(frame):
     assert not named(frame("run")) & {"workflow", "agent"}
+    assert named(frame("chat")) >= {"workflow", "agent"}
 
 
 @pytest.mark.parametrize(("surface", "options"), [("run", {}), ("acp", {}), ("chat", {}), ("chat", {"agents": False})])

@@ -1,6 +1,8 @@
 """Each adapter against its vendor's own types: the replies that we play, and the requests that Neo sends."""
 
+import importlib
 import json
+import random
 from collections.abc import Iterator
 
 import pytest
@@ -8,8 +10,12 @@ from pydantic import TypeAdapter
 
 from fixtures.canned import chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
+from neta.neo.config.model import Config
 from neta.neo.events import Text, Thinking
-from neta.neo.messages import Image
+from neta.neo.messages import Assistant, Call, Image, Result, User
+from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.providers.encoding import Encoder
+from neta.neo.providers.wire import Block, Request, Target
 
 PICTURE = Image("image/png", "aGk=")
 READ = {"path": "README.md"}
@@ -211,7 +217,9 @@ def test_ollama_requests_fit_its_sdk_and_set_the_context(turn_on, canned):
     played = turn_on(canned(ndjson(*events), ending), provider="ollama", context_tokens=9000, **FULL)
     request = played.requests[1]
     assert request.body["messages"][1].pop("images") == [PICTURE.data]  # the SDK wraps these in a class of its own
-    conform(ChatRequest, request.body)
+    # The SDK has no field for anyOf, which the server takes.
+    tools = [tool for tool in request.body["tools"] if "anyOf" not in json.dumps(tool)]
+    conform(ChatRequest, request.body | {"tools": tools})
     assert request.path == "/api/chat" and "authorization" not in request.headers
     assert request.body["options"] == {"num_ctx": 9000, "num_predict": 5000, "stop": ["HALT"]}
     assert request.body["messages"][-2:] == [{"role": "tool", "tool_name": "read_file", "content": "hello"}] * 2
@@ -316,3 +324,19 @@ def test_an_image_from_a_tool_follows_all_the_results(turn_on, canned, inside):
     messages = turn_on(canned(sse(chat_delta("stop", tool_calls=calls)), chat_text("ok"))).requests[1].body["messages"]
     assert [message["role"] for message in messages[3:]] == ["tool", "tool", "user"]
     assert messages[-1]["content"][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+
+
+@pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini", "ollama"])
+def test_a_request_encoded_in_steps_equals_one_encoded_whole(name):
+    wire, chance, encoder = importlib.import_module(f"neta.neo.providers.{name}").WIRE, random.Random(5), Encoder()
+    target = Target(PROVIDERS["openrouter"], "anthropic/m", Config())
+    history = [User("task")]
+    for step in range(150):
+        calls = [Call(f"c{step}_{n}", "shell", {"command": "é"}) for n in range(chance.randrange(3))]
+        history += [Assistant("aside")] * (chance.random() < 0.1) + [Assistant(chance.choice(["", "said"]), calls)]
+        history += [Result(call.id, "shell", "out", images=[PICTURE] * chance.randrange(2)) for call in calls]
+        history += [User(f"note {step}")] * (chance.randrange(2) if calls else 1)
+        if chance.random() < 0.1:
+            history = [User(f"summary {step}"), *history[1:]] if chance.random() < 0.5 else [User("anew")]
+        request = Request([Block("system", stable=True)], history)
+        assert json.loads(encoder.encode(wire, target, request)) == wire.body(target, request)

@@ -40,7 +40,7 @@ def body(target: Target, request: Request) -> Json:
     if stable := sum(block.stable for block in request.system):
         system[stable - 1] |= _CACHE
     # The newest message, and the one that ended the previous request: that one is a hit however long the step was.
-    for message in messages[-3::2]:
+    for message in messages[-3::2] if request.cache_marks else ():
         message["content"][-1] = message["content"][-1] | _CACHE
     limit = target.config.max_output_tokens or OUTPUT_TOKENS
     return present(

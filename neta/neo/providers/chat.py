@@ -29,7 +29,7 @@ def body(target: Target, request: Request) -> Json:
         {"role": "system", "content": request.flat_system},
         *(_message(target, message) for message in with_images_apart(request.messages)),
     ]
-    if target.model.startswith(target.provider.cache_marks_for):
+    if request.cache_marks and target.model.startswith(target.provider.cache_marks_for):
         for message in (messages[0], messages[-1]):
             _mark_for_cache(message)
     effort = "none" if target.config.thinking is False else target.effort
@@ -63,7 +63,7 @@ def _message(target: Target, message: Message) -> Json:
         {
             "id": safe_id(call.id),
             "type": "function",
-            "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+            "function": {"name": call.name, "arguments": call.encoded},
             **signatures.get(str(position), {}),
         }
         for position, call in enumerate(message.calls)
@@ -148,4 +148,6 @@ def _is_whole(call: DraftCall) -> bool:
         return False
 
 
-WIRE = Wire("/chat/completions", body, read, root=lambda base_url: base_url.removesuffix("/chat/completions"))
+WIRE = Wire(
+    "/chat/completions", body, read, leading=1, root=lambda base_url: base_url.removesuffix("/chat/completions")
+)

@@ -15,6 +15,7 @@ from neta.neo.events import Event, Retrying
 from neta.neo.loose_json import read_arguments
 from neta.neo.messages import Assistant, Call, Spend, new_call_id
 from neta.neo.providers.catalog import PROVIDERS, Provider, wire_for
+from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.errors import ProviderError, broken_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
@@ -41,7 +42,7 @@ class Client:
 
     def __init__(self, config: Config, keys: Keys) -> None:
         self.config, self.keys = config, keys
-        self._http = Http()
+        self._http, self._encoder = Http(), Encoder()
         self._key: str | None = None
 
     async def aclose(self) -> None:
@@ -94,7 +95,8 @@ class Client:
             headers[provider.session_header] = request.session
         stops = [] if wire.takes_stops else [stop for stop in self.config.stop_sequences if stop]
         draft = Draft()
-        events = self._http.events(url, headers, wire.body(target, request), self.config.request_timeout_seconds)
+        body = self._encoder.encode(wire, target, request)
+        events = self._http.events(url, headers, body, self.config.request_timeout_seconds)
         try:
             async with aclosing(events):
                 while (event := await _next(events, draft)) is not None:

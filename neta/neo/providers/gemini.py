@@ -114,6 +114,7 @@ WIRE = Wire(
     "/models/{model}:streamGenerateContent?alt=sse",
     body,
     read,
+    history="contents",
     key_headers=lambda key: {"x-goog-api-key": key},
     root=lambda base_url: base_url + "/v1beta" if base_url.count("/") == 2 else base_url,
     models_path="/models?pageSize=1000",

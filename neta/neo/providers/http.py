@@ -36,10 +36,10 @@ class Http:
 
     async def fetch(self, url: str, headers: Mapping[str, str], body: Json | None = None, seconds: float = 30) -> Any:
         """GET, or POST `body`; the reply as JSON."""
-        async with self._open(url, headers, body, seconds) as response:
+        async with self._open(url, headers, None if body is None else json.dumps(body).encode(), seconds) as response:
             return _decoded(b"".join([chunk async for chunk in _chunks(response)]))
 
-    async def events(self, url: str, headers: Mapping[str, str], body: Json, seconds: float) -> AsyncGenerator[Json]:
+    async def events(self, url: str, headers: Mapping[str, str], body: bytes, seconds: float) -> AsyncGenerator[Json]:
         """POST, and yield each object of the reply: server-sent events, JSON lines, or one whole document."""
         frames = Frames()
         async with self._open(url, headers, body, seconds) as response:
@@ -51,18 +51,14 @@ class Http:
 
     @asynccontextmanager
     async def _open(
-        self, url: str, headers: Mapping[str, str], body: Json | None, seconds: float
+        self, url: str, headers: Mapping[str, str], body: bytes | None, seconds: float
     ) -> AsyncIterator[httpx.Response]:
-        content = None
         if body is not None:
-            content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
             headers = {"content-type": "application/json", **headers}
         timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         with _translated(url, seconds):
             method = "GET" if body is None else "POST"
-            async with self._client(url).stream(
-                method, url, content=content, headers=headers, timeout=timeout
-            ) as reply:
+            async with self._client(url).stream(method, url, content=body, headers=headers, timeout=timeout) as reply:
                 if reply.status_code >= 300:
                     said = b"".join([chunk async for chunk in _chunks(reply)])
                     raise from_response(reply.status_code, reply.headers, said[:100_000])

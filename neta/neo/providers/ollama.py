@@ -57,6 +57,7 @@ WIRE = Wire(
     "/api/chat",
     body,
     read,
+    leading=1,
     root=lambda base_url: base_url.removesuffix("/v1").removesuffix("/api"),
     models_path="/api/tags",
     models=lambda document: [entry.get("name") or entry["model"] for entry in document["models"]],

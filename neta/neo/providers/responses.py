@@ -1,6 +1,5 @@
 """OpenAI's Responses, with nothing stored on the server."""
 
-import json
 from collections.abc import Iterator
 
 from neta.neo.messages import Message, Result, Usage, User
@@ -51,8 +50,7 @@ def _items(target: Target, message: Message) -> Iterator[Json]:
             phase = next((item["phase"] for item in kept if item["type"] == "message"), None)
             yield present(type="message", role="assistant", content=message.text, phase=phase)
         for call in message.calls:
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            yield {"type": "function_call", "call_id": safe_id(call.id), "name": call.name, "arguments": arguments}
+            yield {"type": "function_call", "call_id": safe_id(call.id), "name": call.name, "arguments": call.encoded}
 
 
 def read(draft: Draft, event: Json) -> Iterator[Delta]:
@@ -95,4 +93,4 @@ def _finish(draft: Draft, response: Json, completed: bool) -> None:
         draft.finish = "refusal" if filtered else "length"
 
 
-WIRE = Wire("/responses", body, read, takes_stops=False)
+WIRE = Wire("/responses", body, read, history="input", takes_stops=False)

@@ -38,6 +38,7 @@ class Request:
     tools: Sequence[Offered] = ()
     session: str = ""
     binding: str = ""
+    cache_marks: bool = True  # off when `messages` is only an early part of the history
 
     @property
     def flat_system(self) -> str:
@@ -118,6 +119,8 @@ class Wire:
     root: Callable[[str], str] = lambda base_url: base_url  # mends the usual ways of writing base_url
     models_path: str = "/models"
     models: Callable[[Json], list[str]] = listed_ids
+    history: str = "messages"  # the body's key for the conversation
+    leading: int = 0  # how many items of that list are the system prompt
     takes_stops: bool = True
 
 
