@@ -37,6 +37,7 @@ class Load:
         self.world, self.options, self.daemon = world, options, Daemon(world)
         self.numbers = iter(range(options.messages))
         self.acknowledged = []  # (when, how long it took)
+        self.spent = [0]  # the daemon's processor time, at the end of each part
         self.resent = self.repeats = 0
         self.up, self.killed, self.downtime = asyncio.Event(), None, 0
 
@@ -47,7 +48,6 @@ class Load:
             tasks.create_task(self.kill_midway())
             for _ in range(self.options.clients):
                 tasks.create_task(self.client())
-        self.cpu += self.processor_seconds()
 
     def processor_seconds(self):
         return sum(psutil.Process(self.daemon.process.pid).cpu_times()[:2])
@@ -83,6 +83,8 @@ class Load:
             self.repeats += json.loads(reply)["duplicate"]
             now = time.perf_counter()
             self.acknowledged.append((now - self.downtime, now - sent))
+            if len(self.acknowledged) % (self.options.messages // PARTS) == 0:
+                self.spent.append(self.cpu + (self.processor_seconds() if self.up.is_set() else 0))
 
 
 def audit(world, daemon, total):
@@ -108,13 +110,12 @@ def audit(world, daemon, total):
 def report(load):
     times, size = [load.began, *(when for when, _ in load.acknowledged)], len(load.acknowledged) // PARTS
     print(f"{len(load.acknowledged) / (times[-1] - load.began):,.0f} messages a second, the restart left out")
-    for start in range(0, size * PARTS, size):
-        waits = sorted(wait * 1000 for _, wait in load.acknowledged[start : start + size])
-        print(
-            f"  messages {start + 1:>7,} to {start + size:>7,}: {size / (times[start + size] - times[start]):6,.0f} a "
-            f"second, median {statistics.median(waits):4.0f} ms, 99th percentile {waits[size * 99 // 100]:4.0f} ms"
-        )
-    print(f"{load.cpu / len(load.acknowledged) * 1000:.2f} ms of the daemon's processor time a message")
+    print("up to message   a second   median ms   99th percentile ms   daemon's CPU, ms a message")
+    for part in range(PARTS):
+        start, end = part * size, (part + 1) * size
+        waits = sorted(wait * 1000 for _, wait in load.acknowledged[start:end])
+        rate, cpu = size / (times[end] - times[start]), (load.spent[part + 1] - load.spent[part]) / size * 1000
+        print(f"{end:13,} {rate:10,.0f} {statistics.median(waits):11.0f} {waits[size * 99 // 100]:20.0f} {cpu:28.2f}")
     print(f"kill -9: back in {load.downtime:.1f} s; {load.resent} sent again, of which {load.repeats} were stored")
 
 

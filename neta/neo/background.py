@@ -3,7 +3,7 @@
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
 import anyio
@@ -23,18 +23,21 @@ Job = Callable[[Callable[[], None]], Awaitable[object]]
 class Background:
     tasks: TaskGroup
     say: Callable[[str], None]  # tells the person; a screen puts its own here
+    names: list[str] = field(default_factory=list)  # of the jobs that are running
 
-    async def start(self, job: Job) -> None:
+    async def start(self, name: str, job: Job) -> None:
         """The job calls its argument once it is under way. A refusal is raised until then, and said afterwards."""
         under_way = anyio.Event()
         refusals: list[str] = []
 
         async def run() -> None:
+            self.names.append(name)
             try:
                 await job(under_way.set)
-            except Refused as error:
+            except (Refused, OSError) as error:
                 (self.say if under_way.is_set() else refusals.append)(str(error))
             finally:
+                self.names.remove(name)
                 under_way.set()
 
         self.tasks.start_soon(run)
@@ -47,9 +50,10 @@ class Background:
 async def hosting(conversation: "Conversation") -> AsyncIterator[None]:
     """A person who leaves stops the work. A script that reaches its end waits for it."""
     async with task_group() as tasks:
-        conversation.background = Background(tasks, lambda text: conversation.warnings.append(text))
+        background = conversation.background = Background(tasks, lambda text: conversation.warnings.append(text))
         yield
-        if sys.__stdin__ and sys.__stdin__.isatty():
+        if sys.__stdin__ and sys.__stdin__.isatty() and background.names:
+            print(f"Stopping {', '.join(background.names)}. The work so far is kept.", file=sys.stderr)
             tasks.cancel_scope.cancel()
 
 

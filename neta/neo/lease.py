@@ -36,10 +36,6 @@ class Holder:
         return f"{name}, which has given no heartbeat for {self.silence:.0f} s and is suspended or hung"
 
 
-class Held(Refused):
-    pass
-
-
 class Lease:
     def __init__(self, file: Path) -> None:
         self._file, self._stop_file = file, file.with_name(f"{file.name}.stop")
@@ -57,7 +53,7 @@ class Lease:
         return None
 
     @asynccontextmanager
-    async def held(self, refusal: str, on_stop: Callable[[], object]) -> AsyncIterator[None]:
+    async def held(self, refusal: str, on_stop: Callable[[], object] = lambda: None) -> AsyncIterator[None]:
         """`refusal` is the message for when another has it; {holder} stands for that one."""
         try:
             private_folder(self._file.parent)
@@ -98,7 +94,7 @@ class Lease:
                 break
             await anyio.sleep(_LOOK_SECONDS)
         else:
-            raise Held(refusal.replace("{holder}", str(self.holder() or "another process")))
+            raise Refused(refusal.replace("{holder}", str(self.holder() or "another process")))
         self.abandoned = os.fstat(descriptor).st_size > 0
         try:
             self._stop_file.unlink(missing_ok=True)

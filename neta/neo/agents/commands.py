@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, get_args
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.agents.tool import Order, Verb, carry_out
-from neta.neo.background import background_of
 from neta.neo.shell.commands import Command
 
 if TYPE_CHECKING:
@@ -37,7 +36,6 @@ async def _agents(chat: "Chat", rest: str) -> None:
         raise Refused(
             "Worktree agents are off in this session (--no-agents). Under neta, delegate to a worker instead."
         )
-    background_of(chat.conversation).say = chat.screen.say
     chat.screen.say(await carry_out(_order(rest), chat.conversation))
 
 

@@ -154,7 +154,7 @@ class Crew:
                 background.say(f"{news}\nSee its work with /agents read {agent.name}.")
                 parent.steer(f"[{news}]")
 
-        await background.start(job)
+        await background.start(f"agent {agent.name}", job)
 
     def _holding(self, agent: Agent, on_stop: Callable[[], None] = lambda: None) -> AbstractAsyncContextManager[None]:
         refusal = f"{agent.name} is still running, in {{holder}}. Wait for it, or stop it first."

@@ -64,12 +64,13 @@ class Registry:
 
     def get(self, name: str) -> Agent:
         name = name.lower()
-        held = (
-            re.fullmatch(_NAME, name) and self.lease(name).holder()
-        )  # first, or a run that just ended would look dead
-        agent = load_record(Agent, self.folder(name) / "agent.json") if re.fullmatch(_NAME, name) else None
+        if name not in (names := self.names()):
+            raise Refused(unknown("agent", name, names) + ("" if names else " There are none here."))
+        # The lease is looked at before and after, or a run that begins or ends meanwhile would seem dead.
+        held = self.lease(name).holder()
+        agent = load_record(Agent, self.folder(name) / "agent.json")
         if agent is None:
-            raise Refused(unknown("agent", name, self.names()) + ("" if self.names() else " There are none here."))
+            raise Refused(f"{name} has just been removed.")
         if agent.state == "running" and not (held or self.lease(name).holder()):
             agent.state, agent.problem = "interrupted", "The Neo that started it was killed."
         return agent

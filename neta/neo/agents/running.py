@@ -9,6 +9,7 @@ from dataclasses import asdict
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.files import private_folder
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine import sandbox
@@ -75,6 +76,8 @@ def _program(agent: Agent) -> Program:
     env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
     # If the worktree loses its .git, git must find no repository, rather than one further up.
     env["GIT_CEILING_DIRECTORIES"] = str(worktree.folder.parent)
+    if sandbox.detect().kind == "landlock":  # it also closes the folders above the checkout, and /tmp may be one
+        env["TMPDIR"] = str(private_folder(worktree.folder.parent / ".tmp"))
     return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)
 
 

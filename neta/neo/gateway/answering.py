@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 
 from neta.neo.assemble import open_conversation
 from neta.neo.events import Outcome, Watcher
-from neta.neo.gateway.records import Message
+from neta.neo.gateway.records import Message, gateway_folder
+from neta.neo.marked import Marked
 from neta.neo.messages import Assistant, User
-from neta.neo.sessions import Session, Sessions, read_transcript
+from neta.neo.sessions import FORMAT, Session, Sessions, read_transcript
 from neta.neo.setup import Setup
 
 CARRY_ON = (
@@ -23,7 +25,7 @@ def note(sessions: Sessions, session_id: str, messages: Sequence[Message], doubt
     """
     with closing(Session(sessions.folders[0] / f"{session_id}.jsonl")) as session:
         present = set()
-        if doubtful and session.path.exists():
+        if session.path.exists() and (doubtful or not _is_in_our_format(session.path)):
             present = {one.text for one in read_transcript(session.path) if isinstance(one, User)}
         session.save()
         for message in messages:
@@ -31,9 +33,16 @@ def note(sessions: Sessions, session_id: str, messages: Sequence[Message], doubt
                 session.add(User(message.prompt))
 
 
+def _is_in_our_format(file: Path) -> bool:
+    """If it is not plainly so, reading the whole of it settles the matter, and refuses a newer one."""
+    with file.open("rb") as lines:
+        return b'"format":%d,' % FORMAT in lines.readline(500)
+
+
 async def answer(setup: Setup, message: Message, watcher: Watcher) -> Outcome:
     """A run that a restart cut short goes on from its transcript, so that nothing is asked or done twice."""
     async with open_conversation(setup) as conversation:
+        conversation.processes = Marked(gateway_folder(conversation.layout))
         prompt = message.prompt
         if message.starts > 1:
             history = conversation.session.transcript()

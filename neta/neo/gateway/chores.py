@@ -28,7 +28,7 @@ class Chores:
             try:
                 while await self._step(session):
                     await anyio.lowlevel.checkpoint()
-            except Refused as error:
+            except (Refused, OSError) as error:
                 if complaint != str(error):
                     complaint = str(error)
                     self._log(f"{session} waits: {complaint}")

@@ -21,11 +21,10 @@ SESSIONS_SHOWN = 50
 
 
 def _show(conversation: "Conversation", words: list[str]) -> str:
-    from neta.neo.gateway.records import gateway_folder
-    from neta.neo.lease import Lease
+    from neta.neo.gateway.records import daemon_lease
 
     config = conversation.config
-    holder = Lease(gateway_folder(conversation.layout) / "daemon.lease").holder()
+    holder = daemon_lease(conversation.layout).holder()
     bindings = [f"  {number}. {_binding(one)}" for number, one in enumerate(config.gateway.bindings, 1)]
     return "\n".join(
         [

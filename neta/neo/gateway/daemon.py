@@ -19,9 +19,9 @@ from neta.neo.gateway.api import Api
 from neta.neo.gateway.commits import Commits
 from neta.neo.gateway.intake import Intake
 from neta.neo.gateway.lanes import Lanes
-from neta.neo.gateway.records import Records, gateway_folder
+from neta.neo.gateway.records import Records, daemon_lease, gateway_folder
 from neta.neo.gateway.routing import check_bindings
-from neta.neo.lease import Lease
+from neta.neo.marked import Marked
 from neta.neo.providers.keys import Keys, what_is_missing
 from neta.neo.schedules.runner import keep_schedules
 from neta.neo.sessions import Sessions
@@ -50,7 +50,10 @@ async def serve(setup: Setup) -> int:
     if config.gateway_autorun and (missing := what_is_missing(config, Keys())):
         raise Refused(f"Autorun needs a model. {missing}")
     folder, for_runs = gateway_folder(layout), _for_runs(setup, loaded)
-    async with Lease(folder / "daemon.lease").held(_BUSY, on_stop=lambda: None):
+    lease = daemon_lease(layout)
+    async with lease.held(_BUSY):
+        if lease.abandoned:
+            await Marked(folder).end_leftovers()
         with closing(Records.to_write(folder)) as records, _listen(host, port) as listener:
             async with task_group() as tasks:
                 commits = Commits(records)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from neta.neo.gateway.routing import Envelope, Route
+from neta.neo.lease import Lease
 from neta.neo.sessions import control_folders
 from neta.neo.shapes import Json
 from neta.repo.layout import Layout
@@ -80,6 +81,10 @@ class Message:
 
 def gateway_folder(layout: Layout) -> Path:
     return control_folders(layout)[0] / "gateway"
+
+
+def daemon_lease(layout: Layout) -> Lease:
+    return Lease(gateway_folder(layout) / "daemon.lease")
 
 
 class Records:

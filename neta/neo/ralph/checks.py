@@ -1,31 +1,17 @@
-"""The host's own runs of the verify commands, and the processes of a loop."""
+"""The host's own runs of the verify commands."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from neta.base.text import one_line, plain
-from neta.confine.strays import MARK
 from neta.neo.config.model import Config
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.ralph.records import Check
-from neta.neo.tools.processes import OUTPUT_LIMIT, Finished, Processes
+from neta.neo.tools.processes import Processes
 from neta.neo.tools.shell import shell_argv
 
 KEPT_OUTPUT = 12_000
-
-
-class Marked(Processes):
-    """Its commands carry a mark, by which the next loop finds them if this one is killed."""
-
-    def __init__(self, mark: str) -> None:
-        super().__init__()
-        self._mark = mark
-
-    async def run(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, limit: int = OUTPUT_LIMIT
-    ) -> Finished:
-        return await super().run(argv, cwd, {**env, MARK: self._mark}, seconds, limit)
 
 
 class Checks:

@@ -60,7 +60,7 @@ async def _run_beside(chat: "Chat", words: str) -> None:
         chat.screen.say(str(report))
         parent.steer(f"[The user ran a loop beside this conversation, on: {plan.prd or plan.tasks[0].title}\n{report}]")
 
-    await background_of(parent).start(job)
+    await background_of(parent).start("the Ralph loop", job)
 
 
 async def prompt_in_loop(chat: "Chat", text: str) -> Outcome:

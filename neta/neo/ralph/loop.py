@@ -1,6 +1,5 @@
 """The loop itself: takes the lease, picks up where the checkpoint stands, and goes task by task to an ending."""
 
-import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -12,15 +11,15 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.confine import strays
 from neta.neo.background import require_writing
 from neta.neo.conversation import Conversation
 from neta.neo.events import Outcome, Watcher
 from neta.neo.lease import Lease
+from neta.neo.marked import Marked, name_for
 from neta.neo.messages import Spend
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.ralph import rules
-from neta.neo.ralph.checks import Checks, Marked
+from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
 from neta.neo.ralph.records import Carry, Check, Checkpoint, Ending, Entry, Records
@@ -51,11 +50,7 @@ class Report:
 
 def lease_for(layout: Layout) -> Lease:
     """One for a whole working tree, since a rollback reaches all of it."""
-    return Lease(control_folders(layout)[0] / "ralph" / f"{_name(layout)}.lease")
-
-
-def _name(layout: Layout) -> str:
-    return hashlib.sha256(os.fsencode(layout.root)).hexdigest()[:16]
+    return Lease(control_folders(layout)[0] / "ralph" / f"{name_for(layout.root)}.lease")
 
 
 class Loop:
@@ -67,11 +62,11 @@ class Loop:
             raise Refused(missing)
         self._conversation, self._plan, self._say = conversation, plan, say
         self._config, self._first_session = conversation.config, conversation.session
-        self._mark = f"ralph-{_name(conversation.layout)}/"
+        self._processes = Marked(conversation.layout.root)
         self._records = Records(conversation.workspace.root, self._config)
         self._records.refuse_links()
         self._tree = Tree(self._records)
-        self._checks = Checks(self._config, conversation.workspace.root, Marked(self._mark), say)
+        self._checks = Checks(self._config, conversation.workspace.root, self._processes, say)
         self._iterations = Iterations(conversation, watcher, self._records, self._tree, self._checks, say)
         self._checkpoint = Checkpoint(run=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         self._standing: list[Check] = []  # the results for the tree as it is
@@ -86,15 +81,15 @@ class Loop:
         lease = lease_for(self._conversation.layout)
         async with lease.held(_BUSY, self.stop):
             with anyio.CancelScope(shield=True):
-                if lease.abandoned and (left := await run_sync(strays.end_all, lambda: strays.marked(self._mark))):
-                    raise Refused(f"Commands of the last loop are still alive: {left}. End them, then try again.")
+                if lease.abandoned:
+                    await self._processes.end_leftovers()
                 await self._pick_up()
             try:
                 with self._scope, self._borrowing():
                     self._introduce()
                     under_way()
                     self.report.state, self.report.message = await self._work()
-            except Refused as error:
+            except (Refused, OSError) as error:
                 self.report.state, self.report.message = "failed", f"Failed. {error}"
             finally:
                 self._checkpoint.state, self._checkpoint.message = self.report.state, self.report.message
@@ -114,6 +109,8 @@ class Loop:
                     entry.summary = "Neo was killed during this iteration. What it had changed is still in the tree."
                     await self._iterations.close(entry, earlier.before, timed=False)
                 self._absorb(entry)
+            elif earlier.carry and earlier.state != "running":
+                earlier.carry.rolled_back = False  # the person has seen that ending, and may have done the work since
         prd = self._plan.prd
         self._checkpoint.prd = os.path.relpath(prd, self._records.workspace) if prd else None
         self._checkpoint.goal, self._checkpoint.features = self._plan.tasks[0].title, len(self._plan.tasks)
@@ -236,7 +233,7 @@ class Loop:
     @contextmanager
     def _borrowing(self) -> Iterator[None]:
         conversation, its_processes = self._conversation, self._conversation.processes
-        conversation.processes = Marked(self._mark)
+        conversation.processes = self._processes
         try:
             yield
         finally:

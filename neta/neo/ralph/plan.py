@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.text import encodable, nearest, one_line
+from neta.base.text import encodable, nearest, one_line, plain
 from neta.neo.shapes import Json
 from neta.settings.documents import read_document
 
@@ -99,4 +100,5 @@ def _tidy(text: str) -> str:
 
 
 def _key(text: str) -> str:
-    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:16]
+    """The same words have the same key, however an editor spaces or composes them."""
+    return hashlib.sha256(" ".join(unicodedata.normalize("NFC", plain(text)).split()).encode()).hexdigest()[:16]

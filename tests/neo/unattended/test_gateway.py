@@ -185,6 +185,15 @@ def test_after_a_restart_the_cut_run_goes_on_and_the_queue_follows(world, models
     assert world.sh("cat effects") == "x\n" and model.requests[-1].text.count("FIRST") == 1
 
 
+def test_a_restart_ends_the_commands_of_the_killed_daemon(world, models):
+    configure(world, models({"SLOW": [call("shell", command="sleep 612"), "gave up"]}), autonomous=True)
+    daemon = Daemon(world, AUTORUN)
+    taken = daemon.ingest("SLOW")
+    until(lambda: world.running("sleep 612"), "the command", 60)
+    daemon.kill()
+    assert Daemon(world, AUTORUN).settled(taken)["reply"] == "gave up" and not world.running("sleep 612")
+
+
 def test_a_follower_sees_a_run_live_and_a_cancel_ends_its_command(world, models):
     configure(world, models({"SLOW": [call("shell", command="sleep 613")], "QUICK": ["quick"]}), autonomous=True)
     daemon = Daemon(world, AUTORUN)

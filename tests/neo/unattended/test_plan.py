@@ -52,6 +52,11 @@ def test_a_feature_that_is_listed_twice_is_two_tasks(tmp_path):
     assert len({task.key for task in plan_of(tmp_path, {"features": ["Tidy", "Build", "Tidy"]}).tasks}) == 3
 
 
+def test_a_feature_is_still_the_same_one_after_an_editor_has_respaced_or_recomposed_it(tmp_path):
+    spellings = ("A caf\u00e9", "A cafe\u0301", "A\u00a0caf\u00e9\0", "A\n  caf\u00e9")
+    assert len({plan_of(tmp_path, {"features": [one]}).tasks[0].key for one in spellings}) == 1
+
+
 def test_a_missing_file_is_not_taken_for_a_goal_nor_a_goal_for_a_file(tmp_path):
     with pytest.raises(Refused, match="Cannot read"):
         read_plan("prd.json", tmp_path)

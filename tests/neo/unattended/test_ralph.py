@@ -93,6 +93,9 @@ def test_an_iteration_that_breaks_a_check_is_rolled_back_and_its_patch_kept(worl
 def test_checks_that_pass_only_because_the_work_was_rolled_back_are_no_success(world, ralph):
     report = ralph(shell("touch broken"), checks=["test ! -e broken"])
     assert report["state"] == "stalled" and verdicts(world) == ["rolled_back", "unchanged", "unchanged"]
+    world.sh("touch done-by-hand")
+    report = ralph(checks=["test ! -e broken"])
+    assert report["state"] == "passed" and "No file that git watches was changed" in report["warnings"][0]
 
 
 def test_the_model_cannot_swap_the_commands_and_a_changed_script_is_named(world, ralph):
