@@ -34,7 +34,9 @@ def workers(session: str | None, as_json: bool) -> None:
         show(answer, as_json)
         return
     headings = ("ID", "NAME", "STATE", "ROLE", "TIER", "BACKEND", "MODEL", "TIME", "TOKENS", "COST")
-    print_table(headings, answer["data"]["rows"], shrink=("NAME", "ROLE", "TIER", "BACKEND", "MODEL"))
+    print_table(
+        headings, answer["data"]["rows"], shrink=("NAME", "ROLE", "BACKEND", "MODEL"), spare=("ROLE", "TIER", "BACKEND")
+    )
     print(answer["text"])
 
 

@@ -67,13 +67,21 @@ class Errand:
             return b""
 
 
+def _take(file: int) -> None:
+    while os.pread(file, 1, 0) == b"{":
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.01)
+    return None
+
+
 def main(path: str) -> int:
     try:
         file = os.open(path, os.O_RDWR)
-        fcntl.flock(file, fcntl.LOCK_EX)
+        _take(file)
         orders = json.loads(os.read(file, os.fstat(file).st_size))
     except (FileNotFoundError, ValueError):
-        return 1  # withdrawn
+        return 1  # withdrawn, or taken by another pane
     if not isinstance(orders, dict) or orders["format"] > FORMAT:
         return 1
     os.ftruncate(file, 0)  # an environment holds keys

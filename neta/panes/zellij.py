@@ -3,16 +3,21 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from neta.base.files import write_private
 from neta.panes.labels import Label
 from neta.panes.mux import Host, MuxFault, run
 
 LEADER_TAB = "leader"
+# A busy Zellij 0.43 now and then denies that its session exists, or drops a call without a word.
+TRIES = 5
+PAUSE_SECONDS = 0.1
 _QUIET = ("--session-serialization", "false", "--show-startup-tips", "false", "--show-release-notes", "false")
 
 
@@ -41,6 +46,16 @@ def _configured() -> bool:
     return named or any((folder / "config.kdl").exists() for folder in folders)
 
 
+class _Seen(NamedTuple):
+    names: list[str]
+    place: int | None  # of the focused tab
+    compact: bool
+
+    @property
+    def focused(self) -> str | None:
+        return None if self.place is None else self.names[self.place]
+
+
 class Zellij(Host):
     """A tab's handle is `ID:TITLE`, with no id before 0.44."""
 
@@ -63,23 +78,29 @@ class Zellij(Host):
 
     def open_tab(self, title: str, command: Sequence[str], folder: Path) -> str:
         behind = ["--no-focus"] if self._opens_behind else []
-        before = self._act("dump-layout")
-        layout = _layout(title, command, framed=True, compact="compact-bar" in before)
-        way_back = None if behind else self._way_back(before)
-        answer = self._act("new-tab", "--layout", str(write_private(folder / "tab.kdl", layout)), *behind).strip()
-        if way_back:
-            with suppress(MuxFault):  # the person has just detached, and the tab is open all the same
-                self._act(*way_back)
+        before = self._look()
+        layout = write_private(folder / "tab.kdl", _layout(title, command, framed=True, compact=before.compact))
+        # With no client, going to a tab hangs.
+        goes_back = not behind and len(self._query("list-clients").splitlines()) > 1
+        for _ in range(2):
+            answer = self._act("new-tab", "--layout", str(layout), *behind).strip()
+            if goes_back and before.focused is not None:
+                with suppress(MuxFault):  # the person has just detached, and the tab is open all the same
+                    self._go_back(before, title)
+            if answer.isdigit() or title in self._query("query-tab-names").splitlines():
+                break
         return f"{answer if answer.isdigit() else ''}:{title}"
 
-    def _way_back(self, layout: str) -> list[str] | None:
+    def _go_back(self, before: _Seen, title: str) -> None:
         """By name where that is unique, since a tab that closes meanwhile shifts the numbers."""
-        place, names = _focused(layout), self._names()
-        if place is None or place >= len(names) or len(self._act("list-clients").splitlines()) < 2:
-            return None  # with no client, going to a tab hangs
-        if names.count(names[place]) == 1:
-            return ["go-to-tab-name", "--", names[place]]
-        return ["go-to-tab", str(place + 1)]
+        by_name = ["go-to-tab-name", "--", str(before.focused)]
+        way = by_name if before.names.count(by_name[-1]) == 1 else ["go-to-tab", str((before.place or 0) + 1)]
+        for _ in range(TRIES):
+            self._act(*way)
+            now = self._look()
+            if title in now.names and now.focused not in (None, title):
+                return
+            time.sleep(PAUSE_SECONDS)
 
     def mark_tab(self, tab: str, label: Label) -> None:
         """Before 0.44 this would move the focus. There the mark stands in the pane's frame, set by its own process."""
@@ -87,8 +108,7 @@ class Zellij(Host):
             self._act("rename-tab-by-id", number, label.title)
 
     def in_view(self, tab: str) -> bool:
-        place, names = _focused(self._act("dump-layout")), self._names()
-        return place is not None and place < len(names) and names[place].endswith(tab.partition(":")[2])
+        return (self._look().focused or "").endswith(tab.partition(":")[2])
 
     def address(self) -> str:
         return self._session
@@ -105,24 +125,34 @@ class Zellij(Host):
         return None if cls.surrounds_us() else ["zellij", "attach", address]
 
     def last_screen(self, folder: Path) -> str:
-        place, names = _focused(self._act("dump-layout")), self._names()
-        if place is None or names[place : place + 1] != [LEADER_TAB]:
+        if self._look().focused != LEADER_TAB:
             return ""
         file = folder / "screen"
         flag = ["--path"] if "--path" in run(["zellij", "action", "dump-screen", "--help"]) else []
-        self._act("dump-screen", "--full", *flag, str(file))
-        try:
-            return file.read_text(errors="replace")
-        finally:
-            file.unlink(missing_ok=True)
+        for _ in range(TRIES):
+            self._act("dump-screen", "--full", *flag, str(file))
+            if file.exists() and (text := file.read_text(errors="replace")):
+                file.unlink()
+                return text
+            time.sleep(PAUSE_SECONDS)
+        return ""
 
-    def _names(self) -> list[str]:
-        return self._act("query-tab-names").splitlines()
+    def _look(self) -> _Seen:
+        layout = self._query("dump-layout")
+        tabs = re.findall(r'^    tab name="((?:[^"\\]|\\.)*)"(.*)', layout, re.MULTILINE)
+        place = next((place for place, (_, rest) in enumerate(tabs) if "focus=true" in rest), None)
+        return _Seen([re.sub(r"\\(.)", r"\1", name) for name, _ in tabs], place, "zellij:compact-bar" in layout)
+
+    def _query(self, action: str) -> str:
+        return next(filter(None, (self._act(action) for _ in range(TRIES))), "")
 
     def _act(self, *action: str) -> str:
-        return run(["zellij", "--session", self._session, "action", *action])
-
-
-def _focused(layout: str) -> int | None:
-    tabs = re.findall(r'^    tab name="(?:[^"\\]|\\.)*"(.*)', layout, re.MULTILINE)
-    return next((place for place, rest in enumerate(tabs) if "focus=true" in rest), None)
+        argv = ["zellij", "--session", self._session, "action", *action]
+        for _ in range(TRIES):
+            try:
+                return run(argv)
+            except MuxFault as fault:
+                if not re.search(r"no active session|not found", str(fault)):
+                    raise
+                time.sleep(PAUSE_SECONDS)
+        return run(argv)

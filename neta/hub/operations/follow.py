@@ -99,6 +99,8 @@ def _facts(store: Store, subject: str) -> dict[str, Any]:
     unresolved = workers.in_states((State.BLOCKED, *ACTIVE))
     latest = workers.page(workers.next_number() - 1 - ENDED_SHOWN)
     shown = {worker.number: worker for worker in (*unresolved, *latest)}
+    cost = render.cost(workers.usage())
+    partial = cost and any(worker.conversation and worker.usage.usd is None for worker in shown.values())
     return {
         "kind": "team",
         "subject": "",
@@ -106,7 +108,7 @@ def _facts(store: Store, subject: str) -> dict[str, Any]:
         "directory": store.about().directory,
         "writerSlot": store.slot().model_dump(),
         "counts": workers.counts(),
-        "cost": render.cost(workers.usage()),
+        "cost": f"at least {cost}" if partial else cost,
     }
 
 

@@ -70,11 +70,13 @@ class StreamView:
         card = cards[0]
         who = looks.dotted(f"{card['tier']} {card['role']}", card["team"] and f"team {card['team']}")
         name = [(BOLD, f"{card['id']} {card['name']}".strip())]
-        return [cells.spread(name, cells.cut([(DIM, who)], columns * 2 // 3), columns), [(DIM, card["task"])]]
+        return [cells.spread(name, cells.cut([(DIM, who)], columns * 2 // 3), columns), [(PLAIN, card["task"])]]
 
     def _body(self, columns: int, height: int) -> list[Row]:
         self._page = max(height - 2, 1)
-        upward = self._transcript.rows_upward(self._anchor or self._transcript.total, columns)
+        task = self.update["workers"][0]["task"]
+        heading = task if cells.width(task) <= columns else ""
+        upward = self._transcript.rows_upward(self._anchor or self._transcript.total, columns, heading)
         rows = list(islice(upward, self._scrolled + height))
         if len(rows) < self._scrolled + height and (self._skipped or self._transcript.dropped):
             rows.append([(DIM, f"… `neta watch {self.update['subject']} | less` shows what came before")])

@@ -76,9 +76,10 @@ class Transcript:
                 start = start._replace(first=False)
         self._kind, self._continues = kind, continues
 
-    def rows_upward(self, end: int, room: int) -> Iterator[Row]:
-        """From the line before `end`, last row first."""
-        for line in islice(reversed(self._lines), max(self.total - end, 0), None):
+    def rows_upward(self, end: int, room: int, heading: str = "") -> Iterator[Row]:
+        """From the line before `end`, last row first. An opening prompt that only repeats `heading` is left out."""
+        repeats = list(islice(self._lines, 2)) in ([Line("prompt", heading, True), *gap] for gap in ([], [_GAP]))
+        for line in islice(reversed(self._lines), max(self.total - end, 0), max(len(self._lines) - 2 * repeats, 0)):
             yield from reversed(self._rows(line, room))
 
     def _append(self, line: Line) -> None:
