@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from neta.acp.peer import Json, as_object
 
+OUTPUT_KEPT = 4000
+
 
 @dataclass
 class ToolCall:
@@ -12,12 +14,16 @@ class ToolCall:
     title: str = ""
     status: str = "pending"
     input: Json = field(default_factory=dict)
+    output: str = ""  # the start of what its command printed, where that is streamed apart from its content
 
     def absorb(self, update: Json) -> None:
         for name in ("kind", "title", "status"):
             if isinstance(value := update.get(name), str) and value:
                 setattr(self, name, value)
         self.input = as_object(update.get("rawInput")) or self.input
+        printed = as_object(as_object(update.get("_meta")).get("terminal_output_delta")).get("data")
+        if isinstance(printed, str):
+            self.output += printed[: OUTPUT_KEPT - len(self.output)]
 
     @property
     def finished(self) -> bool:

@@ -1,5 +1,6 @@
 """Codex: as a leader in its own interface, and as a worker through its ACP bridge."""
 
+import json
 import os
 import shlex
 from collections.abc import Mapping
@@ -28,6 +29,7 @@ DAY_SECONDS = 86400
 
 _OWN_HOOKS = "neta.backends.codex_hooks"
 _NO_SUBAGENTS = {"agents.enabled": False, "features.multi_agent_v2": False}
+_UNSANDBOXED = {"default_permissions": ":danger-full-access"}
 # Nothing may ask to leave the sandbox, but MCP tools still ask: under `never` those would just fail.
 _ONLY_TOOLS_ASK = {
     "granular": {
@@ -77,7 +79,7 @@ class Codex(Backend):
         return None
 
     def confinement(self, sandbox: Sandbox) -> str:
-        return f"Codex's own sandbox, or where that cannot run, {super().confinement(sandbox)}"
+        return f"its own sandbox, else {super().confinement(sandbox)}"
 
     def command(self) -> list[str]:
         return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
@@ -85,12 +87,12 @@ class Codex(Backend):
     def prepare(self, job: Job) -> Start:
         env = {**job.env, **self.settings.env}
         # The bridge's bundled CLI is older than the one that the user runs, and takes no flags of ours.
-        if not (path := self._worker_cli(env)):
+        if not (path := self.which(env.get("CODEX_PATH") or self.program)):
             if self.settings.command:
                 return super().prepare(job)
             raise Refused(self.missing() or "CODEX_PATH names no program. Correct it, or unset it.")
         cli = Cli(path, env, job.directory)
-        rights = _writing(job) if job.writer else _reading(job, cli, confined_whole=bool(self.settings.command))
+        rights = _writing(job, cli) if job.writer else _reading(job, cli, confined_whole=bool(self.settings.command))
         if job.deny:
             rights.checks.append(_check("Bash", own_command(*job.deny, module="neta.backends.deny_hook")))
         hooks = {"PreToolUse": rights.checks, "PostToolUse": [_hook(own_command("hook", "notices"))]}
@@ -100,13 +102,13 @@ class Codex(Backend):
             **({f"mcp_servers.{SERVER}": _server(job, "approve")} if job.relay else {}),
         }
         # The bridge's own settings cannot choose a profile; only Codex's command line can.
-        launcher = programs.write_script(job.folder / "codex", programs.exec_line([path, *flags(settings)]))
+        # Ours come after the bridge's, which would otherwise replace them.
+        script = programs.exec_line([path], f'"$@" {shlex.join(flags(settings))}')
         profiled = settings["default_permissions"] == PROFILE
         mode = f"permission-profile:{PROFILE}" if profiled else "agent-full-access"
-        return Start([], {"CODEX_PATH": launcher, "INITIAL_AGENT_MODE": mode})
-
-    def _worker_cli(self, env: Mapping[str, str]) -> str | None:
-        return self.which(env.get("CODEX_PATH") or self.program)
+        launcher = programs.write_script(job.folder / "codex", script)
+        own = {"CODEX_PATH": launcher, "CODEX_CONFIG": _session_config(env, settings), "INITIAL_AGENT_MODE": mode}
+        return Start([], own)
 
     async def configure(self, client: Client, job: Job) -> None:
         # A mode that it does not know silently becomes one that writes.
@@ -125,7 +127,8 @@ class Codex(Backend):
         return as_object(status).get("type") == "systemError"
 
     def resume_arguments(self, conversation: str) -> list[str]:
-        return ["resume", conversation]
+        # The profile that it was saved with exists only on our command line, and Codex will not open it without one.
+        return ["resume", conversation, *flags({"default_permissions": ":workspace", "approval_policy": "on-request"})]
 
     def lead(self, lead: Lead) -> Start:
         codex_arguments.check(lead.arguments)
@@ -149,7 +152,7 @@ class Codex(Backend):
                 SERVER: {**_server(lead, "prompt"), "tools": approved},
             },
         }
-        resume = self.resume_arguments(lead.conversation) if lead.conversation and lead.prompted else []
+        resume = ["resume", lead.conversation] if lead.conversation and lead.prompted else []
         # The person's flags first, so that where both set a table ours are laid over theirs.
         own = [argument for argument in lead.arguments if argument != "--no-daemon"]
         end = own.index("--") if "--" in own else len(own)
@@ -161,6 +164,18 @@ class Codex(Backend):
 
 def _common(rights: _Rights, cli: Cli, hooks: Mapping[str, list[Json]]) -> Json:
     return {**rights.settings, **_NO_SUBAGENTS, "approvals_reviewer": "user", **cli.trusting(hooks)}
+
+
+def _session_config(env: Mapping[str, str], settings: Json) -> str:
+    """A table that the bridge sends with a session hides the command line's, so ours are repeated over the user's."""
+    config: Json = {}
+    for key, value in (*programs.json_variable(env, "CODEX_CONFIG").items(), *settings.items()):
+        table, _, name = key.partition(".")
+        if name and table in ("features", "agents", "mcp_servers") and "." not in name:
+            config[table] = {**as_object(config.get(table)), name: value}
+        elif key not in settings:
+            config[key] = value
+    return json.dumps(config)
 
 
 def _server(station: Station, approval: str) -> Json:
@@ -189,24 +204,32 @@ def _profile(base: str, folders: Mapping[Path, str], **more: object) -> Json:
     return {"default_permissions": PROFILE, f"permissions.{PROFILE}": profile}
 
 
+def _sandbox_runs(profile: Json, cli: Cli, inside: list[str]) -> bool:
+    """Without user namespaces it runs no command at all. `inside` is a sandbox of ours around it."""
+    trial = [*inside, cli.path, *flags(profile), "sandbox", "-P", PROFILE, "--", "true"]
+    tried = programs.ask(trial, cli.env, Path("/"))
+    return bool(tried and tried.returncode == 0)
+
+
 def _reading(station: Station, cli: Cli, confined_whole: bool = False) -> _Rights:
     # While a profile denies any path, not even the user's own allow rules take a command out of the sandbox.
     denied = private_folder(station.folder / "denied")
     profile = _profile(":read-only", {denied: "deny", station.scratch: "write"})
     guard = _check("Bash", own_command("guard"))
-    trial = [cli.path, *flags(profile), "sandbox", "-P", PROFILE, "--", "true"]
-    tried = programs.ask(station.read_only(trial) if confined_whole else trial, cli.env, cli.directory)
-    if tried and tried.returncode == 0:
+    if _sandbox_runs(profile, cli, station.read_only([]) if confined_whole else []):
         return _Rights({**profile, "approval_policy": _ONLY_TOOLS_ASK}, [guard])
-    # Without user namespaces its sandbox runs no command at all. Ours may still work.
     confined = programs.exec_line(station.read_only([programs.usual_shell(station.env)]))
     confine = own_command("confine", programs.write_script(station.folder / "shell", confined), module=_OWN_HOOKS)
-    settings = {"default_permissions": ":danger-full-access", "approval_policy": _ONLY_TOOLS_ASK}
-    return _Rights(settings, [guard, _check("Bash|apply_patch", confine)])
+    return _Rights({**_UNSANDBOXED, "approval_policy": _ONLY_TOOLS_ASK}, [guard, _check("Bash|apply_patch", confine)])
 
 
-def _writing(job: Job) -> _Rights:
+def _writing(job: Job, cli: Cli) -> _Rights:
     """What this leaves out, Codex asks for, and a writer is granted."""
+    if not _sandbox_runs(_profile(":read-only", {}), cli, []):
+        return _Rights(_UNSANDBOXED)
     layout = find_layout(job.directory)
-    folders = {folder: "write" for folder in (layout.root, layout.git_dir, layout.common_dir, job.scratch) if folder}
-    return _Rights({**_profile(":workspace", folders, network={"enabled": True}), "approval_policy": "on-request"})
+    # Codex shields these by mounting over them, and a command that is ended leaves the empty mount points behind.
+    shielded = [root / name for root in (layout.root, job.directory) for name in (".agents", ".aws", ".codex")]
+    folders = filter(None, (layout.root, layout.git_dir, layout.common_dir, job.scratch, *shielded))
+    profile = _profile(":workspace", dict.fromkeys(folders, "write"), network={"enabled": True})
+    return _Rights({**profile, "approval_policy": "on-request"})

@@ -61,6 +61,7 @@ class OpenCode(Backend):
     def prepare(self, job: Job) -> Start:
         setup = Setup(
             writes=job.writer,
+            confined_whole=bool(self.settings.command),
             rules={f"{SERVER}_{SERVER}_*": "allow", "question": "deny"},
             config={"agent": {"title": {"disable": True}}},
             orders={"title": job.title},

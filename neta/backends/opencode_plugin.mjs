@@ -55,7 +55,7 @@ function configure(config) {
 
 async function check(tool, args, cwd) {
   if (tool === "task") throw new Error("Denied by neta: subagents are off.")
-  if (orders.shell && EDITING_TOOLS.includes(tool)) throw new Error("Denied by neta: you are read-only.")
+  if (!orders.writes && EDITING_TOOLS.includes(tool)) throw new Error("Denied by neta: you are read-only.")
   if (tool !== "bash") return
   // OpenCode would use the ordinary shell, and say nothing.
   if (orders.shell && !existsSync(orders.shell)) throw new Error("Denied by neta: the read-only shell is missing.")

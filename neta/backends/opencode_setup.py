@@ -12,7 +12,6 @@ from pathlib import Path
 from neta.acp.peer import Json
 from neta.backends import programs
 from neta.backends.orders import SERVER, Station
-from neta.base.errors import Refused
 from neta.base.files import TEXT_LIMIT, write_private
 from neta.base.home import own_command
 from neta.settings.documents import merge
@@ -28,6 +27,7 @@ _OPENING = re.compile(r"\ufeff?\s*\{")
 @dataclass(kw_only=True)
 class Setup:
     writes: bool = False
+    confined_whole: bool = False  # then its shell is confined already, and sandboxes do not always nest
     rules: Json  # permissions that hold for every agent, over the user's own
     defaults: Json = field(default_factory=dict)  # permissions of our agent that the user's may override
     config: Json = field(default_factory=dict)
@@ -44,7 +44,7 @@ def install(station: Station, setup: Setup, env: Mapping[str, str]) -> dict[str,
     """Writes the files, and returns the variables that make OpenCode use them. `env` is the user's."""
     folder = plugin_folder(station)
     (folder / "loaded").unlink(missing_ok=True)
-    shell = None if setup.writes else _confined_shell(station)
+    shell = None if setup.writes or setup.confined_whole else _confined_shell(station)
     # An agent of our own, since a project's rules for a built-in one would outrank those at the top level.
     rules = {"task": "deny", **({} if setup.writes else {"edit": "deny"}), **setup.rules}
     agent = {"mode": "primary", "description": "Under neta's rules", "permission": {**setup.defaults, **rules}}
@@ -64,6 +64,7 @@ def install(station: Station, setup: Setup, env: Mapping[str, str]) -> dict[str,
         "agent": AGENT,
         "rules": rules,
         "shell": shell,
+        "writes": setup.writes,
         "hook": own_command("hook"),
         "checks": [*([] if setup.writes else [own_command("guard")]), *setup.checks],
         "openings": dict(_openings(station.directory, env)),
@@ -82,23 +83,12 @@ def _confined_shell(station: Station) -> str:
 
 
 def _laid_over(env: Mapping[str, str], ours: Json) -> str:
-    theirs = _users_content(env)
+    expanded = re.sub(r"\{env:([^}]+)\}", lambda found: env.get(found[1], ""), env.get(CONTENT, ""))
+    theirs = programs.json_variable({CONTENT: expanded}, CONTENT)
     # OpenCode expands {env:X} and {file:X} anywhere in the text. In our paths, the brace is written as an escape.
     ours = json.loads(re.sub(r"\{(?=env:|file:)", r"\\u0000", json.dumps(ours)))
     lists = {key: [*theirs[key], *ours[key]] for key in ours if isinstance(theirs.get(key), list)}
     return json.dumps(merge(theirs, ours) | lists).replace("\\u0000", "\\u007b")
-
-
-def _users_content(env: Mapping[str, str]) -> Json:
-    text = re.sub(r"\{env:([^}]+)\}", lambda found: env.get(found[1], ""), env.get(CONTENT, ""))
-    if not text.strip():
-        return {}
-    import pyjson5
-
-    with suppress(pyjson5.Json5Exception):
-        if isinstance(content := pyjson5.decode(text), dict):
-            return content
-    raise Refused(f"{CONTENT} does not hold one JSON object. Correct it, or unset it.")
 
 
 def _openings(directory: Path, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -7,8 +7,10 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from neta.acp.peer import Json
 from neta.backends.backend import Backend
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -53,6 +55,18 @@ def bridge_command(backend: Backend, bridge: str, pinned_package: str) -> list[s
         raise Refused(fault)
     found = backend.which(bridge)
     return [found] if found else [backend.which("npx") or "npx", "--yes", pinned_package]
+
+
+def json_variable(env: Mapping[str, str], name: str) -> Json:
+    """A variable of the user's own that we are about to add to."""
+    if not (text := env.get(name, "")).strip():
+        return {}
+    import pyjson5
+
+    with suppress(pyjson5.Json5Exception):
+        if isinstance(content := pyjson5.decode(text), dict):
+            return content
+    raise Refused(f"{name} does not hold one JSON object. Correct it, or unset it.")
 
 
 def usual_shell(env: Mapping[str, str]) -> str:

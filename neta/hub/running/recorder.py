@@ -68,7 +68,7 @@ class Recorder:
             shown.add("diff")
             self._write(Kind.DIFF, clip("\n".join(diffs), DETAIL_LIMIT))
         if call.finished:
-            answer = "\n".join(_text(part.get("content")) for part in contents).strip()
+            answer = "\n".join(_text(part.get("content")) for part in contents).strip() or call.output.strip()
             failed = "failed" if call.status == "failed" else ""
             if failed or call.kind == "execute":
                 self._write(Kind.OUTPUT, clip(": ".join(filter(None, (failed, answer))), OUTPUT_LIMIT))
