@@ -83,7 +83,8 @@ class Peer:
             for pending in self._pending.values():
                 pending.answered.set()
 
-    async def request(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Json, on_cancel: str | None = None) -> Json:
+        """`on_cancel` names the notification that tells the other end when we stop waiting."""
         if self._closed:
             raise Disconnected
         number = next(self._ids)
@@ -91,6 +92,11 @@ class Peer:
         try:
             await self._send({"id": number, "method": method, "params": params})
             await pending.answered.wait()
+        except anyio.get_cancelled_exc_class():
+            if on_cancel:
+                with anyio.move_on_after(1, shield=True), suppress(Disconnected):
+                    await self.notify(on_cancel, {"requestId": number})
+            raise
         finally:
             del self._pending[number]
         if pending.reply is None:

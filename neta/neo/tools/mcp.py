@@ -1,6 +1,5 @@
 """A client for MCP servers on stdio. The official one takes longer to import than Neo takes to finish a small task."""
 
-import itertools
 import json
 import os
 import re
@@ -68,25 +67,12 @@ async def connected(servers: list[McpServer], conversation: "Conversation") -> A
             running.cancel_scope.cancel()
 
 
-class _Peer(Peer):
-    async def cancellable(self, method: str, params: Json) -> Json:
-        """A request that the server is told to drop when we stop waiting for it."""
-        number = next(self._ids)
-        self._ids = itertools.count(number)
-        try:
-            return await self.request(method, params)
-        except anyio.get_cancelled_exc_class():
-            with anyio.CancelScope(shield=True), suppress(Disconnected):
-                await self.notify("notifications/cancelled", {"requestId": number})
-            raise
-
-
 class _Link:
     def __init__(self, server: McpServer, env: Mapping[str, str]) -> None:
         self._server, self._env = server, {**env, **server.env}
         self._scope = anyio.CancelScope()
         self._complaint = b""
-        self._peer: _Peer
+        self._peer: Peer
 
     def close(self) -> None:
         self._scope.cancel()
@@ -105,7 +91,7 @@ class _Link:
                 pipes.append(Pipe(os.dup(file.fileno())))
         stdin, stdout, stderr = pipes
         outbox = Outbox(stdin)
-        self._peer = _Peer(stdout, outbox, _answer, lambda method, params: None)
+        self._peer = Peer(stdout, outbox, _answer, lambda method, params: None)
         try:
             with self._scope:
                 async with task_group() as tasks:
@@ -164,7 +150,7 @@ class _Link:
 
     async def _request(self, method: str, params: Json) -> Json:
         try:
-            return await self._peer.cancellable(method, params)
+            return await self._peer.request(method, params, on_cancel="notifications/cancelled")
         except RpcError as error:
             raise self._fault(f"answered: {error.message.rstrip('.')}") from error
         except Disconnected as error:
