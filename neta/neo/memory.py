@@ -33,8 +33,8 @@ class Memory:
         found: list[Note] = []
         for file in dict.fromkeys((self.own, self.project)):
             try:
-                found += _parse(read_text(self._real(file), FILE_LIMIT), file) if os.path.lexists(file) else ()
-            except Refused as error:
+                found += _parse(_read(self._real(file)), file) if os.path.lexists(file) else ()
+            except (Refused, OSError) as error:
                 if warnings is None:
                     raise
                 warnings.append(f"{error} Its notes are left out.")
@@ -59,7 +59,7 @@ class Memory:
         real = self._real(file)
         before, encoding, lines, ending = None, Encoding(), [], "\n"
         if os.path.lexists(real):
-            read_text(real, FILE_LIMIT)  # refuses what is no ordinary file, or is too long
+            _read(real)  # for its refusals
             before = real.read_bytes()
             encoding = sniff(before) or encoding
             text = encoding.decode(before)
@@ -75,6 +75,13 @@ class Memory:
 def section(memory: Memory, warnings: list[str]) -> str:
     lines = ["- " + note.text.replace("\n", "\n  ") for note in memory.notes(warnings)]
     return "\n".join(["# Memory", "Notes that the user keeps for you:", *lines]) if lines else ""
+
+
+def _read(file: Path) -> str:
+    text = read_text(file, FILE_LIMIT)
+    if sniff(file.read_bytes()) is None:  # a stray zero byte would have it read as UTF-16
+        raise Refused(f"{file} holds zero bytes, and is not plain text. Save it as UTF-8.")
+    return text
 
 
 def _parse(text: str, file: Path) -> list[Note]:

@@ -21,8 +21,13 @@ from neta.repo.layout import find_layout
 Say = Callable[[str], None]
 
 
-async def keep_schedules(setup: Setup, say: Say, keys: Keys | None = None, live: Callable[[], Json] = dict) -> None:
-    """Runs until it is cancelled. `live` gives the settings that a person has changed since the start."""
+async def keep_schedules(
+    setup: Setup, say: Say, keys: Keys | None = None, live: Callable[[], Json] = dict, enough: anyio.Event | None = None
+) -> None:
+    """Runs until it is cancelled, or until `enough` is set and the runs under way have ended.
+
+    `live` gives the settings that a person has changed since the start.
+    """
     if setup.read_only:  # it would take runs away from a process that can do them
         return
     store = Store(find_layout(load(setup.directory, setup.overrides, setup.config_file).workspace))
@@ -37,7 +42,9 @@ async def keep_schedules(setup: Setup, say: Say, keys: Keys | None = None, live:
         while True:
             for schedule in claim(store, time.time(), say, complain_once):
                 runs.start_soon(run, store, schedule, replace(setup, overrides=setup.overrides | live()), say, keys)
-            await anyio.sleep(60.05 - time.time() % 60)
+            with anyio.move_on_after(60.05 - time.time() % 60):
+                await (enough.wait() if enough else anyio.sleep_forever())
+                break
 
 
 def claim(store: Store, now: float, say: Say, complain: Say) -> list[Schedule]:
@@ -86,7 +93,7 @@ async def run(store: Store, schedule: Schedule, setup: Setup, say: Say, keys: Ke
         ending = f"not run: {error}"
     finally:
         _note(store, schedule, f"{shown(started)}, {ending}", say)
-    say(f"Schedule {schedule.id}: {ending}\n{clip(said, 2000)}".strip())
+        say(f"Schedule {schedule.id}: {ending}\n{clip(said, 2000)}".strip())
 
 
 def _note(store: Store, schedule: Schedule, text: str, say: Say) -> None:

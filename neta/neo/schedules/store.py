@@ -87,7 +87,7 @@ class Store:
         if not os.path.lexists(self.file):
             return Book()
         document = read_document(self.file)
-        if document.get("format", FORMAT) != FORMAT:
+        if str(document.get("format", FORMAT)) != str(FORMAT):
             raise Refused(f"{self.file} was written by a newer Neo. Upgrade neta to use it.")
         return shapes.parse(Book, document, str(self.file))
 

@@ -20,6 +20,10 @@ from neta.neo.shell.screen import Screen
 from neta.neo.vault import Vault
 
 LINE_LIMIT = 4 << 20
+_HOLDS_A_SECRET = (
+    "That seems to hold a password or a key, so it went nowhere. Give a /vault command on its own; "
+    "/login and /setup ask for a key."
+)
 # What a person can change while the shell runs, besides the permissions.
 LIVE_KEYS = (
     *("provider", "model", "base_url", "api_key_env", "wire"),
@@ -72,7 +76,7 @@ class Chat:
 
     async def prompt(self, text: str) -> Outcome:
         if withheld(text) != text:
-            raise Refused("That text holds a command with a secret, so it was not sent. Give that command by itself.")
+            raise Refused(_HOLDS_A_SECRET)
         await self.unlock_for_key()
         text = "\n\n".join([text, *(one.text for one in self.attached)])
         images = [one.image for one in self.attached if one.image]
@@ -138,7 +142,7 @@ class Chat:
                 f"There is no /{name}. " + (f"Did you mean /{guess}?" if guess else "/help lists the commands.")
             )
         if not command.secret and withheld(f"/{name} {rest}") != f"/{name} {rest}":
-            raise Refused("That text holds a command with a secret, so it was not run. Give that command by itself.")
+            raise Refused(_HOLDS_A_SECRET)
         await command.run(self, rest)
 
     def _ended(self, outcome: Outcome) -> Outcome:

@@ -12,23 +12,30 @@ from neta.neo.config.model import home
 KEPT = 1000
 ENTRY_LIMIT = 20_000
 _MARK = "•••"
-# What may be seen of a /vault line: its action, and a name where a secret would follow the name.
-_HARMLESS = re.compile(r"status|list|lock|init|unlock|(?:get|remove|set|register|login)(?:\s+[\w.@-]{1,24})?", re.I)
+# What may be seen of a /vault line: its action, and the name of a key.
+_HARMLESS = re.compile(r"status|list|lock|init|unlock|(?:get|remove|set)(?: +[\w.@-]{1,24})?", re.I)
 _SECRET_ACTIONS = re.compile(r"(init|unlock|set|register|login)\s", re.I)
 
 
 def withheld(text: str) -> str:
     """The text with any password or key cut out: after /vault, also when that is mistyped or is one line of many."""
-    for line in re.finditer(r"(?m)^[ \t]*/(\w+)\W*?[ \t]+(\S.*)", text):
+    for line in re.finditer(r"(?m)^[ \t]*/(\w+)[:,]?\s+(?=(\S.*))", text):
         name, rest = line[1].lower(), line[2].strip()
         action = _SECRET_ACTIONS.match(rest)
         opens = not text[: line.start()].strip()
         if (name == "vault" and opens) or (action and nearest(name, ["vault"])):
             if not _HARMLESS.fullmatch(text[line.start(2) :].strip()) or "sk-" in rest:
                 return f"{text[: line.start(2)]}{action[0] if action else ''}{_MARK}"
-        elif name == "login" and opens and len(rest.split()) > 1 and not rest.startswith("ollama http"):
+        elif opens and _key_misplaced(name, rest):
             return f"{text[: line.start(2)]}{_MARK}"
     return text
+
+
+def _key_misplaced(command: str, rest: str) -> bool:
+    """These commands never take a key, but people will try."""
+    if command == "login":
+        return "sk-" in rest or (len(rest.split()) > 1 and not rest.startswith("ollama http"))
+    return command in ("setup", "provider") and any(word.startswith(("sk-", "AIza")) for word in rest.split())
 
 
 def as_typed(prompt: str) -> str:

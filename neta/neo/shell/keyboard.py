@@ -86,6 +86,12 @@ class Keyboard:
         finally:
             store_typeahead(source, [*ahead, *get_typeahead(source)])
 
+    def mark_pastes(self, on: bool) -> None:
+        """Unmarked, each line of a paste made during a turn would later be sent as a prompt of its own."""
+        output = self._session.output
+        (output.enable_bracketed_paste if on else output.disable_bracketed_paste)()
+        output.flush()
+
     @contextmanager
     def quiet(self) -> Iterator[None]:
         """Keys pressed during a turn wait unseen for the next prompt. Ctrl-C still signals."""

@@ -100,4 +100,4 @@ def proposal(action: Action) -> Text:
 def always(action: Action) -> str:
     """What the answer "always" would cover."""
     name = action.title.split()[0]
-    return {"shell": "this command", "web_fetch": "this host"}.get(name, name)
+    return {"shell": "this command", "web_fetch": "this host"}.get(name, f"{name} {action.grant}".strip())

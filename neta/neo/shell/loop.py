@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+import anyio
+
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.providers.keys import what_is_missing
@@ -18,8 +20,8 @@ async def converse(chat: Chat, next_line: NextLine) -> None:
     conversation = chat.conversation
     _greet(chat)
     async with task_group() as beside:
-        keys = conversation.client.keys
-        beside.start_soon(keep_schedules, conversation.setup, chat.screen.say, keys, chat.inherited_settings)
+        keys, enough = conversation.client.keys, anyio.Event()
+        beside.start_soon(keep_schedules, conversation.setup, chat.screen.say, keys, chat.inherited_settings, enough)
         line, woken = conversation.setup.first_prompt or "", False
         while True:
             await (chat.wake(line) if woken else chat.submit(line))
@@ -29,7 +31,9 @@ async def converse(chat: Chat, next_line: NextLine) -> None:
             line, woken = following
             if woken:
                 chat.screen.say(f"⚑ {one_line(line, 300)}")
-        beside.cancel_scope.cancel()
+        enough.set()
+        if chat.screen.interactive:  # a person who leaves stops a scheduled run; a script waits for it
+            beside.cancel_scope.cancel()
 
 
 def farewell(chat: Chat) -> str:
@@ -49,7 +53,7 @@ def _greet(chat: Chat) -> None:
         except Refused as error:
             stored, missing = False, f"{missing} {error}"
         if not stored:
-            screen.complain(f"{missing} /setup walks you through it.")
+            screen.complain(f"{missing} /setup {conversation.config.provider or 'NAME'} walks you through it.")
 
 
 async def _next(chat: Chat, next_line: NextLine) -> tuple[str, bool] | None:

@@ -165,9 +165,14 @@ class Presenter(ABC):
     def _finished(self, result: Result, action: Action | None) -> None:
         text = result.text.partition("]\n")[2] if result.text.startswith("[The reviewer ") else result.text
         preview: RenderableType | None = None
-        if result.failed:
-            self.errors += 1
-            preview = look.line(look.FAULT, look.excerpt(text, 6, from_end=result.name == "shell"), "red")
+        self.errors += result.failed
+        if result.failed and result.name == "shell" and "\n" in text:
+            output, _, ending = plain(text).rpartition("\n")
+            preview = Styled.assemble(
+                (look.excerpt(output, 6, from_end=True), "dim"), (f"\n{look.FAULT} {ending}", "red")
+            )
+        elif result.failed:
+            preview = look.line(look.FAULT, look.excerpt(text, 6), "red")
         elif result.name == "workflow":
             self.checklist = plain(text)
             preview = Styled(self.checklist)

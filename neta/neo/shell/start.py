@@ -8,9 +8,8 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from neta.base.errors import Refused
-from neta.base.text import plain
 from neta.neo.assemble import open_conversation
-from neta.neo.config.load import load
+from neta.neo.config.load import load, own_layer
 from neta.neo.conversation import Conversation
 from neta.neo.providers.choose import choose_provider
 from neta.neo.setup import Setup
@@ -27,8 +26,9 @@ def run(setup: Setup, full_screen: bool = False) -> int:
     if interactive and not load(setup.directory, setup.overrides, setup.config_file).config.provider:
         try:
             choose_provider()
-        except Refused as error:  # only a key is missing, and the shell can take one
-            print(plain(str(error)).removesuffix(" Then start again."), file=sys.stderr)
+        except Refused:
+            if not own_layer().get("provider"):  # else only its key is missing, which the shell says and can take
+                raise
     if full_screen:
         from neta.neo.tui.app import show
     elif interactive:

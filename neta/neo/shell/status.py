@@ -41,14 +41,12 @@ def context_share(conversation: Conversation) -> float:
 
 def spent(conversation: Conversation) -> str:
     """Empty while nothing is known."""
-    usage = total(conversation.session.spent)
-    if usage.usd is not None:
-        return f"${usage.usd:.2f}"
-    return (
-        f"{usage.tokens / 1000:.1f}k tokens"
-        if usage.tokens >= 1000
-        else count(usage.tokens, "token") * bool(usage.tokens)
-    )
+    requests = conversation.session.spent
+    # A failed look-up of a price is slow, and a long session would repeat it thousands of times.
+    if total(requests[-1:]).usd is not None and (usd := total(requests).usd) is not None:
+        return f"${usd:.2f}"
+    tokens = sum(request.usage.tokens for request in requests)
+    return f"{tokens / 1000:,.1f}k tokens" if tokens >= 1000 else count(tokens, "token") * bool(tokens)
 
 
 def without_login(address: str) -> str:

@@ -152,6 +152,7 @@ class Terminal(Presenter):
             redirect_stderr=False,
         )
         self._live.start()
+        self._keyboard.mark_pastes(True)
         self._next_frame()
 
     def _next_frame(self) -> None:
@@ -167,6 +168,7 @@ class Terminal(Presenter):
     def _go_still(self) -> None:
         if self._live and self._frame:
             self._frame.cancel()
+            self._keyboard.mark_pastes(False)
             self._live.stop()
             self._live = None
 

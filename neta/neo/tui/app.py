@@ -33,7 +33,7 @@ WIDE = 110  # columns, from which the rail is shown
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _WELCOME = "Say what you want done. ? shows the keys; /session resumes earlier work."
 _KEYS = (
-    *status.KEYS,
+    *((keys.replace(" Alt-Enter,", ""), what) for keys, what in status.KEYS),  # most terminals report it as Enter here
     ("Esc", "Stop the turn, or close an overlay"),
     ("PgUp PgDn, the wheel", "Scroll"),
     ("Ctrl-Home, Ctrl-End", "To the start, to the end"),
@@ -56,7 +56,7 @@ async def show(conversation: Conversation) -> int:
         try:
             await anyio.sleep_forever()
         finally:
-            app.exit()
+            app.action_leave()
     if farewell(app.chat):
         print(farewell(app.chat))
     return app.return_code or 0

@@ -128,7 +128,7 @@ async def _models(chat: Chat, rest: str) -> None:
 
 
 async def _take_key(chat: Chat, name: str, optional: bool = False) -> None:
-    key = (await chat.screen.ask(f"API key for {name}{' (Enter for none)' * optional}", secret=True)).strip()
+    key = (await chat.screen.ask(f"API key for {name}{' (Enter skips it)' * optional}", secret=True)).strip()
     if not (key or optional):
         raise Refused("No key was given, so nothing changed.")
     if key and chat.vault.unlocked:
@@ -157,7 +157,8 @@ async def _setup(chat: Chat, rest: str) -> None:
             raise Refused("The address must start with http:// or https://. Nothing was changed.")
         await chat.unlock_for_key()
         keys = chat.conversation.client.keys
-        if screen.interactive and key_variable(config) and not keys.find(config):
+        # A gateway is always asked about: a key that is lying in the environment was not made for it.
+        if screen.interactive and key_variable(config) and not (provider.base_url and keys.find(config)):
             await _take_key(chat, provider.name, provider.key_optional)
         if missing := what_is_missing(config, keys):
             raise Refused(missing)

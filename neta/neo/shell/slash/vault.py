@@ -51,11 +51,13 @@ async def _vault(chat: Chat, rest: str) -> None:
             vault.remove(_name(name).lower())
             say(f"Removed the key for {name}.")
         case "register":
-            password = await _secret(chat, after, f"A password for {_name(name)}", vault.require_present, True)
+            _name(name)
+            password = await _secret(chat, after, "A password for the account", vault.require_present, True)
             await run_sync(vault.register, name, password)
             say(f"Registered {name}.")
         case "login":
-            password = await _secret(chat, after, f"The password of {_name(name)}", vault.require_present)
+            _name(name)
+            password = await _secret(chat, after, "The account's password", vault.require_present)
             await run_sync(vault.log_in, name, password)
             say(f"Logged in as {name}.")
         case _:  # the word is not repeated: it may be a password
