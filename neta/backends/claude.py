@@ -87,6 +87,7 @@ class Claude(Backend):
     def prepare(self, job: Job) -> Start:
         # A command in the background would let the worker end its turn, expecting to be woken.
         env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0"}
+        env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"  # a paid request after each turn, for nobody to read
         deny = [f"Bash({prefix}:*)" for prefix in job.deny]
         hooks: Json = {"PostToolUse": [_hook("hook", "notices")], "PreToolUse": [_no_subagents()]}
         if not job.writer:
@@ -104,6 +105,7 @@ class Claude(Backend):
             "disallowedTools": [*_OWN_AGENTS, *([] if job.writer else _EDITING_TOOLS)],
             "allowedTools": [f"mcp__{SERVER}"],
             "settings": settings,
+            "promptSuggestions": False,
         }
         # The bridge's bundled CLI is older than the one that the user runs.
         installed = None if "CLAUDE_CODE_EXECUTABLE" in job.env else self.which(self.program)

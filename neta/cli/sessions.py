@@ -55,8 +55,10 @@ def _print(rows: list[dict[str, Any]]) -> None:
 
 
 def _prune(rows: list[dict[str, Any]], yes: bool, as_json: bool) -> None:
+    from neta.launch.owner import refuse_workers
     from neta.store.listing import remove_session
 
+    refuse_workers("remove sessions")
     if rows and not yes:
         _print(rows)
         if not click.confirm(f"Remove {count(len(rows), 'session')}, for good?", default=False):

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.files import write_private
+from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.base.tiers import TIERS
 from neta.demo.model import scripted_model
@@ -23,7 +23,7 @@ Watch the leader fail to edit a file, and the host catch a worker's false claim 
 The task: {TASK}
 """
 # Nothing else of the user's environment comes along: no key, no proxy, no multiplexer.
-_CARRIED = ("PATH", "LANG", "LC_ALL", "TERM", "TMPDIR", "PYTHONPATH", "LD_LIBRARY_PATH")
+_CARRIED = ("PATH", "LANG", "LC_ALL", "TERM", "PYTHONPATH", "LD_LIBRARY_PATH")
 
 
 def run_demo() -> int:
@@ -34,7 +34,11 @@ def run_demo() -> int:
         home, repository = Path(folder, "home"), Path(folder, "leap")
         _set_scene(home, repository, url)
         env = {name: os.environ[name] for name in _CARRIED if name in os.environ}
-        env |= {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
+        env |= {
+            "HOME": str(home),
+            "TMPDIR": str(private_folder(Path(folder, "tmp"))),
+            "PYTHONUSERBASE": site.getuserbase(),
+        }
 
         def run(*argv: str) -> int:
             return subprocess.call(argv, cwd=repository, env=env, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)

@@ -22,6 +22,7 @@ from neta.team.worker import Worker
 
 MEMORY_SHARE = 0.6  # of the machine's, for workers, unless limits.runningWorkers is set
 INBOX_LIMIT = 100
+EARLIER_KEPT = 20
 
 
 class Crew:
@@ -226,9 +227,11 @@ class Crew:
 
 def _requeue(worker: Worker) -> None:
     """An outcome that the leader has not read yet is carried into the next one."""
+    if worker.reason and not worker.reported:
+        worker.findings.append(f"{worker.state}: {worker.reason}")
     worker.move(Event.SEND)
     worker.unread_result = not worker.reported
-    worker.findings = [] if worker.reported else [_earlier(line) for line in worker.findings]
+    worker.findings = [] if worker.reported else [_earlier(line) for line in worker.findings[-EARLIER_KEPT:]]
     worker.reason, worker.later_failure, worker.reported, worker.announced = "", False, False, False
 
 

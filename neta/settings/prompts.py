@@ -26,25 +26,33 @@ def shipped(name: str) -> str:
     return read_text(SHIPPED / "prompts" / f"{name}.md").strip()
 
 
+# Read at once, so that an upgrade under a live session cannot take them away.
+_ROLES = {file.stem: read_text(file) for file in sorted(SHIPPED.glob("roles/*.md"))}
+_FLAVORS = {file.parent.name: read_text(file) for file in sorted(SHIPPED.glob("flavors/*/SKILL.md"))}
+_CHARTER = shipped("charter")
+
+
 class Prompts:
     def __init__(self, directory: Path, root: Path) -> None:
         self._root = root
         self._folders = project_folders(directory, root)
 
-    def roles(self) -> dict[str, Path]:
-        files = self._overlay("roles", "roles")
-        return {file.stem.lower(): file for file in files if file.suffix.lower() == ".md" and file.name[0] != "."}
+    def roles(self) -> dict[str, Path | str]:
+        """Each role's file, or its text if it is one of ours."""
+        files = [file for file in self._overlay("roles") if file.suffix.lower() == ".md" and file.name[0] != "."]
+        return {**_ROLES, **{file.stem.lower(): file for file in files}}
 
     def role(self, name: str) -> str:
         roles = self.roles()
         if name not in roles:
             raise Refused(f"{unknown('role', name, roles)} A file .neta/roles/NAME.md adds one.")
-        return _FRONT_MATTER.sub("", self._read(roles[name])).strip()
+        role = roles[name]
+        return _FRONT_MATTER.sub("", role if isinstance(role, str) else self._read(role)).strip()
 
     def flavors(self) -> list[Flavor]:
-        found = ((folder.name.lower(), file_in(folder, "SKILL.md")) for folder in self._overlay("flavors", "skills"))
-        files = {name: file for name, file in found if file}
-        return [_flavor(name, self._read(file)) for name, file in files.items()]
+        found = ((folder.name.lower(), file_in(folder, "SKILL.md")) for folder in self._overlay("skills"))
+        texts = {**_FLAVORS, **{name: self._read(file) for name, file in found if file}}
+        return [_flavor(name, text) for name, text in texts.items()]
 
     def charter(self) -> str:
         """The project's charter, then the user's; without either, the default one."""
@@ -54,12 +62,12 @@ class Prompts:
         parts = [f"# The {whose}'s charter\n\n{text}" for whose, text in texts if text]
         if len(parts) == 2:
             parts.append("Where the two charters disagree, the project's holds.")
-        return "\n\n".join(parts) or shipped("charter")
+        return "\n\n".join(parts) or _CHARTER
 
-    def _overlay(self, shipped_name: str, name: str) -> list[Path]:
+    def _overlay(self, name: str) -> list[Path]:
         """Weakest first, so that a later entry replaces an earlier one of its name."""
         projects = [folder / ".neta" / name for folder in reversed(self._folders)]
-        return [path for folder in (SHIPPED / shipped_name, neta_home() / name, *projects) for path in entries(folder)]
+        return [path for folder in (neta_home() / name, *projects) for path in entries(folder)]
 
     def _read(self, file: Path, limit: int = 1 << 20) -> str:
         # Else a cloned repository could have a private file sent to a model, by linking to it.

@@ -61,6 +61,9 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise _fault(self.path, error) from error
 
+    def damaged(self, how: str) -> StoreFault:
+        return _fault(self.path, sqlite3.DatabaseError(how))
+
     def insert(self, sql: str, *values: object) -> int:
         self.run(sql, *values)
         return int(self.run("SELECT last_insert_rowid()")[0][0])
@@ -88,7 +91,7 @@ def open_to_write(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Databas
     if path.exists():
         with closing(open_to_read(path, migrations)) as trial:
             if trial.run("PRAGMA quick_check(1)") != [("ok",)]:
-                raise _fault(path, sqlite3.DatabaseError("its pages are inconsistent"))
+                raise trial.damaged("its pages are inconsistent")
     try:
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
         connection = sqlite3.connect(path, isolation_level=None)

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from neta.store.database import Database, StoreFault, open_to_read, open_to_write
+from neta.store.database import Database, open_to_read, open_to_write
 from neta.store.ledger import Discoveries, Notes
 from neta.store.records import About, Rooms, Slot
 from neta.store.transcripts import Transcripts
@@ -57,8 +57,8 @@ class Store:
         rows = self._db.run("SELECT value FROM facts WHERE key = ?", _KEYS[kind])
         try:
             return kind.model_validate(json.loads(rows[0][0])) if rows else None
-        except (ValidationError, ValueError) as error:
-            raise StoreFault(f"{self._db.path} is damaged and was left as it is. Restore it from a backup.") from error
+        except ValueError as error:
+            raise self._db.damaged(f"its {_KEYS[kind]} record is garbled") from error
 
     def set_fact(self, fact: BaseModel) -> None:
         # json, unlike pydantic, can carry a directory whose name is not valid UTF-8.
@@ -67,7 +67,7 @@ class Store:
     def about(self) -> About:
         if about := self.fact(About):
             return about
-        raise StoreFault(f"{self._db.path} holds no session. Remove it with `neta sessions --prune`.")
+        raise self._db.damaged("it holds no session")
 
     @contextmanager
     def editing_about(self) -> Iterator[About]:

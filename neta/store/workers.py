@@ -88,8 +88,11 @@ class Workers:
         sql = f"SELECT state, record FROM workers WHERE {condition} ORDER BY number {order} LIMIT ?"
         workers = []
         for state, record in self._db.run(sql, *values, limit):
-            workers.append(Worker.model_validate_json(record))
-            workers[-1].state = State(state)
+            try:
+                workers.append(Worker.model_validate_json(record))
+                workers[-1].state = State(state)
+            except ValueError as error:
+                raise self._db.damaged("a worker's record is garbled") from error
         return workers
 
     def result(self, worker_id: str) -> str | None:

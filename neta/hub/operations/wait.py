@@ -36,9 +36,10 @@ class _Watch:
     def __init__(self, store: Store, given: Waiting, by_leader: bool) -> None:
         self.store, self._given, self._by_leader = store, given, by_leader
         named = {worker.id: worker for worker in map(store.workers.get, given.worker_ids)}
-        self.workers = list(named.values()) or (
-            store.workers.unreported() if by_leader else store.workers.in_states(ACTIVE)
-        )
+        if not named:
+            unsettled = [*store.workers.in_states(ACTIVE), *(store.workers.unreported() if by_leader else [])]
+            named = {worker.id: worker for worker in sorted(unsettled, key=lambda worker: worker.number)}
+        self.workers = list(named.values())
         self.upstream = self._upstream()
         self.rooms = self._rooms()
         self.posts: dict[str, list[Entry]] = {}

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import anyio
+
 from neta.backends.agent import Agent, Launch, open_agent
 from neta.backends.failures import AgentFailure, Cause
 from neta.backends.orders import Job
@@ -137,22 +139,33 @@ class Conversation:
         return ending
 
     async def verify(self, job: Job) -> Ending | None:
-        """None if a failure has gone back to the worker."""
+        """None if another turn is due: a failure goes back to the worker, and a message cuts the checks short."""
         worker = self._worker()
         if not worker.verify:
             return Ending(Event.FINISH)
-        miss = await first_miss(self._session, self._id, job, worker.verify)
+        miss = None
+        async with task_group() as tasks:
+            tasks.start_soon(self._give_way_to_messages, tasks.cancel_scope)
+            miss = await first_miss(self._session, self._id, job, worker.verify)
+            tasks.cancel_scope.cancel()
+        if self._controls.steered:
+            return None
         with self._session.editing(self._id) as stored:
             stored.verified = miss is None
         self._session.milestone(worker, f"failed the host's check: {miss}" if miss else "passed the host's checks")
         if miss is None:
-            return None if self._controls.steered else Ending(Event.FINISH)
+            return Ending(Event.FINISH)
         self._attempts += 1
         if self._attempts >= worker.verify_attempts:
             return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {miss}")
         self.feedback = briefing.failed_check(miss, self._attempts, worker.verify_attempts)
         self.reports.clear()  # its claim has just been proved wrong
         return None
+
+    async def _give_way_to_messages(self, checking: anyio.CancelScope) -> None:
+        while not self._controls.steered:
+            await self._controls.poked.wait()
+        checking.cancel()
 
     def _backend_works(self) -> None:
         staffing = self._session.staffing()
