@@ -1,0 +1,7 @@
+from fixtures.needs import needs
+from fixtures.soak import soak
+
+
+def test_random_kills_lose_nothing_and_leave_nothing():
+    needs("flock")
+    assert "all kept" in soak(kills=10, seed=7)
