@@ -135,4 +135,4 @@ class Display:
 
 
 def _label(worker: Worker) -> Label:
-    return Label(worker.id, worker.name or worker.role, worker.state)
+    return Label(worker.id, worker.name or worker.role, worker.state, worker.ended_at or 0)

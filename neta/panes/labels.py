@@ -12,6 +12,7 @@ class Label(NamedTuple):
     id: str
     name: str
     state: str
+    ended_at: float = 0
 
     @property
     def title(self) -> str:

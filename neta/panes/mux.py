@@ -19,6 +19,10 @@ class MuxFault(Refused):
     """The multiplexer is gone, does not answer, or said no."""
 
 
+class Silent(MuxFault):
+    """It gave no answer in time."""
+
+
 class Mux(ABC):
     """The multiplexer session that this process runs inside."""
 
@@ -76,7 +80,7 @@ def run(argv: Sequence[str], seconds: float = CALL_SECONDS) -> str:
             argv, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", timeout=seconds
         )
     except subprocess.TimeoutExpired as error:
-        raise MuxFault(f"{name} did not answer within {seconds:g} s") from error
+        raise Silent(f"{name} did not answer within {seconds:g} s") from error
     except OSError as error:
         raise MuxFault(f"{name} could not be run: {error.strerror}") from error
     if done.returncode != 0:

@@ -21,7 +21,7 @@ class Tabs:
         self._mux, self._folder, self._socket, self._env = mux, private_folder(folder), socket, env
         self._handles: dict[str, str] = {}
         self._shown: dict[str, str] = {}
-        self._finished: list[str] = []  # oldest first
+        self._finished: dict[str, float] = {}  # when each ended
         with suppress(OSError, ValueError, LookupError, TypeError):
             if (saved := json.loads((folder / "tabs.json").read_bytes()))["format"] <= FORMAT:
                 self._handles = {worker: tab for worker, tab in saved["tabs"].items() if self._errand(worker).alive()}
@@ -31,8 +31,7 @@ class Tabs:
 
     def show(self, label: Label, may_open: bool) -> None:
         """A tab that the person has closed stays closed, unless `may_open`."""
-        with suppress(ValueError):
-            self._finished.remove(label.id)
+        self._finished.pop(label.id, None)
         if not self._errand(label.id).alive():
             self._forget(label.id)
             if may_open:
@@ -40,7 +39,7 @@ class Tabs:
         if label.id not in self._handles:
             return
         if label.state in MARKS and label.state != "blocked":
-            self._finished.append(label.id)
+            self._finished[label.id] = label.ended_at
         if self._shown.get(label.id) != label.title:
             self._mux.mark_tab(self._handles[label.id], label)
             self._shown[label.id] = label.title
@@ -69,10 +68,9 @@ class Tabs:
             raise
 
     def _close_oldest(self) -> None:
-        self._finished = [worker_id for worker_id in self._finished if self._errand(worker_id).alive()]
-        for worker_id in self._finished[:-FINISHED_KEPT]:
+        finished = [worker_id for worker_id in self._finished if self._errand(worker_id).alive()]
+        for worker_id in sorted(finished, key=self._finished.__getitem__)[:-FINISHED_KEPT]:
             if not self._mux.in_view(self._handles[worker_id]):
-                self._finished.remove(worker_id)
                 self._close(worker_id)
 
     def _close(self, worker_id: str) -> None:
@@ -86,6 +84,7 @@ class Tabs:
     def _forget(self, worker_id: str) -> None:
         self._handles.pop(worker_id, None)
         self._shown.pop(worker_id, None)
+        self._finished.pop(worker_id, None)
 
     def _errand(self, name: str) -> Errand:
         return Errand(self._folder / name)

@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 from neta.base.files import write_private
 from neta.panes.labels import Label
-from neta.panes.mux import Host, MuxFault, run
+from neta.panes.mux import CALL_SECONDS, Host, MuxFault, Silent, run
 
 LEADER_TAB = "leader"
-# A busy Zellij 0.43 now and then denies that its session exists, or drops a call without a word.
+# A busy Zellij 0.43 now and then denies that its session exists, drops a call, or never answers it. That is likeliest
+# just after another call.
 TRIES = 5
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.03
+QUICK_SECONDS = 2
+BUILD_SECONDS = 4
 _QUIET = ("--session-serialization", "false", "--show-startup-tips", "false", "--show-release-notes", "false")
 
 
@@ -25,12 +28,14 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["\\\x00-\x1f\x85\u2028\u2029]', lambda found: f"\\u{{{ord(found[0]):x}}}", text) + '"'
 
 
-def _layout(title: str, command: Sequence[str], framed: bool, compact: bool = False) -> str:
+def _layout(title: str, command: Sequence[str], fixed: bool = False, compact: bool = False) -> str:
+    """Unless `fixed`, the pane's process may set the title on its frame."""
+
     def bar(plugin: str) -> str:
         return f'pane size=1 borderless=true {{ plugin location="zellij:{plugin}"; }}'
 
     rows = ["children", bar("compact-bar")] if compact else [bar("tab-bar"), "children", bar("status-bar")]
-    pane = f"pane command={_quoted(command[0])} close_on_exit=true {'' if framed else 'borderless=true'}"
+    pane = f"pane command={_quoted(command[0])} close_on_exit=true" + (f" name={_quoted(title)}" if fixed else "")
     return (
         f"layout {{\n default_tab_template {{ {'; '.join(rows)}; }}\n tab name={_quoted(title)} {{\n"
         f"  {pane} {{ args {' '.join(map(_quoted, command[1:]))}; }}\n }}\n}}\n"
@@ -79,28 +84,32 @@ class Zellij(Host):
     def open_tab(self, title: str, command: Sequence[str], folder: Path) -> str:
         behind = ["--no-focus"] if self._opens_behind else []
         before = self._look()
-        layout = write_private(folder / "tab.kdl", _layout(title, command, framed=True, compact=before.compact))
-        # With no client, going to a tab hangs.
-        goes_back = not behind and len(self._query("list-clients").splitlines()) > 1
-        for _ in range(2):
+        layout = write_private(folder / "tab.kdl", _layout(title, command, compact=before.compact))
+        watched = not behind and len(self._query("list-clients", "CLIENT_ID").splitlines()) > 1
+        for _ in range(2):  # of two tabs for one errand, the second closes by itself
             answer = self._act("new-tab", "--layout", str(layout), *behind).strip()
-            if goes_back and before.focused is not None:
-                with suppress(MuxFault):  # the person has just detached, and the tab is open all the same
+            if behind or self._await_tab(title, focused=watched):
+                if watched and before.focused is not None:  # with no client, going to a tab hangs
                     self._go_back(before, title)
-            if answer.isdigit() or title in self._query("query-tab-names").splitlines():
-                break
-        return f"{answer if answer.isdigit() else ''}:{title}"
+                return f"{answer if answer.isdigit() else ''}:{title}"
+        raise MuxFault("zellij opened no tab")
+
+    def _await_tab(self, title: str, focused: bool) -> bool:
+        """A new tab is built, and takes the focus, after new-tab has returned."""
+        deadline, seen = time.monotonic() + BUILD_SECONDS, self._look()
+        while title not in ([seen.focused] if focused else seen.names) and time.monotonic() < deadline:
+            seen = self._look()
+        return title in seen.names
 
     def _go_back(self, before: _Seen, title: str) -> None:
         """By name where that is unique, since a tab that closes meanwhile shifts the numbers."""
         by_name = ["go-to-tab-name", "--", str(before.focused)]
         way = by_name if before.names.count(by_name[-1]) == 1 else ["go-to-tab", str((before.place or 0) + 1)]
         for _ in range(TRIES):
-            self._act(*way)
-            now = self._look()
-            if title in now.names and now.focused not in (None, title):
-                return
-            time.sleep(PAUSE_SECONDS)
+            with suppress(MuxFault):  # the tab is open, whatever becomes of this
+                self._act(*way, seconds=QUICK_SECONDS)
+                if self._look().focused != title:
+                    return
 
     def mark_tab(self, tab: str, label: Label) -> None:
         """Before 0.44 this would move the focus. There the mark stands in the pane's frame, set by its own process."""
@@ -115,7 +124,7 @@ class Zellij(Host):
 
     @classmethod
     def new_session(cls, name: str, command: Sequence[str], folder: Path) -> list[str]:
-        layout = write_private(folder / "leader.kdl", _layout(LEADER_TAB, command, framed=False))
+        layout = write_private(folder / "leader.kdl", _layout(LEADER_TAB, command, fixed=True))
         # Finding no configuration, Zellij would write one into the user's home.
         config = [] if _configured() else ["--config", str(write_private(folder / "config.kdl", ""))]
         return ["zellij", *config, "--session", name, "--new-session-with-layout", str(layout), "options", *_QUIET]
@@ -134,25 +143,28 @@ class Zellij(Host):
             if file.exists() and (text := file.read_text(errors="replace")):
                 file.unlink()
                 return text
-            time.sleep(PAUSE_SECONDS)
         return ""
 
     def _look(self) -> _Seen:
-        layout = self._query("dump-layout")
+        layout = self._query("dump-layout", "tab name=")  # while a tab closes, it has none
         tabs = re.findall(r'^    tab name="((?:[^"\\]|\\.)*)"(.*)', layout, re.MULTILINE)
         place = next((place for place, (_, rest) in enumerate(tabs) if "focus=true" in rest), None)
         return _Seen([re.sub(r"\\(.)", r"\1", name) for name, _ in tabs], place, "zellij:compact-bar" in layout)
 
-    def _query(self, action: str) -> str:
-        return next(filter(None, (self._act(action) for _ in range(TRIES))), "")
+    def _query(self, action: str, expected: str) -> str:
+        for _ in range(TRIES):
+            with suppress(Silent):
+                if expected in (answer := self._act(action, seconds=QUICK_SECONDS)):
+                    return answer
+        raise MuxFault("zellij does not answer")
 
-    def _act(self, *action: str) -> str:
+    def _act(self, *action: str, seconds: float = CALL_SECONDS) -> str:
         argv = ["zellij", "--session", self._session, "action", *action]
         for _ in range(TRIES):
+            time.sleep(PAUSE_SECONDS)
             try:
-                return run(argv)
+                return run(argv, seconds)
             except MuxFault as fault:
                 if not re.search(r"no active session|not found", str(fault)):
                     raise
-                time.sleep(PAUSE_SECONDS)
-        return run(argv)
+        return run(argv, seconds)

@@ -38,7 +38,12 @@ def test_in_herdr_a_worker_gets_a_tab_and_a_sidebar_row(world):
 
 
 def test_a_newer_zellij_opens_behind_and_renames_by_id(world):
-    answers = {"new-tab --help": "--no-focus", "action --help": "rename-tab-by-id", "new-tab": "4"}
+    answers = {
+        "new-tab --help": "--no-focus",
+        "action --help": "rename-tab-by-id",
+        "new-tab": "4",
+        "dump": 'tab name="a"',
+    }
     calls = recorder(world, "zellij", answers)
     world.env |= {"ZELLIJ": "0", "ZELLIJ_SESSION_NAME": "mine"}
     configure(world, mux={"mode": "auto"})
