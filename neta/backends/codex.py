@@ -195,8 +195,8 @@ def _hook(command: list[str], **options: object) -> Json:
     return {"hooks": [{"type": "command", "command": shlex.join(command), "timeout": 30, **options}]}
 
 
-def _check(tools: str, command: list[str]) -> Json:
-    return {"matcher": f"^({tools})$", **_hook(command, onFailure="block")}
+def _check(tool: str, command: list[str]) -> Json:
+    return {"matcher": f"^{tool}$", **_hook(command, onFailure="block")}
 
 
 def _profile(base: str, folders: Mapping[Path, str], **more: object) -> Json:
@@ -215,12 +215,15 @@ def _reading(station: Station, cli: Cli, confined_whole: bool = False) -> _Right
     # While a profile denies any path, not even the user's own allow rules take a command out of the sandbox.
     denied = private_folder(station.folder / "denied")
     profile = _profile(":read-only", {denied: "deny", station.scratch: "write"})
-    guard = _check("Bash", own_command("guard"))
+    checks = [
+        _check("Bash", own_command("guard")),
+        _check("apply_patch", own_command("refuse-patch", module=_OWN_HOOKS)),
+    ]
     if _sandbox_runs(profile, cli, station.read_only([]) if confined_whole else []):
-        return _Rights({**profile, "approval_policy": _ONLY_TOOLS_ASK}, [guard])
+        return _Rights({**profile, "approval_policy": _ONLY_TOOLS_ASK}, checks)
     confined = programs.exec_line(station.read_only([programs.usual_shell(station.env)]))
     confine = own_command("confine", programs.write_script(station.folder / "shell", confined), module=_OWN_HOOKS)
-    return _Rights({**_UNSANDBOXED, "approval_policy": _ONLY_TOOLS_ASK}, [guard, _check("Bash|apply_patch", confine)])
+    return _Rights({**_UNSANDBOXED, "approval_policy": _ONLY_TOOLS_ASK}, [*checks, _check("Bash", confine)])
 
 
 def _writing(job: Job, cli: Cli) -> _Rights:

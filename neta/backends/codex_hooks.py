@@ -20,15 +20,11 @@ def _note_conversation(event: dict[str, Any]) -> None:
         call(os.environ["NETA_SOCKET"], "conversation", {"id": event["session_id"], "prompted": True})
 
 
-def _confine(event: dict[str, Any], shell: str) -> int:
+def _confine(event: dict[str, Any], shell: str) -> None:
     """Stands in for Codex's own sandbox."""
-    if event["tool_name"] != "Bash":
-        print("Denied by neta: you are read-only, and a patch changes files.", file=sys.stderr)
-        return 2
     command = shlex.join([shell, "-c", event["tool_input"]["command"]])
     answer = {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": {"command": command}}
     print(json.dumps({"hookSpecificOutput": answer}))
-    return 0
 
 
 def main(arguments: list[str]) -> int:
@@ -39,7 +35,10 @@ def main(arguments: list[str]) -> int:
         case ["prompted"]:
             _note_conversation(event)
         case ["confine", shell]:
-            return _confine(event, shell)
+            _confine(event, shell)
+        case ["refuse-patch"]:
+            print("Denied by neta: you are read-only, and a patch changes files. That is for a writer", file=sys.stderr)
+            return 2
         case _:
             raise Refused("neta was upgraded. Quit the leader, then reopen the session with `neta resume`.")
     return 0
