@@ -22,8 +22,10 @@ _MARKS = (
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32 with or without a byte order mark, else Windows-1252. Line ends become newlines."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:200]:
-        encoding = "utf-16-be" if data[0:200:2].count(0) > data[1:200:2].count(0) else "utf-16-le"
+    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
+    # Unmarked UTF-16 has a zero beside each ASCII character; a stray one or two in UTF-8 are not that.
+    if encoding == "utf-8" and len(data) % 2 == 0 and abs(even - odd) * 5 > min(len(data), 400):
+        encoding = "utf-16-be" if even > odd else "utf-16-le"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:

@@ -110,7 +110,7 @@ def test_the_users_own_set_up_keeps_working_and_only_exec_asks(world, models):
     screen.type("ZZMINE")
     screen.see("Do you want to proceed?", 90)
     assert "by-exec" in screen.text() and not (world.repo / "by-exec").exists()
-    screen.press("Enter")
+    screen.accept("Do you want to proceed?")
     screen.see("went through", 60)
     last = model.asked("ZZMINE")[-1]
     assert world.sh("ls").split() == ["README.md", "by-exec", "by-my-hook", "by-my-server"]
@@ -120,9 +120,8 @@ def test_the_users_own_set_up_keeps_working_and_only_exec_asks(world, models):
     screen.press("BTab", "BTab")
     screen.see("plan mode on")
     screen.type("ZZPLAN")
-    screen.see("my careful plan", 20)
-    screen.see("Would you like to proceed?", 5)
-    screen.press("Enter")
+    screen.see("my careful plan", 60)
+    screen.accept("Would you like to proceed?")
     screen.see("plan approved", 60)
 
 
