@@ -9,9 +9,14 @@ dies closes it too. The keeper answers `exit CODE` or `error TEXT`, and exits on
 import marshal
 import os
 import select
-import signal
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # the same, less the enums, whose import would double our start-up time
 
 PR_SET_CHILD_SUBREAPER = 36
 TERM_SECONDS = 2.0

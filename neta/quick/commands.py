@@ -4,7 +4,6 @@ import json
 import os
 
 from neta.base.text import plain
-from neta.quick.target import find_target
 from neta.quick.wire import call
 
 # command: the field that its words fill
@@ -24,13 +23,20 @@ def main(command: str, words: list[str]) -> int | None:
     if fields is None:
         return None
     as_json = bool(fields.pop("json", None))
-    if command != "status" and "NETA_SOCKET" not in os.environ:
+    path = os.environ.get("NETA_SOCKET") if command != "status" else _live_socket(fields.pop("session", None))
+    if path is None:
         return None
-    target = find_target(fields.pop("session", None))
-    if target.socket is None:
-        return None
-    show(call(target.socket, command.replace("-", "_"), fields, as_json), as_json)
+    show(call(path, command.replace("-", "_"), fields, as_json), as_json)
     return 0
+
+
+def _live_socket(session: str | None) -> str | None:
+    from neta.quick.target import NoneLive, find_target
+
+    try:
+        return find_target(session).socket
+    except NoneLive:
+        return None
 
 
 def _parse(command: str, words: list[str]) -> dict[str, str] | None:

@@ -1,12 +1,17 @@
 """The client's end of the hub's socket."""
 
+from __future__ import annotations
+
 import json
 import os
 import socket
 from io import BufferedReader
-from typing import Any
 
 from neta.base.errors import Refused
+
+TYPE_CHECKING = False  # typing itself is too slow to import here
+if TYPE_CHECKING:
+    from typing import Any
 
 # Raised only when an older hub could misread a newer command. New operations and fields do not need it.
 PROTOCOL = 1

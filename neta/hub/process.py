@@ -1,0 +1,111 @@
+"""The hub's process. Its owner starts it, keeps its stdin open, and reads one line of its stdout: ready, or why not."""
+
+import json
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+import psutil
+
+from neta.acp.lines import read_lines
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.confine.keeper import adopt_orphans
+from neta.confine.pipes import Pipe
+from neta.confine.strays import end_all
+from neta.hub.background import Background
+from neta.hub.crew import Crew
+from neta.hub.display import Display
+from neta.hub.opening import open_session
+from neta.hub.operations.kinds import Hub
+from neta.hub.server import serve
+from neta.hub.waking import Waker
+from neta.repo.git import find_git
+from neta.store.registry import withdraw
+
+DESCRIPTORS = 8192
+CLOSING_SECONDS = 18
+
+
+async def run(orders: dict[str, Any]) -> None:
+    directory = Path(orders["directory"])
+    try:
+        session = await open_session(orders["id"], directory, orders["socket"], orders["restarted"])
+    except (Refused, OSError) as error:
+        _tell_owner({"error": str(error)})
+        raise SystemExit(1) from error
+    leaders: list[psutil.Process] = []
+    async with task_group() as tasks:
+        display = Display(session, orders.get("mux"))
+        hub = Hub(session, Crew(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        tasks.start_soon(display.keep_up)
+        tasks.start_soon(session.journal.keep_flushing)
+        tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
+        tasks.start_soon(_follow_owner, hub, leaders)
+        tasks.start_soon(_stop_on_signal, hub)
+        tasks.start_soon(anyio.to_thread.run_sync, _warm_up, directory)
+        _tell_owner({"warnings": session.store.about().warnings})
+
+        await hub.stopping.wait()
+        with suppress(OSError):
+            withdraw(directory)
+        with anyio.move_on_after(CLOSING_SECONDS):
+            async with task_group() as closing:
+                closing.start_soon(display.close)
+                closing.start_soon(hub.crew.disband)
+                closing.start_soon(anyio.to_thread.run_sync, end_all, lambda: leaders)
+                for job in hub.background.running():
+                    closing.start_soon(job.end)
+        session.journal.flush()
+        session.store.close()
+        with suppress(OSError):
+            os.unlink(orders["socket"])
+        # With connections still open, so that their closing tells whoever waits that all is over.
+        os._exit(0)
+
+
+def _warm_up(directory: Path) -> None:
+    """Load what the first writer will need now, so that neither it nor an upgrade finds that missing."""
+    with suppress(Refused, OSError):
+        if git := find_git(directory):
+            git.attempt("--version")
+
+
+async def _follow_owner(hub: Hub, leaders: list[psutil.Process]) -> None:
+    """The owner names the leader's process, so that it can be ended even if the owner is killed."""
+    async for line in read_lines(Pipe(0)):
+        with suppress(psutil.Error):
+            leaders.append(psutil.Process(int(line or 0)))
+    hub.stopping.set()
+
+
+async def _stop_on_signal(hub: Hub) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async for _ in signals:
+            hub.stopping.set()
+
+
+def _tell_owner(message: dict[str, object]) -> None:
+    with suppress(OSError):
+        os.write(1, json.dumps(message).encode() + b"\n")
+    os.dup2(2, 1)
+
+
+def main() -> None:
+    orders = json.loads(sys.argv[1])
+    for descriptor in (orders["listener"], orders["lock"]):
+        os.set_inheritable(descriptor, False)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.raiseExceptions = False
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < DESCRIPTORS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
+    adopt_orphans()
+    anyio.run(run, orders)
