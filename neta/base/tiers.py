@@ -3,7 +3,7 @@
 from neta.base.text import unknown
 
 TIERS = {
-    "apprentice": "one named command, one exactly specified edit, or one question about a named file",
+    "apprentice": "one named command, exact edit, or question about a named file",
     "journeyman": "mechanical work from a precise spec; stops at ambiguity",
     "expert": "a scoped feature, a bug fix with tests, a code review",
     "architect": "ambiguity: a bug of unknown cause, design, debate",

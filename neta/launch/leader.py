@@ -25,6 +25,7 @@ from neta.launch.consent import ask_for_trust
 from neta.launch.owner import Owner
 from neta.quick.wire import call
 from neta.store.records import About
+from neta.store.registry import live_in
 from neta.team.lifecycle import ACTIVE
 
 
@@ -149,7 +150,8 @@ def _at_work(owner: Owner) -> list[str]:
 
 def _offer_to_finish(owner: Owner) -> None:
     with suppress(Refused, selectors.Cancelled, KeyboardInterrupt, OSError):
-        if not (ids := _at_work(owner)):
+        # A session that was stopped from elsewhere is no longer listed, and is ending its workers already.
+        if not live_in(owner.directory) or not (ids := _at_work(owner)):
             return
         if not selectors.confirm(f"{count(len(ids), 'worker')} still at work. Let them finish?", default=True):
             return

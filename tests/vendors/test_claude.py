@@ -169,10 +169,15 @@ def test_an_idle_leader_is_woken_and_resumes_its_latest_conversation_with_fresh_
     assert "A rule from after the upgrade." in last.system
 
 
-def test_a_reader_cannot_write_before_or_after_a_revival_and_hears_of_the_writer_for_free(world, models):
+@pytest.mark.parametrize(
+    ("bubblewrap", "refused"), [("working", "Read-only file system"), ("broken", "Permission denied")]
+)
+def test_a_reader_cannot_write_even_when_revived_and_hears_of_the_writer_for_free(world, models, bubblewrap, refused):
+    if bubblewrap == "broken":
+        (world.root / "bin/bwrap").symlink_to("/bin/false")
     release = threading.Event()
     attempts = [WRITE(world.repo / "typed.txt", "x\n"), SHELL("touch shell.txt"), DISGUISED_WRITE]
-    pause = [lambda _: release.wait(120) and SHELL("git log --oneline")]
+    pause = [lambda _: release.wait(120) and SHELL("neta progress by-shell")]
     model = models(
         {
             "ZZAGAIN": [*attempts, "still could not"],
@@ -194,9 +199,10 @@ def test_a_reader_cannot_write_before_or_after_a_revival_and_hears_of_the_writer
 
     requests = model.asked("ZZLOOK")
     assert len(requests) == 6 and "rw2 left the writer slot" in requests[-1].text
-    assert "Read-only file system" in requests[-1].results[2]
+    assert refused in requests[-1].results[2]
     assert "mcp__neta__neta_progress" in requests[0].tools and not {"Agent", "Write"} & set(requests[0].tools)
-    assert "had a look" in leader.ok("neta_inspect", workerId="ro1").text
+    window = leader.ok("neta_inspect", workerId="ro1").text
+    assert "[progress] had a look" in window and "[progress] by-shell" in window
 
     leader.ok("neta_send", workerId="ro1", message="ZZAGAIN")
     assert "still could not" in leader.wait("ro1", seconds=80).text
@@ -259,6 +265,13 @@ def test_errors_come_in_one_shape_and_a_usage_limit_moves_the_work(world, models
     assert rows["ro3"]["reason"].startswith("provider error") and "the roof fell in" in rows["ro3"]["reason"]
     leader.ok("neta_send", workerId="ro3", message="ZZRETRY")
     assert "up again" in leader.wait("ro3", seconds=80).text
+
+
+def test_with_no_login_a_worker_says_how_to_log_in(world, models):
+    stage(world, models({}), "claude")
+    del world.env["ANTHROPIC_AUTH_TOKEN"]
+    leader = world.lead()
+    assert "Run `claude auth login`" in leader.wait(*leader.delegate({}).ids, seconds=80).text
 
 
 def test_the_shipped_tier_models_are_offered_and_fable_is_not(world, models):

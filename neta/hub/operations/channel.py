@@ -10,7 +10,7 @@ from neta.hub import render
 from neta.hub.operations import status
 from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply
 from neta.hub.operations.steer import post
-from neta.hub.running.checks import in_a_copy
+from neta.hub.running.checks import in_a_copy, refuse_denied
 from neta.hub.running.commands import excerpt, run_command
 from neta.hub.running.run import Run
 from neta.store.records import Kind
@@ -128,6 +128,7 @@ async def try_out(call: Call, given: Trial) -> Reply:
     session, job = call.hub.session, own_run(call).conversation.job
     if job is None:
         raise Refused("You have not started yet.")
+    refuse_denied(session, given.command)
     seconds, log = session.settings.limits.verify_seconds, session.new_log(f"{call.worker_id}-try")
     done = await run_command(session.trees, call.worker_id, in_a_copy(job, given.command), log, seconds)
     return Reply(f"In a throw-away copy, the command {done.fate}.\n{excerpt(log, TRY_SHOWN)}")

@@ -12,6 +12,7 @@ from neta.base.tiers import tier_named
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Remark, Reply, Text, Word
 from neta.hub.operations.steer import refuse_over_cap
+from neta.hub.running.checks import refuse_denied
 from neta.hub.running.controls import Ending
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -115,6 +116,9 @@ def _staff(
         raise Refused("Only a writer can be isolated. Add writer: true, or leave isolated out.")
     if order.isolated and not session.project.layout.git_dir:
         raise Refused("An isolated writer needs a git repository. Leave isolated out.")
+
+    for command in order.verify or ():
+        refuse_denied(session, command)
 
     backends = session.project.backends
     opponents = [peer.backend for peer in peers if room and peer.role == "debater"]

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from neta.backends.orders import Job
+from neta.base.errors import Refused
 from neta.base.home import own_command
 from neta.base.text import one_line
+from neta.confine.denylist import denied_prefix
 from neta.confine.trees import Program
 from neta.hub.running.commands import excerpt, run_command, shell
 from neta.hub.session import Session
@@ -22,6 +24,12 @@ class Miss:
 
     def __str__(self) -> str:
         return f"`{one_line(self.command)}` {self.fate}" + (f":\n{self.output}" if self.output else ".")
+
+
+def refuse_denied(session: Session, command: str) -> None:
+    """A command that an agent asks the host to run is held to the same rules as one that it runs itself."""
+    if prefix := denied_prefix(command, session.settings.writers.deny):
+        raise Refused(f"`{prefix}` is denied (writers.deny), in a check too. Only neta_exec can run it.")
 
 
 def in_a_copy(job: Job, command: str) -> Program:
