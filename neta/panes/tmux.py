@@ -9,7 +9,6 @@ from neta.base.text import one_line
 from neta.panes.labels import Label
 from neta.panes.mux import CALL_SECONDS, Host, MuxFault, ring
 
-NOTICE_MILLISECONDS = 4000
 # Whatever the user's own configuration says, our session waits for its client, and then goes when its work is done.
 _SESSION_OPTIONS = (("destroy-unattached", "off"), ("detach-on-destroy", "on"), ("-w", "remain-on-exit", "off"))
 
@@ -55,7 +54,8 @@ class Tmux(Host):
     def notify(self, text: str) -> None:
         for terminal in self._ask("list-clients", "-t", self._session(), "-F", "#{client_tty}").split():
             ring(terminal, text, bell=False)
-            self._ask("display-message", "-c", terminal, "-d", str(NOTICE_MILLISECONDS), _literal(text))
+            # For the user's own display-time and no longer: tmux does not redraw the panes meanwhile.
+            self._ask("display-message", "-c", terminal, _literal(text))
 
     def address(self) -> str:
         return f"{self._pane},{self._socket}"

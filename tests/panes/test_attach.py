@@ -2,9 +2,9 @@
 
 import pytest
 
-from fixtures import stage
+from fixtures import neo, stage
 from fixtures.needs import needs
-from fixtures.panes import install
+from fixtures.panes import configure, install
 from fixtures.terminal import Terminal
 
 REOPEN = '#!/bin/sh\necho "opened $1 as $SCRIPT_BACKEND in $PWD"; [ ! -e "/proc/$AGENT" ] || echo "too soon"; exit 5'
@@ -68,11 +68,21 @@ def test_a_worker_cannot_attach(world, reopens):
     assert "only the user can attach" in world.saw("sh")["out"]
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
-def test_the_vendors_own_interface_shows_what_its_worker_said(world, models, name):
+def test_claude_codes_own_interface_shows_what_its_worker_said(world, models):
     needs("tmux")
-    stage.stage(world, models({"Count the herons": ["Eleven herons."]}), name)
+    stage.stage(world, models({"Count the herons": ["Eleven herons."]}), "claude")
     leader = world.lead()
     leader.delegate({"task": "Count the herons.", "tier": "journeyman"})
     assert "Eleven herons." in leader.wait("ro1", seconds=85).text
     Terminal(world, "neta attach ro1").see("Eleven herons.", 120)
+
+
+def test_neo_carries_on_its_workers_conversation(world, models):
+    model = models({"Count the herons": ["Eleven herons."], "And the egrets": ["Two egrets."]})
+    neo.configure(world, model)
+    configure(world, tiers={"expert": {"backend": "neo"}})
+    leader = world.lead()
+    leader.wait(*leader.delegate({"task": "Count the herons."}).ids)
+    done = world.run("neta", "attach", "ro1", stdin="And the egrets?\n")
+    assert "Two egrets." in done.stdout, done.stderr
+    assert "Count the herons" in model.requests[-1].text

@@ -88,6 +88,16 @@ def test_a_refusal_inside_reaches_the_terminal_outside(world):
     assert "cannot lead with --continue" in screen.text()
 
 
+def test_cancelling_at_the_selector_leaves_nothing_behind(world):
+    tmux = Tmux(world)
+    install(world, "claude", LEADER)
+    screen = Terminal(world, "neta --leader claude --mux tmux")
+    screen.see("apprentice")
+    screen.press("C-c")
+    screen.see("exited with 130")
+    assert tmux.sessions() == [] and world.json("neta", "sessions", "--all")["sessions"] == []
+
+
 def test_killing_the_session_ends_neta_and_resume_takes_its_own_mux(world):
     tmux = Tmux(world)
     configure(world, mux={"mode": "tmux"})
