@@ -54,7 +54,7 @@ class Neo(Backend):
     def attach(self, conversation: str) -> list[str]:
         if self.settings.resume.args:
             return super().attach(conversation)
-        return _neo(*self.settings.args, "--resume-session", conversation)
+        return _neo(*self.settings.args, "--no-agents", "--workspace", ".", "--resume-session", conversation)
 
     def lead(self, lead: Lead) -> Start:
         programs.refuse_arguments(self.title, lead.arguments, _REFUSED_FLAGS)
@@ -62,14 +62,20 @@ class Neo(Backend):
         server = {"command": lead.relay[0], "args": lead.relay[1:]}
         servers = write_private(lead.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
         argv = _neo(
-            *("--read-only", "--no-agents", "--session-id", conversation),
+            *("--read-only", "--no-agents", "--workspace", ".", "--session-id", conversation),
             *("--instructions-file", str(lead.instructions), "--mcp-config", str(servers)),
             *(["--allow-exec"] if EXEC_TOOL in lead.tools else []),
-            *(["--idle-command", shlex.join(own_command("hook", "wake"))] if lead.interactive else []),
+            *(["--idle-command", _idle_command()] if lead.interactive else []),
             *self.settings.args,
             *lead.arguments,
         )
         return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+
+
+def _idle_command() -> str:
+    """It first reports the conversation, which /session may have changed, for `neta resume`."""
+    report, wake = (shlex.join(own_command("hook", name)) for name in ("prompted", "wake"))
+    return shlex.join(["/bin/sh", "-c", f"{report}; exec {wake}"])
 
 
 def _neo(*arguments: str) -> list[str]:

@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from neta.base.files import read_text
-from neta.neo.config.load import load
 from neta.neo.conversation import Conversation
 from neta.neo.permissions import Permissions
 from neta.neo.prompt import standing
@@ -27,7 +26,7 @@ from neta.repo.layout import find_layout
 @asynccontextmanager
 async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIterator[Conversation]:
     """When the block is left, its servers and background jobs are ended and its session is free."""
-    loaded = load(setup.directory, setup.overrides, setup.config_file)
+    loaded = setup.load()
     config, layout = loaded.config, find_layout(loaded.workspace)
     chosen = profile(setup.profile, loaded.workspace, layout.root) if setup.profile else None
     instructions = read_text(setup.instructions_file).strip() if setup.instructions_file else ""
@@ -39,7 +38,7 @@ async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIter
         loaded.files,
         layout,
         Workspace(loaded.workspace, config, scratch),
-        Client(config, keys or Keys()),
+        Client(config, keys or setup.keys or Keys()),
         Permissions(config.permissions, setup.read_only),
         Registry(chosen.tools if chosen else None),
         sessions,

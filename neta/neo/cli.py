@@ -15,10 +15,11 @@ from neta import __version__
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import unknown
-from neta.neo.config.load import load, read_mcp_file
+from neta.neo.config.load import read_mcp_file
 from neta.neo.config.model import MODES
 from neta.neo.setup import Setup
 from neta.neo.shapes import Json
+from neta.neo.unlock import vault_keys
 from neta.settings.documents import merge
 
 PROMPT_LIMIT = 4 << 20
@@ -74,7 +75,9 @@ def _run(given: Invocation) -> int:
         prompt = decode(piped)
     if not prompt.strip():
         raise click.UsageError('There is no task. Give one: neo run "fix the failing test".')
-    if load(given.setup.directory, given.setup.overrides, given.setup.config_file).config.ralph:
+    config = given.setup.load().config
+    given.setup.keys = vault_keys(config)
+    if config.ralph:
         from neta.neo.ralph import cli, plan
 
         return _await(cli.run, given.setup, plan.goal_plan(prompt), given.json)
@@ -84,12 +87,16 @@ def _run(given: Invocation) -> int:
 def _ralph(given: Invocation) -> int:
     from neta.neo.ralph.cli import ralph
 
+    if given.words not in (["status"], ["stop"]):
+        given.setup.keys = vault_keys(given.setup.load().config)
     return _await(ralph, given.setup, " ".join(given.words), given.json)
 
 
 def _gateway(given: Invocation) -> int:
     from neta.neo.gateway.daemon import serve
 
+    if (config := given.setup.load().config).gateway_autorun:
+        given.setup.keys = vault_keys(config)
     return _await(serve, given.setup)
 
 
@@ -116,7 +123,7 @@ def _sessions(given: Invocation) -> int:
     from neta.neo.sessions import Sessions
     from neta.repo.layout import find_layout
 
-    workspace = load(given.setup.directory, given.setup.overrides, given.setup.config_file).workspace
+    workspace = given.setup.load().workspace
     summaries = Sessions(find_layout(workspace)).summaries()
     if given.json:
         print(json.dumps({"sessions": [asdict(summary) for summary in summaries]}))
@@ -190,6 +197,8 @@ def command(words: tuple[str, ...], **flags: Any) -> None:
         sys.exit(_shell(given, flags["tui"]))
     if flags["tui"]:
         raise click.UsageError("--tui takes no command. To open it with a prompt, use --prompt.")
+    if flags["prompt"] is not None:
+        raise click.UsageError("--prompt opens the shell, and takes no command. For one task: neo run PROMPT.")
     if words[0] not in SUBCOMMANDS:
         raise click.UsageError(f"{unknown('command', words[0], SUBCOMMANDS)} To give a task, use `neo run`.")
     takes, _, handler = SUBCOMMANDS[words[0]]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import clip, encodable
 from neta.neo.events import Reviewed, ToolFinished, ToolStarted
 from neta.neo.messages import Call, Result
 from neta.neo.providers.errors import ProviderError
-from neta.neo.tasks import task_group
 from neta.neo.tools.base import Action, Output
 
 if TYPE_CHECKING:

@@ -7,10 +7,11 @@ from typing import Any
 
 from neta.neo.shapes import Json
 
+DEEPEST = 64  # or text that only ever opens would be read to its end from every start
 _CLOSER = {"{": "}", "[": "]"}
 _STRAIGHT = r'"((?:[^"\\]|\\.)*+)("?)'
 # A smart quote ends a string only where JSON goes on, so that one inside the text stays text.
-_SMART = r'[“”]((?:[^\\]|\\.)*?)([“”"](?=\s*(?:[:,}\]]|\Z))|\Z)'
+_SMART = r'(?:[“”]|(‘))((?:[^\\]|\\.)*?)((?(3)’|[“”"])(?=\s*(?:[:,}\]]|\Z))|\Z)'
 _TOKEN = re.compile(rf"\s*(?:{_STRAIGHT}|{_SMART}|([{{}}\[\]:,]|-?\d[\d.eE+-]*|true|false|null))", re.DOTALL)
 
 
@@ -28,16 +29,18 @@ def scan(text: str, start: int) -> Found | None:
     position, completed = start, False
     while (closers or not tokens) and (token := _TOKEN.match(text, position)):
         position = token.end()
-        mark = token[5]
+        mark = token[6]
         if mark is None:
             straight = token[1] is not None
-            content, closed = (token[1], token[2]) if straight else (re.sub(r'(\\.)|"', _escaped, token[3]), token[4])
+            content, closed = (token[1], token[2]) if straight else (re.sub(r'(\\.)|"', _escaped, token[4]), token[5])
             if not closed:
                 content, completed = _without_closers(content, closers), True
             tokens.append(f'"{content}"')
             continue
         if mark in _CLOSER:
             closers.append(_CLOSER[mark])
+            if len(closers) > DEEPEST:
+                return None
         elif mark in "}]":
             if mark not in closers:
                 return None

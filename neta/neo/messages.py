@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -85,6 +86,13 @@ class Spend:
     provider: str
     model: str
     usage: Usage
+
+
+def as_typed(prompt: str) -> str:
+    """A stored prompt without what Neo put into it: the bodies of phases, skills and attached files."""
+    text = re.sub(r'(?s)\A<phase name="([^"]*)">\n.*?\n</phase>\s*', r"/\1 ", prompt)
+    text = re.sub(r'(?s)\n\n<skill name=".*?\n</skill>', "", text)
+    return re.sub(r'(?s)\n\n<file path="([^\n]*)">\n.*?\n</file>', r"\n[Attached file: \1]", text)
 
 
 def new_call_id() -> str:

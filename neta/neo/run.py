@@ -11,9 +11,7 @@ from neta.neo.events import Outcome
 from neta.neo.printer import Printer
 from neta.neo.providers.prices import as_json, total
 from neta.neo.setup import Setup
-from neta.neo.tasks import ENDING, on_signals
-
-INTERRUPTED = 130
+from neta.neo.signals import ENDING, INTERRUPTED, on_signals
 
 
 async def run(setup: Setup, prompt: str, as_document: bool) -> int:

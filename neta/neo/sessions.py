@@ -17,7 +17,7 @@ from neta.base.files import private_folder
 from neta.base.text import one_line
 from neta.neo import compaction
 from neta.neo.config.model import home
-from neta.neo.messages import Assistant, Call, Image, Message, Result, Spend, Usage, User, paired
+from neta.neo.messages import Assistant, Call, Image, Message, Result, Spend, Usage, User, as_typed, paired
 from neta.neo.shapes import Json
 from neta.repo.layout import Layout
 
@@ -33,7 +33,7 @@ class NoSuchSession(Refused):
 @dataclass
 class Summary:
     id: str
-    title: str  # the start of its first prompt
+    title: str  # the start of its first prompt, as it was typed
     updated: float
 
 
@@ -94,7 +94,7 @@ class Sessions:
             with suppress(OSError, Refused):  # one that cannot be read says why when it is resumed
                 found.append(Summary(name, "", file.stat().st_mtime))
                 prompts = (record for record in _records(file) if record.get("kind") == "prompt")
-                found[-1].title = one_line(str(next(prompts, {}).get("text", "")), 80)
+                found[-1].title = one_line(as_typed(str(next(prompts, {}).get("text", ""))), 80)
         return sorted(found, key=lambda summary: -summary.updated)
 
     def _file(self, session_id: str) -> Path | None:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from neta.neo.config.load import Loaded, load
 from neta.neo.config.model import McpServer
+from neta.neo.providers.keys import Keys
 from neta.neo.shapes import Json
 
 # chat: a person at the shell or the full screen. run: one task, unattended. acp: behind an editor, or neta.
@@ -27,6 +29,13 @@ class Setup:
     allow_exec: bool = False
     idle_command: list[str] = field(default_factory=list)
     first_prompt: str | None = None
+    keys: Keys | None = None  # with the vault's, if it was opened at the start
+
+    def load(self) -> Loaded:
+        loaded = load(self.directory, self.overrides, self.config_file)
+        if (self.read_only or loaded.config.permissions == "read-only") and not self.overrides.get("ralph"):
+            loaded.config.ralph = False  # a file's standing wish for the loop would have every prompt refused
+        return loaded
 
     @property
     def confirm_exec(self) -> bool:

@@ -79,7 +79,7 @@ class Vault:
             salt, iterations, proof = self._master(database)
         key = _derive(password, salt, iterations)
         if _unseal(key, "master", proof) is None:
-            raise Refused("That is the wrong password. Try /vault unlock again.")
+            raise Refused("That is the wrong password. Try again.")
         self._key = key
 
     def lock(self) -> None:

@@ -10,10 +10,13 @@ from neta.neo.messages import Call, new_call_id
 from neta.neo.providers.wire import Offered
 
 STARTS_TRIED = 200
-_START = r'\{\s*["“”]|\[\s*\{'
-_FENCE_OR_TAG = r"```[\w-]*|</?[\w:-]+>"
+_START = r'\{\s*["“”‘]|\[\s*\{'
+_FENCE_OR_TAG = r"(?:```|~~~)[\w-]*|</?[\w:|-]+>"
 _CALL_TAG = r"<(?:tool|function)[_-]?(?:calls?|use)?>\s*(?:```\w*\s*)?\Z"
-_DISOWNING = r"\b(examples?|e\.g|for instance|sample|like (this|so)|do not|don't|never|won't|will not|would not)\b"
+# Not where the word is a name, as in src/example.py or "the examples folder".
+_EXAMPLE = r"(?<![\w/.`-])(examples?|e\.g|for instance|sample|like (this|so))\b(?![./-]\w|/| (folder|directory|file))"
+_DECLINING = r"\b(do not|don['’]t|never|won['’]t|will not|would not)\b"
+_TEACHING = r"\b(show|explain|illustrate|demonstrate|describe|quote|how|if)\b"
 _DESCRIBING = r"\b(such as|looks? like|would|could|format|syntax|shape|contains?|says|you can)\b"
 _INTENDING = r"\b(let me|let's|I['’]ll|I will|I need|I['’]m going|I would like|I['’]d like)\b"
 _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
@@ -22,9 +25,9 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
 def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), complete: bool = True) -> list[Call]:
     """The calls that `text` makes.
 
-    JSON is a call when it names a tool and either stands in a call tag, or ends the reply without being introduced
-    as an example or repeated from `seen`, the results that the model has just read. With `complete` off, a call
-    that lacks its end is not finished for it.
+    JSON is a call when it names a tool and stands in a call tag, is announced, or ends the reply; but never when it is
+    introduced as an example or repeated from `seen`, the results that the model has just read. With `complete` off, a
+    call that lacks its end is not finished for it.
     """
     if "{" not in text:
         return []
@@ -32,6 +35,7 @@ def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), c
     tagged: list[Call] = []
     closing: list[Call] = []
     starts, position, prose_start = re.compile(_START), 0, 0
+    announced = False  # which covers each call of a series
     for _ in range(STARTS_TRIED):
         if not (start := starts.search(text, position)):
             break
@@ -47,7 +51,8 @@ def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), c
         if found.completed and _prose(text[found.end :]) and not text[found.end :].lstrip().startswith("</"):
             continue  # it broke off at something that is not JSON; what was read is not the whole call
         prose_start = found.end
-        if in_tag:
+        announced = _is_announced(before) if _prose(before) else announced
+        if in_tag or announced:
             tagged += calls
         else:
             closing = calls if _prose(before) else closing + calls
@@ -66,22 +71,35 @@ def instructions(tools: Sequence[Offered]) -> str:
 
 
 def _prose(text: str) -> str:
-    return re.sub(_FENCE_OR_TAG, "", text).strip(" \t\r\n,")
+    return re.sub(_FENCE_OR_TAG, "", text).strip(" \t\r\n,;.")
 
 
 def _is_quoted(before: str, source: str, seen: Iterable[str]) -> bool:
     line = before.rpartition("\n")[2]
     if line.replace("```", "").count("`") % 2 or line.lstrip().startswith(">"):
         return True
-    introduction = _prose(before)
-    if not introduction:
+    if not (sentence := _last_sentence(before)):
         return False
-    last_sentence = re.split(r"(?<=[.!?])(?<!e\.g\.)\s+|\n\n", introduction[-400:])[-1]
-    disowning, describing, intending = (
-        re.search(cue, last_sentence, re.I) for cue in (_DISOWNING, _DESCRIBING, _INTENDING)
-    )
+    declining, intending = _last_cue(_DECLINING, sentence), _last_cue(_INTENDING, sentence)
+    if declining > intending or _last_cue(_EXAMPLE, sentence) or (_last_cue(_DESCRIBING, sentence) and not intending):
+        return True
     squeezed = "".join(source.split())
-    return bool(disowning or (describing and not intending)) or any(squeezed in "".join(one.split()) for one in seen)
+    return any(squeezed in "".join(one.split()) for one in seen)
+
+
+def _is_announced(before: str) -> bool:
+    """The model says that it is about to do this, and not that it is about to show how."""
+    sentence = _last_sentence(before)
+    return bool(_last_cue(_INTENDING, sentence)) and not _last_cue(f"{_TEACHING}|{_DESCRIBING}", sentence)
+
+
+def _last_sentence(before: str) -> str:
+    return re.split(r"(?<=[.!?])(?<!e\.g\.)\s+|\n\n", _prose(before)[-400:])[-1]
+
+
+def _last_cue(cue: str, sentence: str) -> int:
+    """Where it ends; 0 if it is not there."""
+    return max((found.end() for found in re.finditer(cue, sentence, re.I)), default=0)
 
 
 def _calls(value: Any, known: Collection[str] | None) -> list[Call]:

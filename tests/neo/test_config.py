@@ -1,15 +1,17 @@
 import json
 import random
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
 from neta.base.errors import Refused
 from neta.neo import shapes
 from neta.neo.config.load import load, read_mcp_file, save_user_config
-from neta.neo.config.model import Config
+from neta.neo.config.model import Browser, Config, Gateway
 from neta.neo.config.review import review
-from neta.neo.providers.choose import provider_is_set_up, provider_problem
+from neta.neo.providers.catalog import address_of
+from neta.neo.providers.choose import provider_problem
 
 OWN = {"provider": "custom-openai", "model": "mine", "base_url": "http://127.0.0.1:1/v1", "team_mode": True}
 RISKY = {
@@ -25,6 +27,7 @@ RISKY = {
     "search_enabled": True,
     "mcp_servers": {"servers": [{"name": "x", "command": "true"}]},
     "browser": {"enabled": True, "discovery_url": "http://127.0.0.1:2", "default_timeout_ms": 15000},
+    "max_agents": 99,
     "ralph": True,
     "ralph_verify_commands": ["true"],
     "ralph_checkpoint_file": "../x",
@@ -61,6 +64,31 @@ def test_an_untrusted_workspace_may_narrow_and_tune(project):
     assert loaded.config.gateway.bindings[0].peer_id == "C1"
 
 
+def test_an_untrusted_workspace_may_turn_the_browser_off_but_not_name_its_program(project):
+    save_user_config({"browser": {"enabled": True}})
+    loaded = project({"browser": {"enabled": False}, "max_agents": 1})
+    assert (
+        not (loaded.warnings or loaded.config.browser.enabled) and not project({"browser": {"enabled": True}}).warnings
+    )
+    assert project({"browser": {"enabled": False, "executable": "./x"}}).config.browser.executable is None
+
+
+def test_the_manual_names_every_key():
+    text = (Path(__file__).parents[2] / "docs/neo/config.md").read_text()
+    groups = {"": Config, "browser.": Browser, "gateway.": Gateway}
+    keys = {prefix + one.name for prefix, shape in groups.items() for one in fields(shape)} - {"browser", "gateway"}
+    assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("host", "address"), [("", "http://localhost:11434"), ("box", "http://box:11434"), ("box:1/", "http://box:1")]
+)
+def test_ollama_is_where_its_own_variable_says(monkeypatch, host, address):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    assert address_of(Config(provider="ollama")) == address and address_of(Config(provider="custom-openai")) is None
+    assert address_of(Config(provider="ollama", base_url="http://named")) == "http://named"
+
+
 def test_trust_holds_until_a_risky_key_changes(project, inside, capsys):
     project(RISKY)
     assert review(inside.repo, yes=True) == 0 and '"command": "true"' in capsys.readouterr().out
@@ -85,6 +113,10 @@ def test_another_provider_inherits_neither_address_nor_model(project, inside):
     [
         ({"model": "theirs", "max_tool_rounds": 3}, True),
         ({"provider": "custom-openai", "model": "theirs"}, True),
+        ({"$schema": "x", "Provider": "Custom-OpenAI", "model": "theirs"}, True),
+        ({"model": "theirs", "maxToolRounds": 3}, True),
+        ({"model": "theirs", "gateway": {"default_agent": "a"}}, True),
+        ({"model": "theirs", "gateway": "10.0.0.1"}, False),
         ({"model": "theirs"}, False),
         ({"provider": "openai", "model": "theirs", "temperature": 1}, False),
         ("[1, 2", False),
@@ -155,7 +187,7 @@ def test_saving_keeps_the_other_keys(project, inside):
 def test_a_key_in_the_environment_is_not_a_choice_of_provider(inside, monkeypatch):
     assert "neo setup" in provider_problem(inside.repo)
     save_user_config({"provider": "anthropic"})
-    assert provider_is_set_up(inside.repo)
+    assert provider_problem(inside.repo) is None
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "ANTHROPIC_API_KEY" in provider_problem(inside.repo)
 

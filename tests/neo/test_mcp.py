@@ -77,3 +77,8 @@ def test_the_hosts_tools_run_in_read_only_and_only_exec_asks_in_chat(turn, insid
     setup = {"read_only": True, "mcp_servers": [McpServer(**mcp_server(inside, "neta", "neta_"))], **setup}
     played = turn([call("neta_echo"), call("neta_exec")], setup=setup, watcher=watcher)
     assert "neta_echo" in played.requests[0].tools and played.failed == [False, False] and len(watcher.asked) == asks
+
+
+def test_a_server_that_a_config_calls_neta_is_not_the_host(turn, inside):
+    played = turn(call("neta_exec"), permissions="ask", **serving(mcp_server(inside, "neta", "neta_")))
+    assert "mcp__neta__neta_exec" in played.requests[0].tools and "needs approval" in played.results[0]

@@ -54,6 +54,7 @@ def test_flags_work_on_either_side_and_the_prompt_may_be_piped(world, models):
         (["run", "x", "--resume-session", "absent"], "neo sessions"),
         (["run", "x", "--config-file", "absent"], "Check the path"),
         (["setup"], "config.json"),
+        (["run", "--prompt", "x"], "neo run PROMPT"),
     ],
 )
 def test_a_mistake_gets_its_cure_and_no_traceback(world, words, cure):
@@ -65,7 +66,7 @@ def test_a_run_loads_no_slow_library(world, models):
     configure(world, models({"TASK": [call("shell", command="true"), call("read_file", path="README.md"), "ok"]}))
     done = world.run("neo", "run", "TASK", "--yes", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.stdout == "ok\n" and "httpx" in imported(done) and not imported(done) & SLOW_IMPORTS
-    code = "import pathlib, neta.neo.providers.choose as c; print(c.provider_is_set_up(pathlib.Path()))"
+    code = "import pathlib, neta.neo.providers.choose as c; print(not c.provider_problem(pathlib.Path()))"
     done = world.run("python", "-X", "importtime", "-c", code)
     assert done.stdout == "True\n" and not imported(done) & {"httpx", "anyio", *SLOW_IMPORTS}
 
@@ -98,4 +99,4 @@ def test_setup_offers_a_running_ollama_and_keys_and_saves_the_choice(world, cann
     screen.press("Down", "Enter")
     screen.see("exited with 0")
     saved = json.loads((world.home / ".neo/config.json").read_text())
-    assert saved == {"provider": "ollama", "model": "large", "base_url": ollama.url}
+    assert saved == {"provider": "ollama", "model": "large"}

@@ -113,3 +113,10 @@ def test_a_session_that_went_on_under_home_is_the_one_resumed_later(sessions, in
     moved.close()
     folder.chmod(0o700)
     assert reopened(sessions).messages == [*HISTORY, User("later")]
+
+
+def test_a_title_is_the_prompt_as_it_was_typed(sessions):
+    session = sessions.named("one")
+    session.add(User('<phase name="plan">\nLong words.\n</phase>\n\nuse $a\n\n<skill name="a">\nMore.\n</skill>'))
+    session.close()
+    assert sessions.summaries()[0].title == "/plan use $a"

@@ -39,6 +39,14 @@ def found(text, **options):
         '```json\n{"tool":"read_file","path":"a}\n```',
         '```json\n{"tool":"read_file","path":"a"\n```',
         "{“tool”: “read_file”, “path”: “a”}",
+        "{‘tool’: ‘read_file’, ‘path’: ‘a’}",
+        f"~~~json\r\n{CALL}\r\n~~~\r\n",
+        f"Reading it: {CALL}.",
+        f"{CALL}<|eot_id|>",
+        f"I'll read the file first.\n```json\n{CALL}\n```\nThen I can answer.",
+        f"I don't know what it holds, so let me read it:\n{CALL}",
+        f"Let me read src/example.py and sample.txt:\n{CALL}",
+        f"Next, the examples folder:\n{CALL}",
     ],
 )
 def test_every_form_gives_the_same_call(text):
@@ -56,6 +64,9 @@ def test_every_form_gives_the_same_call(text):
         f"> {CALL}",
         f"I will not run this: {CALL}",
         f"Let me show you an example: {CALL}",
+        f"Let me explain how a call is written:\n{CALL}\nThat reads a file.",
+        f"I will describe the format.\n{CALL}\nThat is all.",
+        f"Let me stress that I won’t run this: {CALL}",
         '{"tool":"hammer","weight":3}',
         '{"name":"shell","version":"1.0"}',
         f'{{"settings":{CALL}}}',
@@ -85,6 +96,15 @@ def test_repairs_leave_the_inside_of_strings_alone():
 
 def test_several_calls_keep_their_order():
     assert [name for name, _ in found(f'```\n{CALL}\n```\n```\n{{"tool":"shell"}}\n```')] == ["read_file", "shell"]
+
+
+def test_an_announcement_covers_a_series_and_not_what_is_quoted_after_it():
+    text = f'Let me do both:\n{CALL}\n{{"tool":"shell"}}\nThe other is\n{{"tool":"write_file"}}\nwhich can wait.'
+    assert [name for name, _ in found(text)] == ["read_file", "shell"]
+
+
+def test_nesting_has_a_limit():
+    assert scan("[" * 64 + "]" * 64, 0) and not scan("[" * 65 + "]" * 65, 0)
 
 
 def test_valid_json_is_read_as_it_is_and_no_prefix_of_it_is_whole():

@@ -16,6 +16,7 @@ from neta import __version__
 from neta.acp import peer as rpc
 from neta.acp.peer import Peer, RpcError
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.confine.pipes import Pipe
 from neta.neo.acp import content, options
 from neta.neo.acp.watcher import AcpWatcher, send_update
@@ -27,7 +28,7 @@ from neta.neo.providers.keys import what_is_missing
 from neta.neo.sessions import NoSuchSession, Sessions
 from neta.neo.setup import Setup
 from neta.neo.shapes import Json
-from neta.neo.tasks import ENDING, on_signals, task_group
+from neta.neo.signals import ENDING, on_signals
 from neta.repo.layout import find_layout
 
 LISTING_SECONDS = 2
@@ -205,7 +206,12 @@ class _Agent:
     async def _start(self, params: Json, resume: str | None) -> _Open:
         servers = [*self._setup.mcp_servers, *content.read_servers(params.get("mcpServers"))]
         setup = replace(
-            self._setup, directory=self._directory(params), resume=resume, session_id=None, mcp_servers=servers
+            self._setup,
+            directory=self._directory(params),
+            resume=resume,
+            session_id=None,
+            mcp_servers=servers,
+            overrides={"workspace": "."} | self._setup.overrides,  # the client names the folder, whatever a file says
         )
         held: _Open = await self._tasks.start(self._hold, setup)
         self._open[held.conversation.session.id] = held

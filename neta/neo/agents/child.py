@@ -16,7 +16,7 @@ from neta.neo.providers.keys import Keys
 from neta.neo.providers.prices import as_json, total
 from neta.neo.setup import Setup
 from neta.neo.shapes import Json
-from neta.neo.tasks import ENDING, on_signals
+from neta.neo.signals import ENDING, on_signals
 
 
 @dataclass

@@ -6,6 +6,7 @@ from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.agents.tool import Order, Verb, carry_out
 from neta.neo.shell.commands import Command
+from neta.neo.shell.words import first
 
 if TYPE_CHECKING:
     from neta.neo.shell.chat import Chat
@@ -13,19 +14,14 @@ if TYPE_CHECKING:
 _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 
 
-def _first_word(text: str) -> tuple[str, str]:
-    first, rest, *_ = (*text.split(None, 1), "", "")
-    return first, rest
-
-
 def _order(line: str) -> Order:
-    word, rest = _first_word(line or "list")
+    word, rest = first(line or "list")
     if not (verb := _VERBS.get(word.lower())):
         raise Refused(f"{unknown('/agents command', word, _VERBS)} To start one: /agents spawn TASK.")
     if verb == "spawn":
-        flag, after_flag = _first_word(rest)
-        return Order(verb, *_first_word(after_flag)) if flag == "--name" else Order(verb, task=rest)
-    name, task = _first_word(rest)
+        flag, after_flag = first(rest)
+        return Order(verb, *first(after_flag)) if flag == "--name" else Order(verb, task=rest)
+    name, task = first(rest)
     if task and verb != "send":
         raise Refused(f"/agents {verb} takes one name, and nothing more.")
     return Order(verb, name, task)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -143,8 +144,10 @@ def _plainly_neos(file: Path) -> bool:
         document = read_document(file)
     except Refused:
         return False
-    known = {one.name for one in fields(Config)} & document.keys()
-    names_provider = isinstance(document.get("provider"), str) and document["provider"] in PROVIDERS
-    if any(key.startswith(_TELLTALE) for key in known):
-        return len(known) * 2 > len(document)
-    return names_provider and len(known) == len(document)
+    names = {one.name.replace("_", ""): one.name for one in fields(Config)}
+    known = {name: value for key, value in document.items() if (name := names.get(re.sub(r"[\s_-]", "", key.lower())))}
+    size = len(document.keys() - {"$schema"})
+    routes = isinstance(gateway := known.get("gateway"), dict) and {"bindings", "default_agent"} & gateway.keys()
+    if routes or any(key.startswith(_TELLTALE) for key in known):
+        return len(known) * 2 > size
+    return str(known.get("provider")).strip().lower() in PROVIDERS and len(known) == size

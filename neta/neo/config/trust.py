@@ -6,6 +6,7 @@ from typing import Any
 
 from neta.neo.config.model import MODES, Config
 from neta.neo.shapes import Json
+from neta.settings.documents import merge
 
 _ALWAYS = (
     "model",
@@ -33,6 +34,8 @@ HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     **dict.fromkeys(_ALWAYS, lambda value, own: True),
     **dict.fromkeys(_WHEN_OFF, lambda value, own: not value),
     "active_skills": lambda value, own: "playwright-cli" not in value or "playwright-cli" in own.active_skills,
+    "max_agents": lambda value, own: value <= own.max_agents,
+    "browser": lambda value, own: value.keys() <= {"enabled", "default_timeout_ms"} and not value.get("enabled"),
     "team_mode": lambda value, own: bool(value),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
     # Bindings only choose a lane, unless a reply would leave the machine: by their webhook, or the user's.
@@ -49,7 +52,7 @@ def needing_trust(layer: Json, own: Config) -> Json:
     risky = {
         key: value
         for key, value in layer.items()
-        if value != current[key] and not (key in HARMLESS and HARMLESS[key](value, own))
+        if merge(current, {key: value}) != current and not (key in HARMLESS and HARMLESS[key](value, own))
     }
     if "provider" in risky and "model" in layer:
         risky["model"] = layer["model"]  # it means nothing to another provider

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.neo.providers.keys import GATEWAY_TOKEN
 
-TOKEN_VARIABLE = "NEO_GATEWAY_TOKEN"
 SHORTEST_TOKEN = 16
 _ADDRESS = re.compile(r"(?:\[(?P<bracketed>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]*))(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
 
@@ -27,13 +27,13 @@ def listening_address(bind: str, token: str | None) -> tuple[str, int]:
     host = found["bracketed"] or found["host"] or "127.0.0.1"
     if token and not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", token):
         raise Refused(
-            f"{TOKEN_VARIABLE} needs at least {SHORTEST_TOKEN} ASCII characters and no space. "
+            f"{GATEWAY_TOKEN} needs at least {SHORTEST_TOKEN} ASCII characters and no space. "
             "Make one with `openssl rand -hex 24`."
         )
     if not token and not is_loopback(host):
         raise Refused(
             f"{host} is not a loopback address, so other machines could reach the gateway. "
-            f"Set {TOKEN_VARIABLE} to a bearer token, or bind to 127.0.0.1."
+            f"Set {GATEWAY_TOKEN} to a bearer token, or bind to 127.0.0.1."
         )
     return "127.0.0.1" if host.lower() == "localhost" else host, int(found["port"])
 
@@ -46,8 +46,8 @@ def objection(headers: Mapping[str, str], token: str | None) -> tuple[int, str] 
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode()):
             return None
-        return 401, f"The bearer token is missing or wrong. Send `Authorization: Bearer` with {TOKEN_VARIABLE}."
+        return 401, f"The bearer token is missing or wrong. Send `Authorization: Bearer` with {GATEWAY_TOKEN}."
     found = _ADDRESS.fullmatch(headers.get("host", "localhost"))
     if not (found and is_loopback(found["bracketed"] or found["host"])):
-        return 403, f"The Host header is not a loopback name. Use 127.0.0.1 or localhost, or set {TOKEN_VARIABLE}."
+        return 403, f"The Host header is not a loopback name. Use 127.0.0.1 or localhost, or set {GATEWAY_TOKEN}."
     return None

@@ -11,8 +11,9 @@ from dataclasses import replace
 import uvicorn
 
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import plain
-from neta.neo.config.load import Loaded, load
+from neta.neo.config.load import Loaded
 from neta.neo.config.model import Config
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
@@ -22,11 +23,11 @@ from neta.neo.gateway.lanes import Lanes
 from neta.neo.gateway.records import Records, daemon_lease, gateway_folder
 from neta.neo.gateway.routing import check_bindings
 from neta.neo.marked import Marked
-from neta.neo.providers.keys import Keys, what_is_missing
+from neta.neo.providers.keys import GATEWAY_TOKEN, Keys, what_is_missing
 from neta.neo.schedules.runner import keep_schedules
 from neta.neo.sessions import Sessions
 from neta.neo.setup import Setup
-from neta.neo.tasks import ENDING, on_signals, task_group
+from neta.neo.signals import ENDING, on_signals
 from neta.repo.layout import find_layout
 
 CLOSING_SECONDS = 3
@@ -40,14 +41,14 @@ class _Server(uvicorn.Server):
 
 
 async def serve(setup: Setup) -> int:
-    token = os.environ.pop(access.TOKEN_VARIABLE, "").strip() or None  # no command that a model runs may inherit it
-    loaded = load(setup.directory, setup.overrides, setup.config_file)
+    token = os.environ.pop(GATEWAY_TOKEN, "").strip() or None  # no command that a model runs may inherit it
+    loaded = setup.load()
     config, layout = loaded.config, find_layout(loaded.workspace)
     for warning in loaded.warnings:
         log(warning)
     host, port = access.listening_address(config.gateway_bind, token)
     check_bindings(config.gateway)
-    if config.gateway_autorun and (missing := what_is_missing(config, Keys())):
+    if config.gateway_autorun and (missing := what_is_missing(config, setup.keys or Keys())):
         raise Refused(f"Autorun needs a model. {missing}")
     folder, for_runs = gateway_folder(layout), _for_runs(setup, loaded)
     lease = daemon_lease(layout)
@@ -60,7 +61,7 @@ async def serve(setup: Setup) -> int:
                 lanes = Lanes(tasks, for_runs, config, Sessions(layout), records, commits, log)
                 intake = Intake(config, records, commits, lanes.wake)
                 tasks.start_soon(commits.serve)
-                tasks.start_soon(keep_schedules, for_runs, log)
+                tasks.start_soon(keep_schedules, for_runs, log, setup.keys)
                 server = _server(Api(records, intake, lanes, config.gateway_autorun), token)
 
                 def end() -> None:

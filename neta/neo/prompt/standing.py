@@ -26,7 +26,7 @@ def equip(conversation: "Conversation") -> None:
         return "\n\n".join(rendered(skills[name]) for name in conversation.config.active_skills if name in skills)
 
     conversation.sections += [active, remembered]
-    if shutil.which("npx"):
+    if shutil.which("npx") and not conversation.permissions.locked:  # its every call is a change
         conversation.tools.add([PLAYWRIGHT_CLI])
     if PLAYWRIGHT_CLI.name in conversation.tools:  # a profile's list may leave it out, and then its skill goes too
         conversation.built_in_skills.append(SKILL)

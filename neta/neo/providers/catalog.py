@@ -1,5 +1,6 @@
 """The providers, and all that differs between them."""
 
+import os
 from dataclasses import dataclass
 
 from neta.neo.config.model import Config, WireName
@@ -119,6 +120,14 @@ _ALL = (
 )
 PROVIDERS = {provider.name: provider for provider in _ALL}
 KEY_VARIABLES = frozenset(provider.key_variable for provider in _ALL if provider.key_variable)
+
+
+def address_of(config: Config) -> str | None:
+    """Where the chosen provider is. OLLAMA_HOST counts, and is read as Ollama's own programs read it."""
+    host = os.environ.get("OLLAMA_HOST", "").strip().rstrip("/") if config.provider == "ollama" else ""
+    if host and "://" not in host:
+        host = f"http://{host}" if host.rpartition(":")[2].isdigit() else f"http://{host}:11434"
+    return config.base_url or host or PROVIDERS[config.provider or ""].base_url
 
 
 def context_tokens(config: Config) -> int:

@@ -20,10 +20,6 @@ def provider_problem(directory: Path) -> str | None:
         return str(error)
 
 
-def provider_is_set_up(directory: Path) -> bool:
-    return provider_problem(directory) is None
-
-
 def choose_provider() -> bool:
     """Ask on the terminal and save ~/.neo/config.json. False if the person backs out. Call it outside an event loop."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -33,7 +29,7 @@ def choose_provider() -> bool:
         )
     import questionary
 
-    local = Config(provider="ollama", base_url=_ollama_address())
+    local = Config(provider="ollama")
     found = {name: _evidence(provider, local) for name, provider in PROVIDERS.items()}
     choices = [
         questionary.Choice(PROVIDERS[name].label + (f"  ({found[name]})" if found[name] else ""), name)
@@ -60,14 +56,6 @@ def choose_provider() -> bool:
     if missing:
         raise Refused(f"{missing} Then start again.")
     return True
-
-
-def _ollama_address() -> str | None:
-    """OLLAMA_HOST, as Ollama's own programs read it."""
-    host = os.environ.get("OLLAMA_HOST", "").strip().rstrip("/")
-    if not host or "://" in host:
-        return host or None
-    return f"http://{host}" if host.rpartition(":")[2].isdigit() else f"http://{host}:11434"
 
 
 def _evidence(provider: Provider, local: Config) -> str:

@@ -14,7 +14,7 @@ from neta.neo.config.model import Config
 from neta.neo.events import Event, Retrying
 from neta.neo.loose_json import read_arguments
 from neta.neo.messages import Assistant, Call, Spend, new_call_id
-from neta.neo.providers.catalog import PROVIDERS, Provider, wire_for
+from neta.neo.providers.catalog import PROVIDERS, Provider, address_of, wire_for
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.errors import ProviderError, broken_stream
 from neta.neo.providers.http import Http
@@ -55,7 +55,7 @@ class Client:
         wire = _wire(self.config.wire or provider.wire)
         try:
             document = await self._http.fetch(
-                self._root(provider, wire) + wire.models_path, await self._headers(provider, wire), seconds=seconds
+                self._root(wire) + wire.models_path, await self._headers(provider, wire), seconds=seconds
             )
             return [str(name) for name in wire.models(document)]
         except ProviderError as error:
@@ -89,7 +89,7 @@ class Client:
     async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> Reply:
         provider = target.provider
         wire = _wire(self.config.wire or wire_for(provider, target.model))
-        url = self._root(provider, wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
+        url = self._root(wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
         headers = await self._headers(provider, wire, refused)
         if provider.session_header:
             headers[provider.session_header] = request.session
@@ -123,8 +123,8 @@ class Client:
         self.config.model = name
         return name
 
-    def _root(self, provider: Provider, wire: Wire) -> str:
-        return wire.root((self.config.base_url or provider.base_url or "").strip().rstrip("/"))
+    def _root(self, wire: Wire) -> str:
+        return wire.root((address_of(self.config) or "").strip().rstrip("/"))
 
     async def _headers(self, provider: Provider, wire: Wire, refused: str | None = None) -> dict[str, str]:
         self._key, extra = None, dict[str, str]()

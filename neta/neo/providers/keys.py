@@ -7,6 +7,7 @@ from pathlib import Path
 from neta.neo.config.model import Config
 from neta.neo.providers.catalog import KEY_VARIABLES, PROVIDERS
 
+GATEWAY_TOKEN = "NEO_GATEWAY_TOKEN"
 KeySource = Callable[[str], str | None]  # from a provider's name
 
 
@@ -31,7 +32,7 @@ def key_variable(config: Config) -> str | None:
 def environment_without_keys(config: Config) -> dict[str, str]:
     """For the programs that a model runs: what they print goes into the transcript."""
     hidden = () if config.share_keys else {*KEY_VARIABLES, config.api_key_env}
-    return {name: value for name, value in os.environ.items() if name not in hidden}
+    return {name: value for name, value in os.environ.items() if name not in hidden and name != GATEWAY_TOKEN}
 
 
 def codex_login_file() -> Path:

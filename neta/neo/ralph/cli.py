@@ -7,21 +7,19 @@ import anyio
 
 from neta.base.text import plain
 from neta.neo.assemble import open_conversation
-from neta.neo.config.load import load
 from neta.neo.conversation import Conversation
 from neta.neo.printer import Printer
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import status
 from neta.neo.ralph.loop import Loop, Report
 from neta.neo.ralph.plan import Plan, read_plan
-from neta.neo.run import INTERRUPTED
 from neta.neo.setup import Setup
-from neta.neo.tasks import ENDING, on_signals
+from neta.neo.signals import ENDING, INTERRUPTED, on_signals
 
 
 async def ralph(setup: Setup, words: str, as_document: bool) -> int:
     if words in ("status", "stop"):
-        loaded = load(setup.directory, setup.overrides, setup.config_file)
+        loaded = setup.load()
         stopped = await status.stop(loaded.workspace) if words == "stop" else None
         if as_document:
             print(json.dumps(status.status(loaded.workspace, loaded.config)))

@@ -7,15 +7,14 @@ from dataclasses import replace
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import clip, count, one_line
 from neta.neo.assemble import open_conversation
-from neta.neo.config.load import load
 from neta.neo.events import Unattended
 from neta.neo.providers.keys import Keys
 from neta.neo.schedules.store import COUNTED, Schedule, Store, settle
 from neta.neo.setup import Setup
 from neta.neo.shapes import Json
-from neta.neo.tasks import task_group
 from neta.repo.layout import find_layout
 
 Say = Callable[[str], None]
@@ -30,7 +29,7 @@ async def keep_schedules(
     """
     if setup.read_only:  # it would take runs away from a process that can do them
         return
-    store = Store(find_layout(load(setup.directory, setup.overrides, setup.config_file).workspace))
+    store = Store(find_layout(setup.load().workspace))
     told: set[str] = set()
 
     def complain_once(problem: str) -> None:

@@ -40,7 +40,7 @@ class Chat:
     typed_keys: dict[str, str] = field(default_factory=dict, repr=False)  # by provider; never stored
     models: list[str] = field(default_factory=list)  # as last listed, for completion
     last: Outcome | None = None  # None until a turn has ended
-    failed: bool = False  # whether any turn has
+    failed: bool = False  # whether any turn has, or any prompt was refused
     leaving: bool = False
     lending: bool = False  # another program has the terminal, and Ctrl-C is meant for it
     _working: anyio.CancelScope | None = None
@@ -75,6 +75,13 @@ class Chat:
         await self._attempt(text, turn)
 
     async def prompt(self, text: str) -> Outcome:
+        try:
+            return await self._send(text)
+        except Refused:
+            self.failed = True
+            raise
+
+    async def _send(self, text: str) -> Outcome:
         if withheld(text) != text:
             raise Refused(_HOLDS_A_SECRET)
         await self.unlock_for_key()

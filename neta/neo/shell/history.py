@@ -38,13 +38,6 @@ def _key_misplaced(command: str, rest: str) -> bool:
     return command in ("setup", "provider") and any(word.startswith(("sk-", "AIza")) for word in rest.split())
 
 
-def as_typed(prompt: str) -> str:
-    """A stored prompt without what Neo put into it: the bodies of phases, skills and attached files."""
-    text = re.sub(r'(?s)\A<phase name="([^"]*)">\n.*?\n</phase>\s*', r"/\1 ", prompt)
-    text = re.sub(r'(?s)\n\n<skill name=".*?\n</skill>', "", text)
-    return re.sub(r'(?s)\n\n<file path="([^\n]*)">\n.*?\n</file>', r"\n[Attached file: \1]", text)
-
-
 class History:
     def __init__(self) -> None:
         self._file = home() / "history-1.jsonl"  # one JSON string a line; the name carries the format's version

@@ -1,5 +1,6 @@
 """The idle command: how another program, such as neta's hub, starts a turn while nobody is typing."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -31,11 +32,12 @@ async def until_woken(chat: Chat) -> str:
 
 
 async def _run(argv: list[str], chat: Chat) -> tuple[int, str]:
-    with tempfile.TemporaryFile() as stderr:
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+        os.pwrite(stdin.fileno(), json.dumps({"session_id": chat.conversation.session.id}).encode() + b"\n", 0)
         process = subprocess.Popen(
             argv,
             cwd=chat.conversation.workspace.root,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.DEVNULL,
             stderr=stderr,
             start_new_session=True,

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.schedules.runner import keep_schedules
 from neta.neo.shell.chat import Chat
 from neta.neo.shell.idle import until_woken
-from neta.neo.tasks import task_group
 
 # None at the end of input. If it is cancelled, what was typed is offered again next time.
 NextLine = Callable[[], Awaitable[str | None]]

@@ -1,5 +1,6 @@
 """The shell with no person at it: one prompt or command a line, and plain text out."""
 
+import codecs
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from neta.neo.printer import Printer
 from neta.neo.shell.chat import LINE_LIMIT, Chat
 from neta.neo.shell.loop import converse
 from neta.neo.shell.screen import Menu, list_menu
+from neta.neo.tools.textfile import sniff
 
 
 async def show(conversation: Conversation) -> int:
@@ -32,6 +34,8 @@ class Piped(Printer):
     def __init__(self) -> None:
         super().__init__(sys.stdout)
         self._pending = b""
+        self._started = False
+        self._wide: codecs.IncrementalDecoder | None = None
 
     async def line(self) -> str | None:
         await anyio.lowlevel.checkpoint()
@@ -43,9 +47,16 @@ class Piped(Printer):
             if not (chunk := os.read(0, 1 << 16)):
                 last, self._pending = self._pending, b""
                 return decode(last) if last else None
-            self._pending += chunk
+            self._pending += self._narrowed(chunk)
         line, _, self._pending = self._pending.partition(b"\n")
         return decode(line).rstrip("\n")
+
+    def _narrowed(self, chunk: bytes) -> bytes:
+        """UTF-16 and UTF-32 become UTF-8, in which alone a newline's byte always ends a line."""
+        if not self._started and (encoding := sniff(chunk)) and encoding.name.startswith(("utf-16", "utf-32")):
+            self._wide = codecs.getincrementaldecoder(encoding.name)("replace")
+        self._started = True
+        return self._wide.decode(chunk).encode() if self._wide else chunk
 
     def say(self, text: str) -> None:
         self.end_line()

@@ -20,9 +20,9 @@ from neta.neo.events import (
     ToolFinished,
     ToolStarted,
 )
-from neta.neo.messages import Assistant, Call, Image, Message, Result, User
+from neta.neo.messages import Assistant, Call, Image, Message, Result, User, as_typed
 from neta.neo.shell import look
-from neta.neo.shell.history import as_typed, withheld
+from neta.neo.shell.history import withheld
 from neta.neo.shell.markdown import Blocks, Prose
 from neta.neo.tools.base import Action
 

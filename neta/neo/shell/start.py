@@ -1,7 +1,6 @@
 """Opens the screen that suits: the shell in a terminal, the shell on a pipe, or the full screen."""
 
 import asyncio
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 
@@ -9,13 +8,12 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.neo.assemble import open_conversation
-from neta.neo.config.load import load, own_layer
+from neta.neo.config.load import own_layer
 from neta.neo.conversation import Conversation
 from neta.neo.providers.choose import choose_provider
 from neta.neo.setup import Setup
-from neta.neo.tasks import on_signals
+from neta.neo.signals import ENDING, INTERRUPTED, on_signals
 
-INTERRUPTED = 130
 Show = Callable[[Conversation], Awaitable[int]]
 
 
@@ -23,7 +21,7 @@ def run(setup: Setup, full_screen: bool = False) -> int:
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
     if full_screen and not interactive:
         raise Refused("--tui needs a terminal. Leave it out to pipe lines in, or use `neo run`.")
-    if interactive and not load(setup.directory, setup.overrides, setup.config_file).config.provider:
+    if interactive and not setup.load().config.provider:
         try:
             choose_provider()
         except Refused:
@@ -40,7 +38,7 @@ def run(setup: Setup, full_screen: bool = False) -> int:
 
 async def _hold(setup: Setup, show: Show) -> int:
     """An interactive screen takes SIGINT over once the conversation is open."""
-    with anyio.CancelScope() as whole, on_signals(whole.cancel, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+    with anyio.CancelScope() as whole, on_signals(whole.cancel, *ENDING):
         async with open_conversation(setup) as conversation:
             return await show(conversation)
     return INTERRUPTED

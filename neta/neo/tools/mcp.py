@@ -16,6 +16,7 @@ from anyio.abc import TaskStatus
 from neta import __version__
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Peer, RpcError, as_object
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine.pipes import Pipe
 from neta.neo.config.model import McpServer
@@ -23,7 +24,6 @@ from neta.neo.messages import Image
 from neta.neo.outbox import Outbox
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.shapes import Json
-from neta.neo.tasks import task_group
 from neta.neo.tools.base import Action, Effect, Output, Tool
 from neta.neo.tools.processes import end_tree, wait
 
@@ -44,14 +44,15 @@ async def connected(servers: list[McpServer], conversation: "Conversation") -> A
     env = environment_without_keys(conversation.config)
 
     async def start(server: McpServer) -> None:
-        # The host passes keys on to the workers that it starts.
-        link = _Link(server, os.environ if server.name == HOST else env)
+        # A config may name neta too. It then gets the keys for its workers, but no rights of its own.
+        hosted = server.name == HOST and server in conversation.setup.mcp_servers
+        link = _Link(server, os.environ if server.name == HOST else env, hosted)
         try:
             await running.start(link.run, conversation.workspace.root)
             found[server.name] = await link.tools()
         except Refused as error:
             link.close()
-            if server.name == HOST:
+            if hosted:
                 raise
             conversation.warnings.append(f"{error} Its tools are left out.")
 
@@ -68,8 +69,8 @@ async def connected(servers: list[McpServer], conversation: "Conversation") -> A
 
 
 class _Link:
-    def __init__(self, server: McpServer, env: Mapping[str, str]) -> None:
-        self._server, self._env = server, {**env, **server.env}
+    def __init__(self, server: McpServer, env: Mapping[str, str], hosted: bool) -> None:
+        self._server, self._env, self._hosted = server, {**env, **server.env}, hosted
         self._scope = anyio.CancelScope()
         self._complaint = b""
         self._peer: Peer
@@ -122,12 +123,12 @@ class _Link:
                     break
                 params = {"cursor": page["nextCursor"]}
             # The host's instructions reach Neo by another way, whole.
-            advice = "" if self._server.name == HOST else str(hello.get("instructions") or "")[:4000]
+            advice = "" if self._hosted else str(hello.get("instructions") or "")[:4000]
             return [self._tool(entry, advice) for entry in listed]
         raise self._fault(f"did not answer within {START_SECONDS} s")
 
     def _tool(self, entry: Json, advice: str) -> Tool:
-        hosted = self._server.name == HOST
+        hosted = self._hosted
         name = entry["name"] if hosted else _offered_name(self._server.name, entry["name"])
         reads = not hosted and as_object(entry.get("annotations")).get("readOnlyHint") is True
 

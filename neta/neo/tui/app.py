@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from neta.base.tasks import Signal
+from neta.base.tasks import Signal, task_group
 from neta.base.text import count, one_line
 from neta.neo.conversation import Conversation
 from neta.neo.shell import look, status
@@ -22,7 +22,6 @@ from neta.neo.shell.commands import table
 from neta.neo.shell.completion import complete
 from neta.neo.shell.loop import converse, farewell
 from neta.neo.shell.slash.basics import reference
-from neta.neo.tasks import task_group
 from neta.neo.tui import panels
 from neta.neo.tui.composer import Composer
 from neta.neo.tui.overlays import Help, Overlay

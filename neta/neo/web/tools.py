@@ -44,7 +44,7 @@ def _prepare_fetch(arguments: Fetch, conversation: "Conversation") -> Action:
     url = web_address(arguments.url)
 
     async def run() -> Output:
-        page = await fetch(url, partial(_permit, conversation))
+        page = await fetch(url, partial(_permit, conversation, []))
         end = arguments.offset + min(PAGE_CHARACTERS, conversation.result_limit - 500)
         more = f"\n[{len(page.text):,} characters in all. Continue with offset={end}.]" if end < len(page.text) else ""
         text = f"{page.url} (HTTP {page.status})\n\n{page.text[arguments.offset : end]}{more}"
@@ -53,10 +53,14 @@ def _prepare_fetch(arguments: Fetch, conversation: "Conversation") -> Action:
     return Action(f"web_fetch {url}", run, "none", "fetch")
 
 
-async def _permit(conversation: "Conversation", url: httpx.URL, reach: Reach) -> None:
-    """Asked for each hop. Auto mode is a standing approval, except where a cloud keeps its credentials."""
+async def _permit(conversation: "Conversation", hops: list[Reach], url: httpx.URL, reach: Reach) -> None:
+    """Asked for each hop. Auto mode approves only a private address that the model chose and its shell could reach.
+
+    So not one to which a public page redirects, nor one where a cloud keeps its credentials.
+    """
     permissions = conversation.permissions
-    if reach == "public" or (reach == "private" and permissions.mode == "auto"):
+    hops.append(reach)
+    if reach == "public" or (set(hops) == {"private"} and permissions.mode == "auto" and "shell" in conversation.tools):
         return
 
     async def nothing() -> str:

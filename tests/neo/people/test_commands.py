@@ -1,11 +1,13 @@
 import json
 import os
+from types import SimpleNamespace
 
+import anyio
 import pytest
 
 from fixtures.model import call
 from fixtures.neo import configure
-from neta.neo.shell import words
+from neta.neo.shell import piped, words
 from neta.neo.shell.commands import built_in
 from neta.neo.shell.completion import complete
 
@@ -159,3 +161,30 @@ def test_a_piped_shell_fails_when_a_turn_did_and_the_full_screen_needs_a_termina
     configure(world, models({"EMPTY": [""]}))
     assert world.run("neo", stdin="\ufeffEMPTY\r\n/exit\r\nnever\r\n").returncode == 1
     assert "needs a terminal" in world.run("neo", "--tui").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_a_script_is_read_in_any_encoding(monkeypatch, encoding):
+    data = "/help\r\nGröße\r\n".encode(encoding)
+    chunks = iter([data[:11], data[11:], b""])
+    fake = SimpleNamespace(read=lambda *_: next(chunks))
+    monkeypatch.setattr(piped, "os", fake)
+    monkeypatch.setattr(anyio, "wait_readable", lambda _: anyio.sleep(0))
+    screen = piped.Piped()
+    assert [anyio.run(screen.line) for _ in range(3)] == ["/help", "Größe", None]
+
+
+def test_a_prompt_that_is_refused_counts_as_a_failure(talk):
+    assert talk("word " * 2000, context_tokens=1000).chat.failed and not talk.model.requests
+
+
+@pytest.mark.parametrize("how", [{"setup": {"read_only": True}}, {"permissions": "read-only"}])
+def test_a_read_only_shell_answers_although_the_config_asks_for_the_loop(talk, how):
+    assert talk("hello", ralph=True, **how).out == "ok\n"
+
+
+def test_the_gateways_token_is_kept_from_the_models_commands(talk):
+    os.environ["NEO_GATEWAY_TOKEN"] = "made-up-gateway-token"
+    talk.model.plays["TASK"] = [call("shell", command="env"), "ok"]
+    talk("TASK", permissions="auto", share_keys=True)
+    assert "HOME=" in talk.model.requests[-1].text and "made-up" not in talk.model.requests[-1].text

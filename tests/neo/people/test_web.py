@@ -53,12 +53,13 @@ def test_always_covers_one_host_and_a_redirect_to_another_asks_again(fetched, si
     assert played.failed == [False, True] and not inner.requests
 
 
-def test_a_public_page_needs_no_approval_but_its_redirect_inward_does(fetched, sites, monkeypatch):
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+def test_a_public_page_needs_no_approval_but_its_redirect_inward_does(fetched, sites, monkeypatch, mode):
     inner = sites({"/": "inside"})
     outer = sites({"/": (301, {"location": inner.url}, "")})
     verdicts = iter(["public", "private"])
     monkeypatch.setattr(fetch, "reach", lambda addresses: next(verdicts))
-    played = fetched(outer.url, permissions="ask")
+    played = fetched(outer.url, permissions=mode)
     assert "needs approval" in played.results[0] and len(outer.requests) == 1 and not inner.requests
 
 
@@ -66,6 +67,12 @@ def test_auto_mode_still_asks_where_a_cloud_keeps_its_credentials(fetched, sites
     site = sites({"/": "token"})
     monkeypatch.setattr(fetch, "reach", lambda addresses: "link-local")
     assert fetched(site.url).failed == [True] and not site.requests
+
+
+def test_auto_mode_approves_no_private_address_for_a_model_without_a_shell(fetched, sites, world):
+    site = sites({"/": "inside"})
+    world.sh(r"mkdir -p .neo/agents; printf -- '---\ntools: web_*\n---\nResearch.' > .neo/agents/web.md")
+    assert fetched(site.url, setup={"profile": "web"}).failed == [True] and not site.requests
 
 
 def test_a_request_goes_to_the_address_that_was_judged(fetched, sites, monkeypatch):

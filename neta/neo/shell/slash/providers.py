@@ -6,10 +6,9 @@ from contextlib import contextmanager
 
 from neta.base.errors import Refused
 from neta.base.text import one_line, unknown
-from neta.neo.config.load import PROVIDER_BOUND, load, save_user_config
+from neta.neo.config.load import PROVIDER_BOUND, save_user_config
 from neta.neo.config.model import Config
-from neta.neo.providers.catalog import PROVIDERS
-from neta.neo.providers.choose import _ollama_address
+from neta.neo.providers.catalog import PROVIDERS, address_of
 from neta.neo.providers.keys import Keys, codex_login_file, key_variable, what_is_missing
 from neta.neo.shell import status
 from neta.neo.shell.chat import Chat
@@ -35,10 +34,10 @@ def _settings_for(chat: Chat, name: str) -> Config:
     if conversation.config.provider == name:
         return conversation.config
     setup = conversation.setup
-    started = load(setup.directory, setup.overrides, setup.config_file).config
+    started = setup.load().config
     if started.provider == name:
         return started
-    return Config(provider=name, base_url=_ollama_address() if name == "ollama" else None)
+    return Config(provider=name)
 
 
 @contextmanager
@@ -80,7 +79,7 @@ def _describe(chat: Chat) -> None:
     config = chat.conversation.config
     if config.provider is None:
         raise Refused("No provider is chosen. Choose one with /setup.")
-    address = status.without_login(config.base_url or PROVIDERS[config.provider].base_url or "no address yet")
+    address = status.without_login(address_of(config) or "no address yet")
     chat.screen.say(f"{config.provider} · {status.model(chat.conversation)} · {address} · {_credentials(chat, config)}")
 
 

@@ -1,20 +1,16 @@
 """/session, /export and /compact."""
 
-import json
 import os
-import re
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.text import count, one_line
-from neta.neo.sessions import Session, Summary
+from neta.base.text import count
+from neta.neo.sessions import Session
 from neta.neo.shell import status
 from neta.neo.shell.chat import Chat
 from neta.neo.shell.commands import Command
 from neta.neo.shell.export import HEADING, as_markdown
-from neta.neo.shell.history import as_typed
 from neta.neo.shell.screen import Menu, Option
 from neta.neo.shell.words import first, whole
 from neta.neo.tools.textfile import replace, require_file
@@ -42,7 +38,7 @@ async def _pick(chat: Chat) -> str | None:
         Option(
             one.id,
             f"{'★' if one.id == current else ' '} {one.id}",
-            f"{time.strftime('%b %d %H:%M', time.localtime(one.updated))}  {_title(chat, one)}",
+            f"{time.strftime('%b %d %H:%M', time.localtime(one.updated))}  {one.title}",
         )
         for one in chat.conversation.sessions.summaries()
     ]
@@ -51,17 +47,6 @@ async def _pick(chat: Chat) -> str | None:
         return None
     hint = f"This is {current}. Switch with /session resume ID, or start afresh with /session new."
     return await chat.screen.pick(Menu("Sessions", options, hint, current))
-
-
-def _title(chat: Chat, summary: Summary) -> str:
-    if not re.search("<(phase|skill|file) ", summary.title):
-        return summary.title
-    with chat.conversation.sessions.find(summary.id).open("rb") as lines:
-        for line in lines:
-            with suppress(ValueError):
-                if b'"kind":"prompt"' in line:
-                    return one_line(as_typed(json.loads(line)["text"]), 80)
-    return summary.title
 
 
 def _switch(chat: Chat, session: Session) -> None:
