@@ -181,7 +181,9 @@ def _leader_settings(lead: Lead) -> Json:
         "UserPromptSubmit": [_hook("hook", "prompted")],
     }
     if lead.interactive:
-        hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS)]
+        # Without these words, the wake-up is shown to the person and to the model as a hook's complaint.
+        wording = {"rewakeSummary": "News from the team", "rewakeMessage": "News from your team."}
+        hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS, **wording)]
     config = _config_folder(lead)
     return {
         "disableAllHooks": False,

@@ -16,7 +16,7 @@ from neta.quick.commands import show
 @json_option
 def diff(worker: str, session: str | None, as_json: bool) -> None:
     """Show one writer's change, committed or not."""
-    ask_and_show(target_of(session, or_latest=True).id, "diff", {"workerId": worker}, as_json)
+    ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", {"workerId": worker}, as_json)
 
 
 @click.command()
@@ -25,10 +25,11 @@ def diff(worker: str, session: str | None, as_json: bool) -> None:
 @json_option
 def undo(worker: str, session: str | None, as_json: bool) -> None:
     """Take one writer's change back, sparing everyone else's."""
-    target = target_of(session)
+    target = target_of(session, anywhere=False)
     if target.socket:
-        ask_and_show(session, "undo", {"workerId": worker}, as_json)
+        ask_and_show(target.id, "undo", {"workerId": worker}, as_json)
         return
+    from neta.hub.opening import settle_after_crash
     from neta.hub.operations.changes import undo_in_closed_session
     from neta.launch.owner import refuse_workers
     from neta.launch.resuming import closed_session
@@ -39,6 +40,7 @@ def undo(worker: str, session: str | None, as_json: bool) -> None:
     lock = lock_directory(Path(closed_session(target.id).directory))
     try:
         with closing(Store.to_write(session_folder(target.id))) as store:
+            settle_after_crash(store)
             reply = undo_in_closed_session(store, worker)
     finally:
         os.close(lock)
@@ -50,7 +52,7 @@ def undo(worker: str, session: str | None, as_json: bool) -> None:
 @json_option
 def report(session: str | None, as_json: bool) -> None:
     """Print the session as Markdown, for a pull request."""
-    ask_and_show(target_of(session, or_latest=True).id, "report", {}, as_json)
+    ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "report", {}, as_json)
 
 
 @click.command("try", context_settings={"allow_interspersed_args": False})

@@ -1,7 +1,8 @@
 """What the commands share."""
 
+import io
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stderr
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,8 @@ def complete_session(context: click.Context, parameter: click.Parameter, typed: 
 
 def complete_worker(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     try:
-        workers = ask(context.params.get("session"), "workers", data=True)["data"]["workers"]
+        with redirect_stderr(io.StringIO()):
+            workers = ask(context.params.get("session"), "workers", data=True)["data"]["workers"]
     except Refused:
         return []
     return [worker["id"] for worker in workers if worker["id"].startswith(typed)]
@@ -36,21 +38,22 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 worker_argument = click.argument("worker", shell_complete=complete_worker)
 
 
-def target_of(session: str | None, or_latest: bool = False) -> Target:
+def target_of(session: str | None, anywhere: bool = True, or_latest: bool = False) -> Target:
     """With none live, this directory's latest closed session is suggested or, with `or_latest`, taken."""
     try:
-        return find_target(session)
+        return find_target(session, anywhere)
     except NoneLive as refusal:
         from neta.store.listing import list_sessions
 
         here = current_directory()
         rows = list_sessions(closed_too=True)
-        ours = [row["id"] for row in rows if row["directory"] and Path(row["directory"]) in (here, *here.parents)]
+        closed = [row for row in rows if row["directory"] and not row["live"]]
+        ours = [row["id"] for row in closed if Path(row["directory"]) in (here, *here.parents)]
         if not ours:
             raise
         if or_latest:
             return Target(ours[-1], None)
-        raise Refused(f"No session is live. For this directory's latest, add: --session {ours[-1]}") from refusal
+        raise Refused(f"No session is live here. For this directory's latest, add: --session {ours[-1]}") from refusal
 
 
 def ask(

@@ -56,7 +56,7 @@ def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str 
     return TIMED_OUT if answer["data"]["timedOut"] else 0
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @worker_argument
 @click.argument("message", nargs=-1, required=True)
 @session_option

@@ -53,7 +53,7 @@ class Background:
         try:
             with job.scope:
                 fate = (await run_command(self._trees, LEADER, program, job.log, seconds)).fate
-        except Refused as refusal:
+        except (Refused, OSError) as refusal:
             logging.error("%s", refusal)
             fate = f"could not start ({refusal})"
         finally:

@@ -141,11 +141,7 @@ class Crew:
             worker.reason, worker.ended_at, worker.stalled = encodable(ending.reason), session.now(), False
             worker.reported = worker.announced = False
             worker.findings += findings
-            worker.later_failure = (
-                ending.event is Event.FAIL and bool(worker.conversation) and not run.conversation.prompted
-            )
-            if run.conversation.prompted:
-                self._save_result(worker, run.conversation.reports)
+            self._save_result(worker, run.conversation.reports)
             session.store.transcripts.append(worker_id, Kind.HOST, f"{worker.state}: {worker.reason}".rstrip(": "))
             # A message that came as the last turn ended is not left lying.
             again = ending.event in (Event.FINISH, Event.ASK) and run.controls.steered and not self.closing
@@ -163,8 +159,13 @@ class Crew:
             self._break_chain(worker)
 
     def _save_result(self, worker: Worker, reports: list[str]) -> None:
-        earlier = self._workers.result(worker.id) if worker.unread_result else None
-        self._workers.set_result(worker.id, "\n\n".join(filter(None, [earlier, *reports])))
+        earlier = self._workers.result(worker.id)
+        worker.earlier_result = bool(earlier) and not reports and worker.state is not State.DONE
+        worker.later_failure = worker.state is State.FAILED and (worker.earlier_result or worker.was_done)
+        worker.was_done |= worker.state is State.DONE
+        if not worker.earlier_result and (reports or earlier or worker.conversation):
+            kept = [earlier] if earlier and worker.unread_result else []
+            self._workers.set_result(worker.id, "\n\n".join([*kept, *reports]))
         worker.unread_result = False
 
     def _break_chain(self, cause: Worker) -> None:

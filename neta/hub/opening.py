@@ -32,23 +32,36 @@ async def open_session(session_id: str, directory: Path, socket: str, just_crash
         store.set_fact(Slot())
     install_command(folder)
     session = Session(project, store, trees, sandbox, socket)
-    await _interrupt_leftovers(session, just_crashed)
+    if just_crashed:
+        await _record_last_changes(session)
+    _interrupt_leftovers(store)
     return session
 
 
-async def _interrupt_leftovers(session: Session, just_crashed: bool) -> None:
-    """Nothing is run again by itself."""
+def settle_after_crash(store: Store) -> None:
+    """For a command that writes to a closed session, with the directory's lock held."""
+    Trees(store.folder).end_leftovers()
+    _interrupt_leftovers(store)
+
+
+async def _record_last_changes(session: Session) -> None:
     workers = session.store.workers
     for worker in workers.in_states(ACTIVE):
-        findings = []
         for before in [before for before, after in workers.spans(worker.id) if after is None]:
-            if just_crashed:
-                findings = await close_span(session, worker, Snapshot.model_validate_json(before))
-            else:  # anyone may have changed the tree since, and undo must never take that for this writer's
-                workers.drop_open_span(worker.id)
-                findings = ["its last changes were not recorded; look at `git status` and `git log`"]
+            findings = await close_span(session, worker, Snapshot.model_validate_json(before))
+            with workers.editing(worker.id) as stored:
+                stored.findings += findings
+
+
+def _interrupt_leftovers(store: Store) -> None:
+    """Nothing is run again by itself."""
+    workers = store.workers
+    for worker in workers.in_states(ACTIVE):
         with workers.editing(worker.id) as stored:
+            # Anyone may have changed the tree since, and undo must never take that for this writer's.
+            if any(after is None for _, after in workers.spans(worker.id)):
+                workers.drop_open_span(worker.id)
+                stored.findings.append("its last changes were not recorded; look at `git status` and `git log`")
             stored.move(Event.INTERRUPT)
             stored.reason = "the session's hub died while it was at work; neta_send revives it"
-            stored.findings += findings
             stored.stalled = stored.reported = stored.announced = False

@@ -36,15 +36,15 @@ async def serve(hub: Hub, listener: socket.socket) -> None:
 
 
 async def _serve_one(hub: Hub, connection: socket.socket) -> None:
-    with connection:
-        stream = Pipe(connection.dup().detach())
-        try:
-            with suppress(anyio.BrokenResourceError):
-                await _converse(hub, connection, stream)
-        except Exception:
-            logging.exception("a connection failed")
-        finally:
-            stream.close()
+    stream = Pipe(connection.fileno())
+    try:
+        with suppress(anyio.BrokenResourceError):
+            await _converse(hub, connection, stream)
+    except Exception:
+        logging.exception("a connection failed")
+    finally:
+        connection.detach()  # the stream closes the descriptor
+        stream.close()
 
 
 async def _converse(hub: Hub, connection: socket.socket, stream: Pipe) -> None:

@@ -43,7 +43,7 @@ class Owner:
         self._listener, self.socket = _listen(self.folder)
         self._leader: int | None = None
         self._turn = threading.Lock()
-        self._closing = False
+        self._opened = self._closing = False
         self._supervisor: threading.Thread | None = None
         self._hub = self._start_hub(restarted=False)
 
@@ -55,17 +55,12 @@ class Owner:
 
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
         descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
-        orders: dict[str, object] = {
-            "id": self.id,
-            "directory": str(self.directory),
-            "socket": self.socket,
-            "restarted": restarted,
-        }
-        orders["mux"] = self._mux[0]
+        place = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "mux": self._mux[0]}
+        orders = {**place, **descriptors, "restarted": restarted}
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(
-                own_command(json.dumps(orders | descriptors), module="neta.hub"),
+                own_command(json.dumps(orders), module="neta.hub"),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -75,7 +70,8 @@ class Owner:
                 env={**os.environ, **moved_home, HUB_MARK: self.id},
                 start_new_session=True,  # the terminal's signals are the leader's
             )
-        registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
+        if not self._closing:
+            registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
         return hub
 
     def await_hub(self) -> list[str]:
@@ -87,6 +83,7 @@ class Owner:
         self.keep |= not line
         if "error" in answer:
             raise Refused(answer["error"])
+        self._opened = True
         return list(answer["warnings"])
 
     @property
@@ -133,6 +130,12 @@ class Owner:
         if self._hub.stdin:
             self._hub.stdin.close()
 
+    def _settle(self) -> None:
+        """After a crash, one more hub ends what is left and records the writer's changes, while the lock is ours."""
+        self._listener, _ = _bind(Path(self.socket).parent)
+        with self._listener:
+            self._start_hub(restarted=True).communicate()
+
     def close(self) -> int:
         """End the session, and return the hub's exit code."""
         with self._turn:
@@ -147,6 +150,8 @@ class Owner:
             self._listener.close()
             with suppress(OSError):
                 registry.withdraw(self.directory)
+                if code != 0 and self._opened and self.keep:
+                    self._settle()
             Path(self.socket).unlink(missing_ok=True)
             if Path(self.socket).parent != self.folder:
                 shutil.rmtree(Path(self.socket).parent, ignore_errors=True)

@@ -13,6 +13,7 @@ from neta.quick.wire import REQUEST_LIMIT, hang_up, open_line
 
 REPLAYED = "neta-relay-replay"
 RECONNECT_TRIES = 5
+PARTING_SECONDS = 1
 LOST = "The session's hub stopped during this call, which may or may not have taken effect. See neta_status."
 
 
@@ -29,6 +30,7 @@ class Relay:
         self._path, self._reconnects = path, reconnects
         self._connection, self._lines, _ = open_line(path, "mcp")
         self._sending = threading.Lock()
+        self._answered = threading.Condition()
         self._in_flight: dict[str, object] = {}  # request ids, by their JSON
         self._handshake: list[dict[str, object]] = []
         self._host_left = False
@@ -51,6 +53,8 @@ class Relay:
         with open(0, "rb", closefd=False) as stdin:
             while line := stdin.readline(REQUEST_LIMIT + 1):
                 self._pass_request(line, stdin)
+        with self._answered:  # a script may close our stdin right after its last request
+            self._answered.wait_for(lambda: not self._in_flight, PARTING_SECONDS)
         with self._sending, suppress(OSError):
             self._host_left = True
             self._connection.shutdown(socket.SHUT_WR)
@@ -87,6 +91,8 @@ class Relay:
             if "method" not in message:
                 self._in_flight.pop(json.dumps(message.get("id")), None)
             _emit(line)
+            with self._answered:
+                self._answered.notify()
 
     def _fail_calls(self) -> None:
         for request in self._in_flight.values():

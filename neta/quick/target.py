@@ -1,11 +1,13 @@
 """Which session a command means."""
 
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from neta.base.errors import Refused
 from neta.base.home import current_directory
+from neta.base.text import one_line
 from neta.store.registry import live_sessions, session_named
 
 
@@ -23,7 +25,7 @@ class Target(NamedTuple):
         return self.socket
 
 
-def find_target(prefix: str | None) -> Target:
+def find_target(prefix: str | None, anywhere: bool = True) -> Target:
     """The one named; else the one that we run inside; else this directory's, or one above it; else the only one."""
     if prefix is None and (inside := os.environ.get("NETA_SOCKET")) and os.path.exists(inside):
         return Target(os.environ.get("NETA_SESSION", ""), inside)
@@ -31,15 +33,17 @@ def find_target(prefix: str | None) -> Target:
     if prefix is not None:
         session_id = session_named(prefix)
         return Target(session_id, next((session.socket for session in live if session.id == session_id), None))
-    if not live:
+    here = current_directory() if live else Path()
+    if above := [session for session in live if Path(session.directory) in (here, *here.parents)]:
+        nearest = max(above, key=lambda session: len(session.directory))
+        return Target(nearest.id, nearest.socket)
+    if not (live and anywhere):
         raise NoneLive(
-            "No session is live. Start one with `neta`, or read a closed one with --session ID (`neta sessions --all`)."
+            f"No session is live{' here' if live else ''}. Start one with `neta`, or name one with --session ID "
+            "(`neta sessions --all`)."
         )
     if len(live) > 1:
-        here = current_directory()
-        above = [session for session in live if Path(session.directory) in (here, *here.parents)]
-        if not above:
-            ids = ", ".join(session.id for session in live)
-            raise Refused(f"Several sessions are live, and none in this directory. Add --session with one of: {ids}.")
-        live = [max(above, key=lambda session: len(session.directory))]
+        ids = ", ".join(session.id for session in live)
+        raise Refused(f"Several sessions are live, and none in this directory. Add --session with one of: {ids}.")
+    print(f"neta: Using the only live session, in {one_line(live[0].directory)}.", file=sys.stderr)
     return Target(live[0].id, live[0].socket)

@@ -3,7 +3,7 @@
 At every moment each commit is on the worktree's branch, so a crash loses none, and each step can be repeated.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -129,8 +129,11 @@ def unlanded(worktree: Worktree) -> tuple[Snapshot, Snapshot]:
     return Snapshot(head=git.text("merge-base", _head(checkout), _head(git)), branch=worktree.branch), take(git)
 
 
-def remove(worktree: Worktree) -> str | None:
-    """Delete the worktree and its branch and return None; or keep both, and return a sentence that says why."""
+def remove(worktree: Worktree, litter: Collection[str] = ()) -> str | None:
+    """Delete the worktree and its branch and return None; or keep both, and return a sentence that says why.
+
+    `litter` names untracked paths that are nobody's work.
+    """
     try:
         checkout, git = _open(worktree)
     except Refused as gone:
@@ -139,13 +142,13 @@ def remove(worktree: Worktree) -> str | None:
     state, head = take(git), _head(checkout)
     if state.unfinished:
         return f"{kept} a {state.unfinished} is unfinished there."
-    if state.dirty:
-        return f"{kept} it has uncommitted changes to {listing(state.dirty)}."
+    if work := [name for name, file in state.files.items() if name not in litter or file.committed or file.staged]:
+        return f"{kept} it has uncommitted changes to {listing(work)}."
     branch_tip = git.commit_of(f"refs/heads/{worktree.branch}")
     if unmerged := int(git.text("rev-list", "--count", f"^{head}", *filter(None, (state.head, branch_tip)), "--")):
         return f"{kept} it has {count(unmerged, 'unmerged commit')}."
     try:
-        checkout.run("worktree", "remove", str(worktree.folder))
+        checkout.run("worktree", "remove", *(["--force"] if state.dirty else []), str(worktree.folder))
     except GitFailed as refusal:
         return f"{kept} {refusal}"
     if branch_tip:

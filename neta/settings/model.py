@@ -7,17 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from neta.base.tiers import tier_named
-from neta.settings.validation import Saved
+from neta.settings.validation import Saved, listed
 
 Value = TypeVar("Value")
 
 
 def _lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _as_text(value: object) -> object:
@@ -48,7 +44,8 @@ def _by_tier(value: object) -> object:
 
 
 Word = Annotated[str, BeforeValidator(_as_text), AfterValidator(_without_nul)]
-Words = Annotated[list[Word], BeforeValidator(_listed)]
+Words = Annotated[list[Word], BeforeValidator(listed)]
+Commands = Annotated[Words, AfterValidator(lambda lines: [line for line in lines if line.strip()])]
 ModelId = Annotated[str, AfterValidator(_model_id)]
 BackendName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
 Variable = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
@@ -69,12 +66,12 @@ class LeaderSettings(Section):
 
 
 class WriterSettings(Section):
-    deny: Words = Field(["git push", "sudo"], description="Command prefixes that no worker may run.")
+    deny: Commands = Field(["git push", "sudo"], description="Command prefixes that no worker may run.")
 
 
 class CopySettings(Section):
     ignored: Words = Field([], alias="copy", description="Ignored paths to copy into a worktree or a try copy.")
-    setup: Words = Field([], description="Shell commands that make such a copy ready to build.")
+    setup: Commands = Field([], description="Shell commands that make such a copy ready to build.")
 
 
 class MuxSettings(Section):
@@ -125,5 +122,5 @@ class Settings(Section):
     tiers: ByTier[TierSettings] = Field({}, description="What each tier runs on.")
     backends: dict[BackendName, BackendSettings] = Field({}, description="Built-in backends, and any ACP agent.")
     limits: LimitSettings = LimitSettings()
-    verify: Words = Field([], description="Shell commands that check every writer's work, unless it has its own.")
+    verify: Commands = Field([], description="Shell commands that check every writer's work, unless it has its own.")
     notifications: bool = Field(True, description="Notify when a worker is blocked or the last one ends.")

@@ -42,6 +42,11 @@ def validate(model: type[Model], data: object, source: str) -> Model:
         raise Refused(f"{source}: " + " ".join(_explain(model, fault) for fault in faults[:FAULTS_SHOWN])) from error
 
 
+def listed(value: object) -> object:
+    """One string where a list of them belongs."""
+    return [value] if isinstance(value, str) else value
+
+
 def _folded(key: str) -> str:
     return key.strip().lower().replace("_", "").replace("-", "")
 

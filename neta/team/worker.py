@@ -31,11 +31,14 @@ class Worker(BaseModel):
 
     state: State = State.QUEUED
     reason: str = ""  # why it is blocked, failed or was stopped
-    later_failure: bool = False  # it had ended, and could not be revived
+    later_failure: bool = False  # it had a result, and failed when it was revived
+    earlier_result: bool = False  # its result is from before its last revival, which gave none
+    was_done: bool = False
     stalled: bool = False
     progress: str = ""
     findings: list[str] = []  # what the host itself saw: commits, leftovers, checks
     left: list[str] = []  # uncommitted paths that are its own, should it be revived
+    litter: list[str] = []  # those in its worktree that the set-up and the checks made
     verified: bool | None = None
     usage: Usage = Usage()
     undone: int = 0  # how many of its spans of writing have been taken back

@@ -15,6 +15,7 @@ from neta.hub.operations.steer import refuse_over_cap
 from neta.hub.running.checks import refuse_denied
 from neta.hub.running.controls import Ending
 from neta.hub.session import Session
+from neta.settings.validation import listed
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
 from neta.team.budget import Budget
@@ -28,10 +29,6 @@ ACTIVE_LIMIT = 2000
 _LIKE_AN_ID = re.compile(r"(r[ow]|bg)\d+", re.IGNORECASE)
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 class Order(Arguments):
     role: Word
     tier: Annotated[str, AfterValidator(tier_named)]
@@ -40,11 +37,11 @@ class Order(Arguments):
     writer: bool = Field(False, description="May change files")
     backend: Word = Field("", description="Only if the user names one")
     note: Word = Field("", description="Id of the open note that this answers")
-    verify: Annotated[list[Remark], BeforeValidator(_listed)] | None = Field(
+    verify: Annotated[list[Remark], BeforeValidator(listed)] | None = Field(
         None, max_length=20, description="Shell commands that the host runs at the end; failures go back to the worker"
     )
     verify_attempts: int = Field(3, ge=1, le=20)
-    after: Annotated[list[Word], BeforeValidator(_listed)] = Field(
+    after: Annotated[list[Word], BeforeValidator(listed)] = Field(
         [], max_length=BATCH_LIMIT, description="Ids or names to wait for; their reports join the prompt"
     )
     budget: Budget | None = Field(None, description="Past it the worker is blocked")

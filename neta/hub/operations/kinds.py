@@ -113,7 +113,7 @@ def reading(arguments: type[Given], reader: Callable[[Store, Given], Reply], des
 
 
 def _without_nulls(value: object, depth: int = 4) -> object:
-    """Some models fill in every field, with null for those that they do not mean."""
+    """Some models fill in every field, with null or "" for those that they do not mean."""
     if depth and isinstance(value, dict):
-        return {key: _without_nulls(inner, depth - 1) for key, inner in value.items() if inner is not None}
+        return {key: _without_nulls(inner, depth - 1) for key, inner in value.items() if inner not in (None, "")}
     return [_without_nulls(inner, depth - 1) for inner in value] if depth and isinstance(value, list) else value

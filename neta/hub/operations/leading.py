@@ -85,7 +85,7 @@ async def _wake_by_command(hub: Hub) -> None:
             done = await run_command(session.trees, LEADER, program, session.folder / "wake.log", WAKE_SECONDS)
             if done.code != 0:
                 logging.error("waking the leader %s: %s", done.fate, excerpt(done.log, 2000))
-    except Refused as refusal:
+    except (Refused, OSError) as refusal:
         logging.error("cannot wake the leader: %s", refusal)
 
 

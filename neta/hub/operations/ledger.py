@@ -84,19 +84,20 @@ def _changed(store: Store, goal: Goal | None, given: GoalChange) -> Goal | None:
     goal = rules.changeable(goal, given.expected_revision)
     if given.original_intent not in (None, goal.original_intent):
         raise Refused("The original intent never changes. Put the new understanding in workingObjective.")
+    if given.discovery_policy:
+        goal = rules.set_policy(goal, given.discovery_policy)
+    if given.working_objective:
+        goal = rules.revise(goal, given.working_objective, reason)
     match given.op:
         case "revise":
-            return rules.revise(goal, _required(given.working_objective, "workingObjective", given), reason)
-        case "resolve-discovery":
-            return rules.revise(goal, given.working_objective or goal.working_objective, reason)
+            _required(given.working_objective, "workingObjective", given)
         case "set-discovery-policy":
-            if given.discovery_policy is None:
-                raise Refused("op=set-discovery-policy needs discoveryPolicy: allowed or locked.")
-            return rules.set_policy(goal, given.discovery_policy)
+            _required(given.discovery_policy, "discoveryPolicy (allowed or locked)", given)
         case "complete" if (pending := store.discoveries.pending()) and not reason:
             raise Refused(f"Discovery {pending[0].id} is unresolved. Resolve it, or give a reason to complete anyway.")
-        case _:
+        case "complete" | "stop":
             return rules.end(goal, "complete" if given.op == "complete" else "stopped", reason)
+    return goal
 
 
 NOTE = Operation(Noting, note, "Open or close a note: parked work, a pending decision, a follow-up.")

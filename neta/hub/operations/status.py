@@ -40,6 +40,8 @@ def status(store: Store, given: Viewing) -> Reply:
     if given.note_id:
         note = store.notes.get(given.note_id)
         return Reply(render.note(store, note, len(note.text)), {"notes": [render.note_json(note)]})
+    if given.state and given.view not in ("summary", "workers"):
+        raise Refused(f"state filters workers, not {given.view}. Leave it out, or use view=workers.")
     if given.view == "workers" or given.worker_id or given.state:
         return page_of_workers(store, given)
     if given.view == "notes":

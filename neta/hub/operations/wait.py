@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import Annotated
 
 import anyio
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from neta.base.errors import Refused
 from neta.base.text import clip, unknown
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Caller, Operation, Reply, Word
 from neta.hub.waking import needs_leader
+from neta.settings.validation import listed
 from neta.store.records import Entry, Rooms
 from neta.store.store import Store
 from neta.store.transcripts import room_stream
@@ -24,7 +26,9 @@ POSTS_SHOWN = 30
 
 
 class Waiting(Arguments):
-    worker_ids: list[Word] = Field([], max_length=2000, description="Default: all whose outcome you have not had")
+    worker_ids: Annotated[list[Word], BeforeValidator(listed)] = Field(
+        [], max_length=2000, description="Default: all whose outcome you have not had"
+    )
     timeout_seconds: float = Field(600, ge=0)
     first: bool = Field(False, description="Return as soon as one ends")
     room_events: bool | Word = Field(False, description="Also return on a post: true, or a room's name")
@@ -85,7 +89,17 @@ class _Watch:
             return True
         if self._given.first and any(map(self._is_news, self.workers)):
             return True
-        return not any(worker.active for worker in self.workers)
+        stuck = self.stuck()
+        return not any(worker.active and worker.id not in stuck for worker in self.workers)
+
+    def stuck(self) -> dict[str, str]:
+        """The queued workers that cannot start until a blocked one is answered, each with that one."""
+        known = [*self.workers, *self.upstream]
+        cause = {worker.id: worker.id for worker in known if worker.state is State.BLOCKED}
+        waiting = [worker for worker in known if cause and worker.state is State.QUEUED and not worker.conversation]
+        while more := {w.id: cause[i] for w in waiting if w.id not in cause for i in w.after if i in cause}:
+            cause |= more
+        return {worker.id: cause[worker.id] for worker in waiting if worker.id in cause}
 
     def shown(self) -> list[Worker]:
         return [*self.workers, *self.alarms(self.upstream)]
@@ -132,7 +146,12 @@ def _reply(watch: _Watch, seconds: float) -> Reply:
     if stalled := [worker.id for worker in active if worker.stalled]:
         cure = "A long command looks the same. See neta_inspect, then wait again, neta_send or neta_kill."
         parts.append(f"Stall: no sign of life from {', '.join(stalled)} for limits.stallSeconds. {cure}")
-    if active:
+    if stuck := watch.stuck():
+        blockers = ", ".join(sorted(set(stuck.values())))
+        parts.append(
+            f"Held up by {blockers}, which is blocked: {', '.join(stuck)}. Answer with neta_send, or neta_kill."
+        )
+    if active := [worker for worker in active if worker.id not in stuck]:
         opening = f"Timed out after {seconds:g} s; nothing was stopped. " if timed_out else ""
         parts.append("\n".join([f"{opening}Still at work:", *map(render.row, active)]))
     text = "\n\n".join(parts) or "Nothing to wait for: no worker is at work, and every outcome has been given."

@@ -105,6 +105,8 @@ class Conversation:
         session, controls = self._session, self._controls
         messages = [*filter(None, [self.feedback]), *session.store.workers.messages(self._id)]
         if worker.conversation is None:
+            if not self._takeover and session.store.transcripts.prompts(self._id):  # it moved, then failed to start
+                self._takeover = briefing.takeover(session, worker, "its backend failed", [])
             context = briefing.opening(session, worker, agent.backend, self._workspace.describe(), self._takeover)
             controls.notices.clear()
         else:
@@ -144,7 +146,7 @@ class Conversation:
         if not worker.verify:
             return Ending(Event.FINISH)
         miss = None
-        async with task_group() as tasks:
+        async with self._workspace.checking(), task_group() as tasks:
             tasks.start_soon(self._give_way_to_messages, tasks.cancel_scope)
             miss = await first_miss(self._session, self._id, job, worker.verify)
             tasks.cancel_scope.cancel()

@@ -50,12 +50,15 @@ class Isolation(Workspace):
             with session.store.workers.editing(worker_id) as worker:
                 worker.worktree = self._worktree.model_dump(mode="json")
         self.directory = self._worktree.cwd
-        if fresh or not self._worker.conversation:
+        untouched = fresh or not session.store.transcripts.prompts(worker_id)
+        if untouched:
             at_top = replace(job(), directory=self._worktree.folder)
             if miss := await first_miss(session, worker_id, at_top, copies.setup):
                 raise Refused(f"its worktree could not be set up (copies.setup): {miss}")
         now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        self._untracked = [path for path in now.dirty if path not in self._worker.left]
+        self._untracked = now.dirty if untouched else self._worker.litter
+        with session.store.workers.editing(worker_id) as worker:
+            worker.litter = self._untracked
 
     def describe(self) -> str:
         assert self._worktree
@@ -70,11 +73,15 @@ class Isolation(Workspace):
         assert self._worktree
         span = await anyio.to_thread.run_sync(worktrees.unlanded, self._worktree)
         own = self._worker.model_copy(update={"left": []})
-        return (await anyio.to_thread.run_sync(handoff_lines, self.directory, own, *span))[0]
+        return (await anyio.to_thread.run_sync(handoff_lines, self.directory, own, *span, self._litter))[0]
+
+    @property
+    def _litter(self) -> set[str]:
+        return {*self._untracked, *self._by_checks}
 
     async def _left(self) -> list[str]:
         now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        return [path for path in now.dirty if path not in self._untracked]
+        return [path for path in now.dirty if path not in self._litter]
 
     async def land(self, verify: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
         """With the writer slot held. None if the checks failed after the rebase, and have gone back to the worker."""
@@ -131,8 +138,9 @@ class Isolation(Workspace):
             return []
         lines = self._landed if self._landed is not None else await self.so_far()
         left = await self._left()
-        kept = await anyio.to_thread.run_sync(worktrees.remove, self._worktree)
+        kept = await anyio.to_thread.run_sync(worktrees.remove, self._worktree, self._litter)
         with self._session.store.workers.editing(self._worker.id) as worker:
             worker.left, worker.worktree = left, worker.worktree if kept else None
+            worker.litter = sorted(self._litter)
         where = "landed in the checkout" if self._landed is not None else "not landed"
         return [where, *lines, *filter(None, [kept])]

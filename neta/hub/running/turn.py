@@ -21,6 +21,7 @@ from neta.team.lifecycle import Event
 from neta.team.worker import Worker
 
 SETTLE_SECONDS = 1.0  # an agent that is cancelled before it has taken a prompt in may forget that prompt
+LAST_WORD_SECONDS = 0.5  # a cost that passes a budget may be the last thing that a finished turn reports
 CANCEL_SECONDS = 2.0
 CANCEL_TRIES = 2
 STEERED = Ending(Event.SEND)
@@ -79,8 +80,8 @@ class Turn:
         if self._controls.question is not None:
             return Outcome(Ending(Event.ASK, self._controls.question), spent=spent)
         completed = reason == "end_turn" and (self.text or recorder.used_tools)
-        # Some agents answer a cancel with an empty end_turn. A turn that did finish is not undone by a late cancel.
-        if self._stop and not (completed and self.text):
+        # Some agents answer a cancel with end_turn, so that proves nothing. Before a message, it keeps the text.
+        if self._stop and not (self._stop is STEERED and completed and self.text):
             return Outcome(STEERED if self._controls.steered else self._stop, spent=spent)
         refusal = recorder.refusal if reason == "cancelled" or not self.text else ""
         if completed:
@@ -95,20 +96,21 @@ class Turn:
         while True:
             self._save_cost()
             now = time.monotonic()
-            self._stop = self._reason_to_stop()
+            stop = self._reason_to_stop()
             settled = self._recorder.active or now >= began + SETTLE_SECONDS
-            if self._stop and (settled or self._stop is not STEERED):
+            if stop and (settled or stop is not STEERED):
                 break
             self._set_stalled(now >= controls.heard_at + stall_seconds)
-            deadlines = [began + SETTLE_SECONDS if self._stop else math.inf]
+            deadlines = [began + SETTLE_SECONDS if stop else math.inf]
             deadlines.append(math.inf if controls.stalled else controls.heard_at + stall_seconds)
             if self._worker.budget and self._worker.budget.seconds and controls.granted_at:
                 deadlines.append(controls.granted_at + self._worker.budget.seconds)
-            self._stop = None
             with anyio.move_on_after(min(deadlines) - now):
                 await controls.poked.wait()
 
-        self._commands_cut = self._recorder.used_tools
+        if stop.event is Event.ASK and controls.question is None:
+            await anyio.sleep(LAST_WORD_SECONDS)
+        self._stop, self._commands_cut = stop, self._recorder.used_tools
         for _ in range(CANCEL_TRIES):
             with anyio.move_on_after(CANCEL_SECONDS):
                 await self._agent.cancel()

@@ -1,6 +1,7 @@
 """Where a worker works, and what it changed there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
@@ -30,6 +31,7 @@ class Workspace:
         self._session, self._worker = session, worker
         self.directory: Path = session.project.directory
         self.surveyed = anyio.Event()
+        self._by_checks: set[str] = set()  # uncommitted paths that the host's own commands made
 
     @property
     def protected(self) -> list[Path]:
@@ -41,6 +43,17 @@ class Workspace:
     async def survey(self) -> None:
         """Runs while the agent starts, and before its prompt."""
         self.surveyed.set()
+
+    @asynccontextmanager
+    async def checking(self) -> AsyncIterator[None]:
+        """Around the host's checks, so that a writer is not blamed for their litter."""
+        before = await anyio.to_thread.run_sync(snapshot, self.directory) if self._worker.writer else None
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                if before and (after := await anyio.to_thread.run_sync(snapshot, self.directory)):
+                    self._by_checks |= after.files.keys() - before.files.keys()
 
     def describe(self) -> str:
         holder = self._session.store.slot().holder
@@ -98,16 +111,16 @@ class Checkout(Workspace):
             return []
         if self._before is None:
             return ["changes are not tracked here: this is no git repository"]
-        return await close_span(self._session, self._worker, self._before)
+        return await close_span(self._session, self._worker, self._before, self._by_checks)
 
 
-async def close_span(session: Session, worker: Worker, before: Snapshot) -> list[str]:
+async def close_span(session: Session, worker: Worker, before: Snapshot, by_checks: Collection[str] = ()) -> list[str]:
     directory, workers = session.project.directory, session.store.workers
     try:
         after = await anyio.to_thread.run_sync(snapshot, directory)
         if after is None:
             raise Refused("the repository is gone.")
-        lines, left = await anyio.to_thread.run_sync(handoff_lines, directory, worker, before, after)
+        lines, left = await anyio.to_thread.run_sync(handoff_lines, directory, worker, before, after, by_checks)
     except (Refused, OSError) as error:
         workers.drop_open_span(worker.id)
         return [f"its changes are unknown: {error}"]
@@ -117,9 +130,13 @@ async def close_span(session: Session, worker: Worker, before: Snapshot) -> list
     return lines
 
 
-def handoff_lines(directory: Path, worker: Worker, before: Snapshot, after: Snapshot) -> tuple[list[str], list[str]]:
+def handoff_lines(
+    directory: Path, worker: Worker, before: Snapshot, after: Snapshot, by_checks: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
     """The report's lines, and the uncommitted paths that are this writer's."""
     handoff = _without_own(compare(directory, before, after), set(worker.left), after)
+    litter = [path for path in handoff.left if path in by_checks]
+    handoff = handoff.model_copy(update={"left": [path for path in handoff.left if path not in by_checks]})
     found: dict[str, Sequence[object]] = {
         "commits": handoff.commits,
         "tests weakened": handoff.weakened,
@@ -127,6 +144,7 @@ def handoff_lines(directory: Path, worker: Worker, before: Snapshot, after: Snap
         "committed changes that were already dirty before it began, and not its own": handoff.swept,
         "discarded changes that were dirty before it began": handoff.discarded,
         "dirty before it began, and untouched": handoff.inherited,
+        "made by the host's checks": litter,
     }
     lines = [f"{label}: {names(items)}" for label, items in found.items() if items]
     if handoff.left:

@@ -1,0 +1,119 @@
+"""Endings that could pass for something else, and commands that could reach the wrong place."""
+
+import json
+import os
+import resource
+import signal
+import socket
+
+from fixtures.rig import until
+
+COMMIT = "touch $NETA_WORKER_ID.txt && git add $NETA_WORKER_ID.txt && git commit -qm $NETA_WORKER_ID"
+
+
+def test_a_turn_cut_by_its_budget_is_blocked_whatever_the_agent_calls_it(world):
+    spent = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": 3, "currency": "USD"}}
+    world.script("ro1", ["say", "Let me begin."], ["gate", "never"], offers=["end_turn on cancel"])
+    world.script("ro2", ["say", "All of it."], ["update", spent])
+    leader = world.lead()
+    leader.delegate({"budget": {"seconds": 0.5}}, {"budget": {"usd": 1}})
+    leader.wait("ro1")
+    leader.wait("ro2")
+    assert [row["state"] for row in world.workers().values()] == ["blocked", "done"]
+
+
+def test_a_revival_that_crashes_keeps_the_earlier_result_and_stays_in_the_summary(world):
+    world.script("ro1", ["say", "the report"], on={"again": [["exit", 1]]})
+    leader = world.lead()
+    leader.wait(*leader.delegate({}).ids)
+    leader.ok("neta_send", workerId="ro1", message="again")
+    assert "before this, the worker said:\nthe report" in leader.wait().text and leader.ok("neta_status").ids == ["ro1"]
+
+
+def test_a_wait_that_only_a_blocked_worker_could_end_says_so_at_once(world):
+    world.script("ro1", ["sh", "neta blocked why"], ["gate", "never"])
+    leader = world.lead()
+    leader.delegate({}, {"after": ["ro1"]}, {"after": ["ro2"]})
+    leader.wait("ro1")
+    text = leader.wait("ro3", seconds=600).text
+    assert "Held up by ro1" in text and "Timed out" not in text
+
+
+def test_what_the_checks_leave_is_not_the_writers_and_does_not_stop_a_landing(world):
+    world.script("default", ["sh", COMMIT], ["say", "ok"])
+    leader = world.lead()
+    for order in ({"isolated": True}, {}):
+        text = leader.wait(*leader.delegate({"writer": True, "verify": ["touch litter"], **order}).ids).text
+        assert " done (" in text and "uncommitted changes" not in text
+    assert "made by the host's checks: litter" in text and len(world.sh("git worktree list").splitlines()) == 1
+
+
+def test_a_blank_check_verifies_nothing(world):
+    world.settings["verify"] = " "
+    world.save_settings()
+    leader = world.lead()
+    assert "not verified" in leader.wait(*leader.delegate({"writer": True}).ids).text
+
+
+def test_undo_and_report_never_take_another_directorys_session_unasked(world):
+    world.script("default", ["sh", COMMIT], ["say", "ok"])
+    leader = world.lead()
+    leader.wait(*leader.delegate({"writer": True}).ids)
+    elsewhere, world.repo = world.repo, world.scripts
+    assert [world.run("neta", *words).returncode for words in (["undo", "rw1"], ["report"])] == [1, 1]
+    assert (elsewhere / "rw1.txt").exists() and str(elsewhere) in world.run("neta", "inspect", "rw1").stderr
+
+
+def test_after_its_hub_dies_a_bare_session_ends_what_is_left_and_its_writer_can_be_undone(world):
+    world.script("rw1", ["sh", COMMIT], ["daemon", "sleep 4321"], ["stubborn"], ["gate", "never"])
+    leader = world.lead()
+    leader.delegate({"writer": True})
+    world.saw("at:never")
+    (live,) = world.json("neta", "sessions")["sessions"]
+    for pid in (live["pid"], *world.running("keeper.py")):
+        os.kill(pid, signal.SIGKILL)
+    assert leader.process.wait(90) == 1 and not world.processes()
+    assert world.run("neta", "undo", "rw1", "--session", live["id"]).returncode == 0
+    assert world.sh("ls").split() == ["README.md"]
+
+
+def test_running_out_of_descriptors_does_not_end_the_session(world):
+    world.script("ro1", ["gate", "go"], ["say", "unharmed"])
+    leader = world.lead()
+    leader.delegate({})
+    world.saw("at:go")
+    (live,) = world.json("neta", "sessions")["sessions"]
+    resource.prlimit(live["pid"], resource.RLIMIT_NOFILE, (64, 64))
+    folder = world.home / ".neta/sessions" / live["id"]
+    callers = [socket.socket(socket.AF_UNIX) for _ in range(80)]
+    for caller in callers:
+        caller.connect(str(folder / "hub.sock"))
+    until(lambda: "cannot accept" in (folder / "hub.log").read_text(), "the hub running out")
+    for caller in callers:
+        caller.close()
+    world.open_gate("go")
+    assert "unharmed" in leader.wait("ro1").text
+
+
+def test_fields_that_a_model_fills_in_or_combines_are_neither_refused_nor_dropped(world):
+    leader = world.lead()
+    leader.ok("neta_note", text="x", close="")
+    leader.ok("neta_note", text="", close="n1")
+    leader.ok("neta_goal", op="init", originalIntent="a")
+    text = leader.ok("neta_goal", op="revise", workingObjective="b", discoveryPolicy="locked").text
+    assert "revision 2, discoveries locked" in text
+    leader.delegate({}, team="", seed="")
+    assert "ro1 finished" in leader.ok("neta_wait", workerIds="ro1", roomEvents="").text
+    world.run("neta", "send", "ro1", "use", "-h", "here")
+    until(lambda: "use -h here" in world.saw("prompt")["text"], "the message arriving")
+
+
+def test_requests_piped_into_neta_mcp_are_answered_before_it_ends(world):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "x", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "neta_note", "arguments": {"text": "x"}}},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
+    assert "Opened note n1" in world.run("neta", "mcp", stdin=lines).stdout
