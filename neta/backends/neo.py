@@ -11,6 +11,7 @@ from neta.backends.failures import Cause
 from neta.backends.orders import EXEC_TOOL, SERVER, Job, Lead, Start
 from neta.base.files import write_private
 from neta.base.home import own_command
+from neta.neo.config.load import file_in_force
 from neta.neo.providers.choose import choose_provider, provider_problem
 
 _REFUSED_FLAGS = {
@@ -45,7 +46,7 @@ class Neo(Backend):
     def prepare(self, job: Job) -> Start:
         # A writer asks, so that the denied commands are put to us.
         rights = ["--permissions", "ask"] if job.writer else ["--read-only"]
-        return Start([] if self.settings.command else ["--no-agents", *rights], {})
+        return Start([] if self.settings.command else ["--no-agents", *rights, *self._config()], {})
 
     def cause_of(self, error: RpcError) -> Cause:
         kind = as_object(error.data).get("errorKind")
@@ -70,6 +71,12 @@ class Neo(Backend):
             *lead.arguments,
         )
         return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+
+    def _config(self) -> list[str]:
+        """In a worktree the checkout's config is absent, or is a copy that nobody has trusted."""
+        named = any(argument.startswith("--config-file") for argument in self.settings.args)
+        file = None if named else file_in_force(self.directory)
+        return ["--config-file", str(file)] if file else []
 
 
 def _idle_command() -> str:

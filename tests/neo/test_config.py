@@ -7,7 +7,7 @@ import pytest
 
 from neta.base.errors import Refused
 from neta.neo import shapes
-from neta.neo.config.load import load, read_mcp_file, save_user_config
+from neta.neo.config.load import file_in_force, load, read_mcp_file, save_user_config
 from neta.neo.config.model import Browser, Config, Gateway
 from neta.neo.config.review import review
 from neta.neo.providers.catalog import address_of
@@ -197,3 +197,17 @@ def test_an_mcp_file_may_be_in_the_common_form(tmp_path):
     assert [vars(server) for server in read_mcp_file(tmp_path / "mcp.json")] == [
         {"name": "a", "command": "x", "args": [], "env": {"K": "v"}}
     ]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"mcp_servers": [{"name": "servers", "command": "x"}]},
+        {"mcpServers": {"servers": {"type": "stdio", "command": "x"}}},
+    ],
+)
+def test_mcp_servers_may_be_a_list_or_a_map_and_need_trust_all_the_same(project, inside, written):
+    assert not project(written).config.mcp_servers.servers and file_in_force(inside.repo) is None
+    review(inside.repo, yes=True)
+    assert [(one.name, one.command) for one in load(inside.repo).config.mcp_servers.servers] == [("servers", "x")]
+    assert file_in_force(inside.repo) == inside.repo / "neo_config.json"

@@ -140,3 +140,7 @@ def test_listing_and_search_leave_out_what_git_ignores_unless_pointed_at_it(turn
 def test_a_large_tree_is_listed_by_folder_and_works_without_git(turn, inside):
     inside.sh("rm -rf .git; mkdir many; cd many; touch $(seq 400)")
     assert turn(call("list_files")).results == ["README.md\nmany/ (400 files)"]
+
+
+def test_a_folders_name_is_not_made_into_a_file(turn, inside):
+    assert turn(call("write_file", path="src/", content="")).failed == [True] and not (inside.repo / "src").exists()

@@ -126,3 +126,13 @@ def test_a_rate_limit_moves_the_work_to_the_fallback(world, models, wait):
     leader.wait("ro1", seconds=85)
     row = world.workers()["ro1"]
     assert (row["state"], row["backend"]) == ("done", "scripted")
+
+
+def test_an_isolated_writer_has_the_provider_that_the_checkouts_trusted_config_names(world, models):
+    commit = call("shell", command="touch built && git add built && git commit -qm built")
+    staff_with_neo(world, models({"ZZBUILD": [commit, "built it"]}), workspace=".")
+    (world.home / ".neo/config.json").rename(world.repo / "neo_config.json")
+    world.sh("git add . && git commit -qm config && neo trust --yes")
+    leader = world.lead()
+    leader.delegate({"task": "ZZBUILD", "writer": True, "isolated": True})
+    assert "built it" in leader.wait("rw1", seconds=80).text and (world.repo / "built").exists()

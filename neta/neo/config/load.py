@@ -67,7 +67,9 @@ def own_layer() -> Json:
 
 
 def read_layer(file: Path) -> Json:
-    return _layer({key: value for key, value in read_document(file).items() if key != "$schema"}, str(file))
+    written = {key: value for key, value in read_document(file).items() if key != "$schema"}
+    written |= {key: _servers(value) for key, value in written.items() if _folded(key) == "mcpservers"}
+    return _layer(written, str(file))
 
 
 def workspace_file(directory: Path) -> Path | None:
@@ -81,6 +83,14 @@ def workspace_file(directory: Path) -> Path | None:
         if folder == root:
             break
     return None
+
+
+def file_in_force(directory: Path) -> Path | None:
+    """The workspace's file, if none of it is left out, so that naming it with --config-file allows nothing more."""
+    try:
+        return None if load(directory).warnings else workspace_file(directory)
+    except Refused:  # Neo says why when it starts
+        return None
 
 
 def save_user_config(changes: Json) -> Path:
@@ -97,15 +107,22 @@ def save_user_config(changes: Json) -> Path:
 
 
 def read_mcp_file(file: Path) -> list[McpServer]:
-    """Either Neo's own form, or the `mcpServers` map that other agents read."""
     document = read_document(file)
-    if isinstance(named := document.get("mcpServers"), dict):
-        entries = [{"name": name, **entry} if isinstance(entry, dict) else entry for name, entry in named.items()]
-        for entry in entries:
-            if isinstance(entry, dict) and entry.get("type") == "stdio":
-                del entry["type"]
-        document = {"servers": entries}
-    return parse(McpServers, document, str(file)).servers
+    return parse(McpServers, _servers(document.get("mcpServers", document)), str(file)).servers
+
+
+def _servers(written: object) -> object:
+    """Neo's own form, from that, from a bare list, or from the map by name that other agents read."""
+    if isinstance(written, dict) and written and all(isinstance(entry, dict) for entry in written.values()):
+        written = [
+            {"name": name} | {key: value for key, value in entry.items() if (key, value) != ("type", "stdio")}
+            for name, entry in written.items()
+        ]
+    return {"servers": written} if isinstance(written, list) else written
+
+
+def _folded(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key.lower())
 
 
 def _layer(document: Json, source: str) -> Json:
@@ -144,8 +161,8 @@ def _plainly_neos(file: Path) -> bool:
         document = read_document(file)
     except Refused:
         return False
-    names = {one.name.replace("_", ""): one.name for one in fields(Config)}
-    known = {name: value for key, value in document.items() if (name := names.get(re.sub(r"[\s_-]", "", key.lower())))}
+    names = {_folded(one.name): one.name for one in fields(Config)}
+    known = {name: value for key, value in document.items() if (name := names.get(_folded(key)))}
     size = len(document.keys() - {"$schema"})
     routes = isinstance(gateway := known.get("gateway"), dict) and {"bindings", "default_agent"} & gateway.keys()
     if routes or any(key.startswith(_TELLTALE) for key in known):

@@ -59,20 +59,23 @@ def _prd(file: Path) -> Plan:
     if not isinstance(features, list | None):
         raise Refused(f"{file}: features must be a list, of strings or of objects with a description.")
     objective = _tidy(objective or "")
+    others = {key: value for key, value in document.items() if key not in ("objective", "features", "$schema")}
+    background = f"The rest of {file.name}: {json.dumps(others, ensure_ascii=False)}" if others else ""
     if not features:
         if not objective:
             raise Refused(f"{file} has no objective and no features. Give it one of the two.")
-        return Plan(goal_plan(objective).tasks, file)
+        return Plan([Task(_key(objective), one_line(objective), _tidy(f"{objective}\n\n{background}"))], file)
     if len(features) > FEATURE_LIMIT:
         raise Refused(f"{file} has {len(features):,} features, and the limit is {FEATURE_LIMIT:,}. Split it.")
     tasks, seen = [], Counter[str]()
     for number, feature in enumerate(features, 1):
         description, details = _feature(feature, f"{file}, feature {number}")
         parts = [
-            f"This is feature {number} of {len(features)} in {file.name}. Do this one only; the others follow.",
-            objective and f"The objective of the whole: {objective}",
-            f"The feature: {description}",
+            description,
             details and f"Its details: {json.dumps(details, ensure_ascii=False)}",
+            f"That is feature {number} of {len(features)} in {file.name}. Do this one only; the others follow.",
+            objective and f"The objective of the whole: {objective}",
+            background,
         ]
         seen[key := _key(description)] += 1
         text = encodable("\n\n".join(part for part in parts if isinstance(part, str) and part))

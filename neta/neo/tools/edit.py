@@ -73,6 +73,8 @@ def _prepare_edit(arguments: Edit, conversation: "Conversation") -> Action:
 
 
 def _prepare_write(arguments: Write, conversation: "Conversation") -> Action:
+    if arguments.path.endswith("/"):
+        raise Refused(f"{arguments.path} names a folder. Name a file in it; missing folders are made.")
     path = conversation.workspace.resolve(arguments.path, writing=True)
     shown = conversation.workspace.shown(path)
     before = read_whole(path, shown) if os.path.lexists(path) else None

@@ -61,3 +61,10 @@ def test_a_missing_file_is_not_taken_for_a_goal_nor_a_goal_for_a_file(tmp_path):
     with pytest.raises(Refused, match="Cannot read"):
         read_plan("prd.json", tmp_path)
     assert read_plan("tidy " * 100 + "package.json", tmp_path).prd is None
+
+
+@pytest.mark.parametrize("work", [{"objective": "Build"}, {"features": ["Build"]}])
+def test_the_files_other_keys_reach_the_model_and_do_not_make_it_another_task(tmp_path, work):
+    (task,) = plan_of(tmp_path, work | {"constraints": ["no new libraries"]}).tasks
+    assert task.text.startswith("Build") and "no new libraries" in task.text
+    assert task.key == plan_of(tmp_path, work).tasks[0].key
