@@ -49,6 +49,9 @@ def _complain(message: str) -> None:
 
 
 def main() -> int:
+    if sys.stdout is None:
+        _complain("Standard output is closed. To discard it, use >/dev/null.")
+        return 1
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
@@ -60,10 +63,9 @@ def main() -> int:
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain as it exits
-        return 1
     except OSError as error:
-        _complain(f"{error}. Check the path, its permissions and the free disk space.")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # if stdout is at fault, Python would complain again as it exits
+        if not isinstance(error, BrokenPipeError):
+            _complain(f"{error}. Check the path, its permissions and the free disk space.")
         return 1
     return code

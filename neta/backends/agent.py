@@ -80,6 +80,10 @@ class Agent:
             raise self.backend.failure_for(cause_in(self._last_message), self._last_message)
         return self.reply
 
+    @property
+    def exited(self) -> bool:
+        return self._tree.exited.is_set()
+
     async def cancel(self) -> None:
         with suppress(Disconnected):
             await self.client.cancel()
@@ -93,7 +97,7 @@ class Agent:
         name = self.backend.name
         try:
             with anyio.fail_after(launch.startup_seconds):
-                await self.client.initialize()
+                await self.client.initialize(self.backend.remarks_apart)
                 if launch.conversation:
                     await self.client.resume(launch.conversation, start.session)
                 else:

@@ -20,7 +20,6 @@ from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
 BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": Neo}
-_NAMES = ("claude", "codex", "opencode", "neo")
 _OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN")
 
 
@@ -78,9 +77,10 @@ class Project:
     prompts: Prompts
 
     @classmethod
-    def at(cls, directory: Path) -> "Project":
+    def at(cls, directory: Path, settings: Settings | None = None) -> "Project":
+        """With `settings`, no settings file is read."""
         layout = find_layout(directory)
-        loaded = load_settings(directory, layout.root, _NAMES)
+        loaded = Loaded(settings, None, {}, True) if settings else load_settings(directory, layout.root, BUILT_IN)
         return cls(directory, layout, loaded, Backends(loaded.settings, directory), Prompts(directory, layout.root))
 
     @property

@@ -9,7 +9,7 @@ from neta.cli.options import ask, ask_and_show, complete_worker, json_option, se
 from neta.cli.tables import print_table
 from neta.quick.commands import show
 
-TIMED_OUT = 124
+STILL_AT_WORK = 124
 
 
 @click.command()
@@ -37,12 +37,14 @@ def workers(session: str | None, as_json: bool) -> None:
     print_table(
         headings, answer["data"]["rows"], shrink=("NAME", "ROLE", "BACKEND", "MODEL"), spare=("ROLE", "TIER", "BACKEND")
     )
-    print(answer["text"])
+    show(answer, as_json=False)
 
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[WORKER]...", shell_complete=complete_worker)
-@click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help=f"Give up, with exit code {TIMED_OUT}.")
+@click.option(
+    "--timeout", type=click.FloatRange(0), metavar="SECONDS", help=f"Give up, with exit code {STILL_AT_WORK}."
+)
 @click.option("--first", is_flag=True, help="Return as soon as one ends.")
 @session_option
 @json_option
@@ -53,7 +55,8 @@ def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str 
     while (answer := ask(session, "wait", arguments, data=True))["data"]["timedOut"] and timeout is None:
         arguments["workerIds"] = [worker["id"] for worker in answer["data"]["workers"]]
     show(answer, as_json)
-    return TIMED_OUT if answer["data"]["timedOut"] else 0
+    unfinished = any(worker["state"] in ("queued", "starting", "running") for worker in answer["data"]["workers"])
+    return STILL_AT_WORK if answer["data"]["timedOut"] or (unfinished and not first) else 0
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})

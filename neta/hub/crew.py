@@ -181,6 +181,9 @@ class Crew:
             if run is None:
                 _requeue(stored)
         if run is None:
+            for other in self.runs.values():
+                if worker.id in other.worker.after and not (other.admitted.is_set() or other.worker.conversation):
+                    self.schedule.await_again(other.worker.id, worker.id)
             self.enlist([stored])
         else:
             run.controls.steer(worker.usage)

@@ -68,10 +68,9 @@ class Door:
     def _instructions(self) -> str | None:
         """A leader that neta launched has them already."""
         session = self._call.hub.session
-        about = session.store.about()
-        if self._call.caller is not Caller.LEADER or about.leader:
+        if self._call.caller is not Caller.LEADER or not session.bare:
             return None
-        return leader_instructions(session.project, session.folder, about.tiers, woken=False)
+        return leader_instructions(session.project, session.folder, session.store.about().tiers, woken=False)
 
     async def _list_tools(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -112,7 +111,7 @@ class Door:
     def _note_prompt(self) -> str:
         """A leader that calls a tool has been prompted, so by now its CLI should have said in which conversation."""
         store = self._call.hub.store
-        if self._call.caller is not Caller.LEADER or not (about := store.about()).leader or about.prompted:
+        if self._call.caller is not Caller.LEADER or self._call.hub.session.bare or (about := store.about()).prompted:
             return ""
         store.set_fact(about.model_copy(update={"prompted": True}))
         return "" if about.conversation else f"\nTell the user: {NO_CONVERSATION}"

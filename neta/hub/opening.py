@@ -10,14 +10,16 @@ from neta.confine.trees import Trees
 from neta.hub.running.workspace import close_span
 from neta.hub.session import Session, install_command
 from neta.repo.snapshot import Snapshot
+from neta.settings.model import Settings
 from neta.store.records import About, Slot
 from neta.store.registry import session_folder
 from neta.store.store import Store
 from neta.team.lifecycle import ACTIVE, Event
 
 
-async def open_session(session_id: str, directory: Path, socket: str, just_crashed: bool) -> Session:
-    project = Project.at(directory)
+async def open_session(session_id: str, directory: Path, socket: str, before_crash: Settings | None) -> Session:
+    """A hub that takes over from one that has just crashed is given that one's settings: the files may have changed."""
+    project = Project.at(directory, before_crash)
     folder = private_folder(session_folder(session_id))
     store, trees, sandbox = Store.to_write(folder), Trees(folder), detect()
     about = store.fact(About)
@@ -25,14 +27,15 @@ async def open_session(session_id: str, directory: Path, socket: str, just_crash
         trees.end_leftovers()
     about = about or About(id=session_id, directory=str(directory), created_at=time.time(), opened_at=0)
     about.opened_at = time.time()
-    about.warnings = [project.loaded.warning] if project.loaded.warning else []
+    if before_crash is None:
+        about.warnings, about.unattended = [project.loaded.warning] if project.loaded.warning else [], False
     about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.enabled() if not b.missing()}
     with store.transaction():
         store.set_fact(about)
         store.set_fact(Slot())
     install_command(folder)
     session = Session(project, store, trees, sandbox, socket)
-    if just_crashed:
+    if before_crash:
         await _record_last_changes(session)
     _interrupt_leftovers(store)
     return session

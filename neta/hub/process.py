@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 import sys
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from neta.hub.operations.kinds import Hub
 from neta.hub.server import serve
 from neta.hub.waking import Waker
 from neta.repo.git import find_git
+from neta.settings.model import Settings
 from neta.store.registry import withdraw
 
 DESCRIPTORS = 8192
@@ -36,8 +38,12 @@ CLOSING_SECONDS = 18
 
 async def run(orders: dict[str, Any]) -> None:
     directory = Path(orders["directory"])
+    from_owner = read_lines(Pipe(0))
     try:
-        session = await open_session(orders["id"], directory, orders["socket"], orders["restarted"])
+        saved = await anext(from_owner) if orders["restarted"] else None
+        earlier = Settings.model_validate_json(saved) if saved else None
+        session = await open_session(orders["id"], directory, orders["socket"], earlier)
+        session.bare = orders["bare"]
     except (Refused, OSError) as error:
         _tell_owner({"error": str(error)})
         raise SystemExit(1) from error
@@ -48,10 +54,11 @@ async def run(orders: dict[str, Any]) -> None:
         tasks.start_soon(display.keep_up)
         tasks.start_soon(session.journal.keep_flushing)
         tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
-        tasks.start_soon(_follow_owner, hub, leaders)
+        tasks.start_soon(_follow_owner, from_owner, hub, leaders)
         tasks.start_soon(_stop_on_signal, hub)
         tasks.start_soon(anyio.to_thread.run_sync, _warm_up, directory)
-        _tell_owner({"warnings": session.store.about().warnings})
+        settings = session.settings.model_dump_json(by_alias=True, exclude_unset=True)
+        _tell_owner({"warnings": session.store.about().warnings, "settings": settings})
 
         await hub.stopping.wait()
         with suppress(OSError):
@@ -78,9 +85,9 @@ def _warm_up(directory: Path) -> None:
             git.attempt("--version")
 
 
-async def _follow_owner(hub: Hub, leaders: list[psutil.Process]) -> None:
+async def _follow_owner(lines: AsyncIterator[bytes | None], hub: Hub, leaders: list[psutil.Process]) -> None:
     """The owner names the leader's process, so that it can be ended even if the owner is killed."""
-    async for line in read_lines(Pipe(0)):
+    async for line in lines:
         with suppress(psutil.Error):
             leaders.append(psutil.Process(int(line or 0)))
     hub.stopping.set()

@@ -33,6 +33,7 @@ class Session:
         self.changed = Signal()  # a worker's record, or a room
         self.spent = Signal()  # a worker's cost
         self.observers: list[Callable[[Worker], None]] = []  # told of each change of state; they must not block
+        self.bare = False  # served by `neta mcp`, to a host that neta did not launch
         self.trouble = ""  # why the store cannot be written just now
         self.cost_cap = project.settings.limits.session_usd
         self._environment = clean_environment()

@@ -19,7 +19,9 @@ from neta.confine.strays import HUB_MARK
 from neta.store import registry
 
 SOCKET_PATH_LIMIT = 100
-RESTARTS_A_MINUTE = 10
+QUICK_RESTARTS_A_MINUTE = 10
+PAUSE_SECONDS = 3
+START_TRIES = 10  # in a row, before the session is left without a hub
 
 
 def refuse_workers(what: str) -> None:
@@ -32,7 +34,9 @@ def refuse_workers(what: str) -> None:
 class Owner:
     """The socket stays open here while a crashed hub is restarted, so callers wait instead of failing."""
 
-    def __init__(self, directory: Path, resume: str | None = None, mux: tuple[str, str | None] | None = None) -> None:
+    def __init__(
+        self, directory: Path, resume: str | None = None, mux: tuple[str, str | None] | None = None, bare: bool = False
+    ) -> None:
         refuse_workers("lead a session")
         self.id = resume or os.urandom(6).hex()
         self.directory, self._mux = directory, mux or (None, None)
@@ -43,7 +47,8 @@ class Owner:
         self._listener, self.socket = _listen(self.folder)
         self._leader: int | None = None
         self._turn = threading.Lock()
-        self._opened = self._closing = False
+        self._bare, self._closing = bare, False
+        self._settings = ""  # as the first hub read them; kept in memory, since they may hold keys
         self._supervisor: threading.Thread | None = None
         self._hub = self._start_hub(restarted=False)
 
@@ -56,7 +61,7 @@ class Owner:
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
         descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
         place = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "mux": self._mux[0]}
-        orders = {**place, **descriptors, "restarted": restarted}
+        orders = {**place, **descriptors, "restarted": restarted, "bare": self._bare}
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(
@@ -70,6 +75,8 @@ class Owner:
                 env={**os.environ, **moved_home, HUB_MARK: self.id},
                 start_new_session=True,  # the terminal's signals are the leader's
             )
+        if restarted:
+            _tell(hub, self._settings)
         if not self._closing:
             registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
         return hub
@@ -83,7 +90,7 @@ class Owner:
         self.keep |= not line
         if "error" in answer:
             raise Refused(answer["error"])
-        self._opened = True
+        self._settings = answer["settings"]
         return list(answer["warnings"])
 
     @property
@@ -97,9 +104,8 @@ class Owner:
             self._tell_leader()
 
     def _tell_leader(self) -> None:
-        with suppress(OSError, ValueError):
-            if self._leader and self._hub.stdin:
-                self._hub.stdin.write(b"%d\n" % self._leader)
+        if self._leader:
+            _tell(self._hub, str(self._leader))
 
     def restart_on_crash(self) -> None:
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
@@ -107,11 +113,12 @@ class Owner:
 
     def _supervise(self) -> None:
         crashes: list[float] = []
+        failed_starts = 0
         while self._hub.wait() != 0:
             crashes = [*(moment for moment in crashes if moment > time.monotonic() - 60), time.monotonic()]
-            if len(crashes) > RESTARTS_A_MINUTE:
-                self.failure = self.failure or f"The hub kept crashing. See {self.folder / 'hub.log'}."
+            if failed_starts >= START_TRIES:
                 break
+            time.sleep(0 if len(crashes) <= QUICK_RESTARTS_A_MINUTE else PAUSE_SECONDS)
             try:
                 with self._turn:
                     if self._closing:
@@ -120,9 +127,9 @@ class Owner:
                     self._hub = self._start_hub(restarted=True)
                     self._tell_leader()
                 self.await_hub()
-                self.failure = ""
+                self.failure, failed_starts = "", 0
             except (Refused, OSError) as error:
-                self.failure = str(error)
+                self.failure, failed_starts = str(error), failed_starts + 1
                 time.sleep(1)
         self._listener.close()
 
@@ -150,7 +157,7 @@ class Owner:
             self._listener.close()
             with suppress(OSError):
                 registry.withdraw(self.directory)
-                if code != 0 and self._opened and self.keep:
+                if code != 0 and self._settings and self.keep:
                     self._settle()
             Path(self.socket).unlink(missing_ok=True)
             if Path(self.socket).parent != self.folder:
@@ -159,6 +166,12 @@ class Owner:
                 shutil.rmtree(self.folder, ignore_errors=True)
             os.close(self._lock)
         return code
+
+
+def _tell(hub: subprocess.Popen[bytes], line: str) -> None:
+    with suppress(OSError, ValueError):  # it has gone, which its supervisor will notice
+        if hub.stdin:
+            hub.stdin.write(line.encode() + b"\n")
 
 
 def _listen(folder: Path) -> tuple[socket.socket, str]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from neta.base.tiers import TIERS
 from neta.confine.descent import LEADER
 from neta.confine.trees import Program, Trees
 from neta.hub.instructions import leader_instructions
+from neta.hub.operations.status import Listing, all_workers
 from neta.hub.running.briefing import after_refusal
 from neta.hub.running.checks import OUTPUT_SHOWN, Miss
 from neta.hub.running.commands import excerpt, run_command, shell
@@ -32,6 +34,8 @@ from neta.launch.leader import check_workers, say, station_of
 from neta.launch.owner import Owner
 from neta.quick.wire import Unreachable, call
 from neta.settings.prompts import shipped
+from neta.store.store import Store
+from neta.team.lifecycle import State
 
 ATTEMPTS = 3
 RECONNECTS = 10
@@ -106,7 +110,9 @@ def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[st
         say(f"Session {owner.id}, led by {backend.name}.")
         errand = _Errand(project, owner, backend, Verdict(owner.id, checks=dict.fromkeys(verify)))
         anyio.run(errand.carry_out, task, seconds)
-        return errand.verdict
+    with closing(Store.to_read(owner.folder)) as store:
+        errand.verdict.team = all_workers(store, Listing()).json()
+    return errand.verdict
 
 
 def _choose(project: Project, wish: str | None) -> Backend:
@@ -150,7 +156,6 @@ class _Errand:
             self.verdict.finished, self.verdict.problem = False, str(refusal)
         if not self._owner.ended:
             await self._show_happenings(wait=False)
-            self.verdict.team = (await self._ask_hub("workers"))["data"]
 
     async def _show_the_team(self) -> None:
         while True:
@@ -180,12 +185,18 @@ class _Errand:
                 while prompt:
                     await self._take_turn(agent, prompt)
                     prompt = (await self._ask_hub("wake", untilIdle=True))["text"]
+                await self._refuse_loose_ends()
                 self.verdict.finished = True
                 if not (miss := await self._first_miss()):
                     self.verdict.problem = None
                     return
                 self.verdict.problem = f"Verification failed: {miss}"
                 prompt = f"The host ran the final checks, and {miss}\n\nHave the cause fixed, then report again."
+
+    async def _refuse_loose_ends(self) -> None:
+        workers = (await self._ask_hub("status"))["data"]["workers"]
+        if blocked := [worker for worker in workers if worker["state"] == State.BLOCKED]:
+            raise Refused(f"The leader left {blocked[0]['id']} blocked: {one_line(blocked[0]['reason'], 400)}")
 
     async def _take_turn(self, agent: Agent, prompt: str) -> None:
         for _ in range(ATTEMPTS):

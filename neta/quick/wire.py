@@ -36,7 +36,9 @@ def open_line(path: str, operation: str, **fields: object) -> tuple[socket.socke
         hang_up(connection, lines)
         if isinstance(error, PermissionError):
             raise Refused("This shell's sandbox cannot reach the session. Use the neta_ tools instead.") from error
-        raise Unreachable("The session's hub is not answering. `neta sessions` shows whether it is live.") from error
+        raise Unreachable(
+            "The session's hub is not answering. If its leader is still open, quit that to see why."
+        ) from error
     if "error" in answer:
         hang_up(connection, lines)
         raise Refused(answer["error"])

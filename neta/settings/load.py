@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neta.base.errors import Refused
+from neta.base.files import read_text
 from neta.base.home import neta_home
 from neta.base.text import one_line, unknown
 from neta.settings.documents import merge, read_document
@@ -21,13 +22,13 @@ class Loaded:
     project_file: Path | None
     risky: Document  # the project's parts that need trust
     trusted: bool
+    remarks: tuple[str, ...] = ()  # what is allowed, but could surprise
 
     @property
     def warning(self) -> str | None:
-        if self.trusted:
-            return None
         keys = one_line(", ".join(self.risky), 300)
-        return f"Left out of {self.project_file} until you allow it with `neta trust`: {keys}."
+        left_out = f"Left out of {self.project_file} until you allow it with `neta trust`: {keys}."
+        return " ".join([*([] if self.trusted else [left_out]), *self.remarks]) or None
 
     def trust(self) -> None:
         if self.project_file:
@@ -54,7 +55,20 @@ def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loa
         if name not in built_in and not entry.get("command"):
             file = project_file if name in project.get("backends", {}) else user_file
             raise Refused(f"{file}: backends: {unknown('backend', name, built_in)} Any other needs a 'command'.")
-    return Loaded(Settings.model_validate(whole if trusted else merge(user, safe)), project_file, risky, trusted)
+    settings = Settings.model_validate(whole if trusted else merge(user, safe))
+    remarks = [f"{file} is empty, so the defaults apply." for file in (user_file, project_file) if _is_blank(file)]
+    for tier, own in Settings.model_validate(user).tiers.items():
+        now = settings.tiers[tier]
+        if own.backend and (others := {now.backend or "any backend", *now.fallback} - {own.backend, *own.fallback}):
+            remarks.append(
+                f"{project_file} sends {tier} work to {', '.join(sorted(others))}; you pin it to {own.backend}."
+            )
+    return Loaded(settings, project_file, risky, trusted, tuple(remarks))
+
+
+def _is_blank(file: Path | None) -> bool:
+    """As a failed save leaves one."""
+    return file is not None and not read_text(file).strip()
 
 
 def _trust() -> Trust:

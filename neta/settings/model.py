@@ -27,7 +27,8 @@ def _without_nul(text: str) -> str:
 
 
 def _model_id(text: str) -> str:
-    if not re.fullmatch(r"\w[^\x00-\x1f]{0,199}", text.strip()):
+    # Strict, since an untrusted project may set one, and it can reach a command line.
+    if not re.fullmatch(r"\w[\w.:/@+=,\[\]-]{0,199}", text.strip()):
         raise ValueError("this is not a model id; `neta models` lists them")
     return text.strip()
 

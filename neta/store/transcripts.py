@@ -2,9 +2,10 @@
 
 import time
 
-from neta.base.text import encodable
+from neta.base.text import encodable, one_line
 from neta.store.database import Database
 from neta.store.records import Entry, Kind
+from neta.team.worker import NAME_LIMIT
 
 # A long text is stored in pieces, so that reading the end of a stream never loads much.
 PIECE = 16_000
@@ -13,7 +14,7 @@ _COLUMNS = "SELECT number, kind, text, author, time FROM entries WHERE stream = 
 
 
 def room_stream(room: str) -> str:
-    return f"#{room}"
+    return f"#{one_line(room, NAME_LIMIT)}"
 
 
 class Transcripts:

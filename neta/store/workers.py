@@ -8,7 +8,7 @@ from neta.base.text import encodable, one_line
 from neta.store.database import Database
 from neta.team.budget import Usage
 from neta.team.lifecycle import State
-from neta.team.worker import Worker
+from neta.team.worker import NAME_LIMIT, Worker
 
 
 class Workers:
@@ -35,7 +35,11 @@ class Workers:
 
     def find(self, word: str) -> Worker | None:
         """By id, or else the latest of that name."""
-        found = self._select("id = ?", word.strip().lower()) or self._select("name = ? AND name != ''", word)
+        found = self._select("id = ?", word.strip().lower()) or self._select(
+            "name = ? AND name != ''", one_line(word, NAME_LIMIT)
+        )
+        if len(active := [worker.id for worker in found if worker.active]) > 1:
+            raise Refused(f"'{found[0].name}' could mean {', '.join(active[:10])}. Give the id.")
         return found[-1] if found else None
 
     def get(self, word: str) -> Worker:
@@ -57,7 +61,7 @@ class Workers:
         return [row[0] for row in self._db.run("SELECT DISTINCT room FROM workers WHERE room IS NOT NULL")]
 
     def in_room(self, room: str) -> list[Worker]:
-        return self._select("room = ?", room)
+        return self._select("room = ?", one_line(room, NAME_LIMIT))
 
     def answering(self, note_id: str) -> list[Worker]:
         return self._select("note = ?", note_id)

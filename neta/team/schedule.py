@@ -45,6 +45,12 @@ class Schedule:
             self._waiting[claimant].after.remove(worker)
             self._line_up(claimant)
 
+    def await_again(self, claimant: str, worker: str) -> None:
+        """`worker` has been revived. A claimant that still waits leaves the queue until that is done again."""
+        if claimant in self._waiting:
+            self._waiting[claimant].after.add(worker)
+            self.slot.leave(claimant)
+
     def admit(self) -> list[str]:
         """Grant every claim that can be met now, oldest first."""
         admitted = []

@@ -5,6 +5,8 @@ from pydantic import BaseModel
 from neta.team.budget import Budget, Usage
 from neta.team.lifecycle import ACTIVE, NEXT, Event, State
 
+NAME_LIMIT = 60  # of a worker or a room; a longer one is shortened
+
 
 class Worker(BaseModel):
     number: int

@@ -23,7 +23,7 @@ NOW = datetime(2026, 12, 30, 14, 0, tzinfo=UTC).timestamp()
         ("resets 5pm (Not/AZone)", None),
     ],
 )
-def test_a_reset_time_is_read_from_each_way_of_saying_it(message, hours, monkeypatch):
+def test_a_reset_time_is_read_from_each_way_of_saying_it(message, hours):
     found = reset_time(message, NOW)
     assert (found and (found - NOW) / 3600) == hours
 
@@ -50,7 +50,14 @@ def test_words_alone_tell_the_cause(message, cause):
         "A=1 env B=2 timeout 5 git push",
         "bash -lc 'make && git push'",
         "echo $(sudo id)",
-        "ls | xargs sudo rm",
+        "ls | xargs -n 1 sudo rm",
+        "bash <<E\ngit push\nE",
+        "cat <<E | sh\ngit push\nE",
+        'bash <<< "git push"',
+        "echo 'git push' | sh",
+        r"find . -name .git -execdir git push \;",
+        "env -S 'git push'",
+        "eval git push",
     ],
 )
 def test_a_denied_command_is_found_wherever_it_stands(command):
@@ -59,7 +66,20 @@ def test_a_denied_command_is_found_wherever_it_stands(command):
 
 @pytest.mark.parametrize(
     "command",
-    ["git commit -m 'git push later'", "git stash push", "echo sudo", "grep -r 'git push' docs", "git log push", ""],
+    [
+        "git commit -m 'git push later'",
+        "git stash push",
+        "echo sudo",
+        "grep -r 'git push' docs",
+        "git log push",
+        "",
+        "git --no-pager stash push",
+        "ls | xargs grep sudo",
+        "timeout 5 grep -r sudo .",
+        "command -v sudo",
+        "cat > notes <<E\ngit push\nE",
+        "bash test.sh sudo",
+    ],
 )
 def test_a_mention_of_a_denied_command_is_not_one(command):
     assert denied_prefix(command, ["git push", "sudo"]) is None

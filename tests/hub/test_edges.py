@@ -117,3 +117,82 @@ def test_requests_piped_into_neta_mcp_are_answered_before_it_ends(world):
     ]
     lines = "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
     assert "Opened note n1" in world.run("neta", "mcp", stdin=lines).stdout
+
+
+def test_a_move_to_a_backend_that_cannot_start_goes_on_or_comes_back_whole(world):
+    limit = {"code": -32603, "message": "Usage limit reached. Try again in 2 hours."}
+    world.settings["backends"] |= {"broken": {"command": "false"}, "spare": world.backend("spare")}
+    world.settings["tiers"]["expert"]["fallback"] = ["broken"]
+    world.settings["tiers"]["architect"]["fallback"] = ["broken", "spare"]
+    world.save_settings()
+    world.script("scripted", ["say", "first report"], on={"new order": [["fail", limit]]})
+    leader = world.lead()
+    leader.wait(*leader.delegate({}, {"tier": "architect"}).ids)
+    for worker in ("ro1", "ro2"):
+        leader.ok("neta_send", workerId=worker, message="a new order")
+    assert "Try again after" in leader.wait().text
+    stayed, moved = world.workers().values()
+    assert (stayed["backend"], stayed["result"]) == ("scripted", "first report")
+    assert stayed["conversationId"] == world.saw("new", "ro1")["session"]
+    assert (moved["state"], moved["backend"]) == ("done", "spare") and "a new order" in world.saw("prompt", "ro2")[
+        "text"
+    ]
+
+
+def test_a_queued_worker_does_not_try_a_backend_that_has_been_set_aside(world):
+    world.settings["backends"]["spare"] = world.backend("spare")
+    world.settings["tiers"]["expert"]["fallback"] = ["spare"]
+    world.save_settings()
+    world.script("scripted", ["fail", {"code": -32603, "message": "usage limit"}])
+    leader = world.lead()
+    leader.wait(*leader.delegate({"writer": True}, {"writer": True}).ids)
+    assert [row["backend"] for row in world.events("boot")] == ["scripted", "spare", "spare"]
+
+
+def test_a_message_reaches_an_isolated_writer_before_its_commits_land(world):
+    world.script("rw1", ["gate", "go"], ["say", "ok"])
+    world.script(
+        "rw2", ["sh", COMMIT], ["say", "ok"], on={"wrong": [["sh", "git reset --hard HEAD~"], ["say", "gone"]]}
+    )
+    leader = world.lead()
+    leader.delegate({"writer": True}, {"writer": True, "isolated": True})
+    until(lambda: world.json("neta", "status")["writerSlot"]["queue"] == ["rw2"], "it queueing to land")
+    leader.ok("neta_send", workerId="rw2", message="that is wrong")
+    until(lambda: len(world.events("end", "rw2")) == 2, "its second turn")
+    world.open_gate("go")
+    leader.wait()
+    assert world.sh("git log --format=%s") == "first\n"
+
+
+def test_an_agent_that_dies_during_a_check_still_gets_the_checks_output(world):
+    world.script("rw1", ["say", "done"], on={"not yet": [["sh", "touch ready"], ["say", "mended"]]})
+    leader = world.lead()
+    check = f"test -e ready || {{ until test -e {world.scripts}/go; do sleep 0.02; done; echo not yet; false; }}"
+    leader.delegate({"writer": True, "verify": [check]})
+    until(lambda: world.running("until test"), "the check running")
+    os.kill(world.saw("end")["pid"], signal.SIGKILL)
+    until(lambda: len(world.running("keeper.py")) == 1, "its keeper leaving")
+    world.open_gate("go")
+    assert "mended" in leader.wait().text
+
+
+def test_a_dependency_that_is_revived_is_waited_for_again(world):
+    world.script("ro1", ["say", "a finding"], on={"wrong": [["gate", "never"]]})
+    world.script("rw2", ["gate", "go"], ["say", "ok"])
+    leader = world.lead()
+    leader.delegate({}, {"writer": True}, {"writer": True, "after": ["ro1"]})
+    leader.wait("ro1")
+    leader.ok("neta_send", workerId="ro1", message="that is wrong")
+    world.open_gate("go")
+    leader.wait("rw2")
+    leader.ok("neta_kill", workerId="ro1")
+    assert "because ro1 is killed" in leader.wait("rw3").text and not world.events("boot", "rw3")
+
+
+def test_a_name_means_one_worker_or_is_refused_and_a_rooms_is_taken_as_it_was_given(world):
+    world.script("default", ["gate", "never"])
+    leader = world.lead()
+    leader.delegate({"name": "twin"}, {"name": "twin"}, team="a  b")
+    assert "ro1, ro2" in leader.call("neta_kill", workerId="twin").text
+    leader.ok("neta_send", room="a  b", message="hello")
+    assert "leader: hello" in leader.ok("neta_inspect", workerId="a  b").text

@@ -4,7 +4,9 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -130,12 +132,14 @@ def test_the_leaders_tools_come_back_by_themselves_after_the_hub_is_killed(world
     leader, second = launched.relay(), launched.relay()
     leader.delegate({"writer": True})
     world.saw("at:never")
+    (world.home / ".neta/settings.json").write_text("{ in the middle of an edit")
     killing = leader.call("neta_exec", argv=["sh", "-c", f"kill -9 {launched.hub()}; sleep 600"])
     assert killing.error and "hub stopped" in killing.text
     text = leader.wait().text
     assert "rw1 interrupted" in text and "uncommitted changes: 1 files (half)" in text
     assert not world.running("sleep 4321") and len(world.events("boot")) == 1
     assert "1 interrupted" in second.ok("neta_status").text
+    assert "ro2 finished" in leader.wait(*leader.delegate({}).ids).text
 
 
 def test_a_relay_may_die_and_come_back_without_the_session_noticing(world):
@@ -197,12 +201,13 @@ def test_resume_refuses_rather_than_guesses(world):
 
 
 def test_a_session_whose_conversation_never_arrived_says_so_and_is_not_resumed(world):
-    from neta.quick.wire import call
-
-    leader = world.lead()
-    (socket,) = (world.home / ".neta/sessions").glob("*/hub.sock")
-    call(str(socket), "lead", {"leader": "claude", "tiers": ["expert"]})
-    assert "conversation-id:no" in leader.ok("neta_note", text="x").text + world.run("neta", "status").stdout
-    leader.close()
+    launched = Launched(world)
+    with closing(sqlite3.connect(world.home / ".neta/sessions" / launched.id / "session.db")) as store, store:
+        # As under a CLI that was to report its id by a hook, which never ran.
+        store.execute("UPDATE facts SET value = json_set(value, '$.conversation', NULL) WHERE key = 'about'")
+    assert "conversation-id:no" in launched.relay().ok("neta_note", text="x").text
+    assert "conversation-id:no" in world.run("neta", "status").stdout
+    launched.quit()
     assert "conversation-id:no" in world.run("neta", "sessions", "--all").stdout
-    assert "conversation-id:no" in refusal(world, "resume", socket.parent.name)
+    assert "conversation-id:no" in refusal(world, "resume", launched.id)
+    assert "You lead a team" in world.lead("--resume", launched.id).hello["instructions"]

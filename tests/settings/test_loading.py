@@ -67,6 +67,7 @@ def test_every_ordinary_way_of_saving_gives_the_same_settings(place, saved):
         ('{"tiers": {"expert": {}, "senior": {}}}', ["expert", "twice"]),
         ('{"tiers": {"expert": {"backend": "cluade"}}}', ["tiers.expert.backend", "'claude'"]),
         ('{"tiers": {"expert": {"model": "--yolo"}}}', ["tiers.expert.model", "neta models"]),
+        ('{"tiers": {"expert": {"model": "x $(touch ran)"}}}', ["not a model id"]),
         ('{"limits": {"sessionUsd": "lots"}}', ["limits.sessionUsd", "lots"]),
         ("[]", ["one JSON object"]),
         (" " * (2 << 20), ["limit"]),
@@ -128,6 +129,12 @@ def test_only_a_change_to_a_risky_part_asks_again(place):
     place.load({}, {"verify": ["make"]}).loaded.trust()
     assert place.load({}, {"verify": ["make"], "mux": {"panes": False}}).loaded.trusted
     assert not place.load({}, {"verify": ["make evil"]}).loaded.trusted
+
+
+def test_an_empty_file_and_a_project_that_overrides_a_pin_are_pointed_out(place):
+    assert "is empty" in place.load("\n").loaded.warning
+    project = place.load({"tiers": {"expert": {"backend": "neo"}}}, {"tiers": {"expert": {"backend": "codex"}}})
+    assert project.settings.tiers["expert"].backend == "codex" and "you pin it to neo" in project.loaded.warning
 
 
 def test_a_project_may_narrow_without_trust(place):

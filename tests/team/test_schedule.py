@@ -43,6 +43,9 @@ class Team:
     def move(self, name, event):
         self.state[name] = state = NEXT[self.state[name]][event]
         if event is Event.SEND:
+            for other in (o for o, after in self.after.items() if name in after and self.state[o] is State.QUEUED):
+                self.schedule.await_again(other, name)
+                self.line = [each for each in self.line if each != other]
             self.join(name)
         elif state not in ACTIVE:
             self.schedule.leave(name)

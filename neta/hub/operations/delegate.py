@@ -22,7 +22,7 @@ from neta.team.budget import Budget
 from neta.team.dependencies import find_cycle
 from neta.team.lifecycle import Event
 from neta.team.staffing import Pool, Staffing, assign
-from neta.team.worker import Worker
+from neta.team.worker import NAME_LIMIT, Worker
 
 BATCH_LIMIT = 200
 ACTIVE_LIMIT = 2000
@@ -57,7 +57,7 @@ class Delegation(Arguments):
 async def delegate(call: Call, given: Delegation) -> Reply:
     hub = call.hub
     session, store = hub.session, hub.store
-    room = one_line(given.team, 60) or None
+    room = one_line(given.team, NAME_LIMIT) or None
     _refuse_batch(hub, given, room)
     staffing, pool = session.staffing(), session.project.backends.pool()
     first = store.workers.next_number()
@@ -99,7 +99,7 @@ def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
 def _staff(
     session: Session, staffing: Staffing, pool: Pool, order: Order, number: int, room: str | None, peers: list[Worker]
 ) -> Worker:
-    role, name = order.role.strip().lower(), one_line(order.name, 60)
+    role, name = order.role.strip().lower(), one_line(order.name, NAME_LIMIT)
     session.project.prompts.role(role)
     tiers = session.store.about().tiers
     if order.tier not in tiers:
@@ -145,7 +145,7 @@ def _link(session: Session, batch: Sequence[Worker]) -> None:
     """Turn the names in `after` into ids. A name means a worker of this batch first."""
 
     def resolve(word: str) -> str:
-        found = [worker.id for worker in batch if one_line(word, 60) in (worker.id, worker.name or None)]
+        found = [worker.id for worker in batch if one_line(word, NAME_LIMIT) in (worker.id, worker.name or None)]
         if len(found) > 1:
             raise Refused(f"after: several workers of this call are named '{one_line(word)}'. Give each its own name.")
         return found[0] if found else session.store.workers.get(word).id

@@ -72,6 +72,7 @@ def _send_to_room(call: Call, room: str, message: str) -> Reply:
         raise Refused(unknown("room", room, call.hub.store.workers.rooms()))
     if len(message) > REMARK_LIMIT:
         raise Refused(f"A post is at most {REMARK_LIMIT:,} characters. Shorten it.")
+    room = members[0].room or room
     post(call.hub, room, "leader" if call.caller is Caller.LEADER else "user", message)
     ended = ", ".join(worker.id for worker in members if not worker.active)
     text = f"Posted in {room}." + (f" {ended} had ended, and will read it only if sent a message." if ended else "")

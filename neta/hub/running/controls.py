@@ -3,9 +3,11 @@
 import secrets
 import time
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from neta.base.tasks import Signal
+from neta.base.tasks import Signal, task_group
 from neta.team.budget import Usage
 from neta.team.lifecycle import Event
 
@@ -35,6 +37,20 @@ class Controls:
         self.steered, self.question = True, None
         self.granted_usage, self.granted_at = usage, None
         self.poked.fire()
+
+    @asynccontextmanager
+    async def unless_steered(self) -> AsyncIterator[None]:
+        """A message cuts the block short."""
+
+        async def watch() -> None:
+            while not self.steered:
+                await self.poked.wait()
+            tasks.cancel_scope.cancel()
+
+        async with task_group() as tasks:
+            tasks.start_soon(watch)
+            yield
+            tasks.cancel_scope.cancel()
 
     def ask(self, question: str) -> None:
         self.question = question

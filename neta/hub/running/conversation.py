@@ -3,28 +3,24 @@
 import time
 from collections.abc import Callable
 
-import anyio
-
 from neta.backends.agent import Agent, Launch, open_agent
-from neta.backends.failures import AgentFailure, Cause
+from neta.backends.failures import AgentFailure
 from neta.backends.orders import Job
 from neta.base.files import private_folder
 from neta.base.home import own_command
 from neta.base.tasks import task_group
 from neta.base.text import count
-from neta.hub import render
 from neta.hub.running import briefing
 from neta.hub.running.checks import first_miss
 from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.failover import Failover
 from neta.hub.running.turn import STEERED, Outcome, Turn, over_budget
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.store.records import Kind
 from neta.team.lifecycle import Event
-from neta.team.staffing import failover
 from neta.team.worker import Worker
 
-ASIDE_SECONDS = 900  # when a backend does not say how long it is out
 NUDGES = 3
 
 
@@ -36,7 +32,7 @@ class Conversation:
         self.prompted = False
         self.job: Job | None = None
         self._takeover = ""
-        self._tried: list[str] = []
+        self._failover = Failover(session, worker_id)
         self._attempts = 0
         self._nudges = 0
 
@@ -46,6 +42,7 @@ class Conversation:
     async def hold(self, concluded: Callable[[Ending], None]) -> Ending:
         """`concluded` is told the outcome as soon as it is known; this returns once no process is left."""
         while True:
+            self._failover.before_start()
             worker = self._worker()
             backend = self._session.project.backends.named(worker.backend)
             self.job = self.make_job()
@@ -56,12 +53,22 @@ class Conversation:
                     tasks.start_soon(self._workspace.survey)
                     async with open_agent(self._session.trees, launch) as agent:
                         await self._workspace.surveyed.wait()
+                        await self._prepare_takeover(worker)
                         if ending := await self._take_turns(agent):
                             concluded(ending)
                             return ending
             except AgentFailure as failure:
-                if ending := await self._move_on(failure):
+                if ending := self._failover.failed(failure):
                     return ending
+
+    async def _prepare_takeover(self, worker: Worker) -> None:
+        """From the store, so that it also serves a worker whose move was interrupted."""
+        self._takeover = ""
+        if worker.conversation is None and self._session.store.transcripts.prompts(self._id):
+            self._takeover = briefing.takeover(
+                self._session, worker, self._failover.why, await self._workspace.so_far()
+            )
+            self.reports.clear()
 
     def make_job(self) -> Job:
         session, worker = self._session, self._worker()
@@ -98,15 +105,13 @@ class Conversation:
                     self.reports.append(turn.text)
             if ending := await self._judge(outcome, agent.job):
                 return ending
-            if outcome.spent:
+            if outcome.spent or agent.exited:
                 return None
 
     def _next_prompt(self, worker: Worker, agent: Agent) -> str:
         session, controls = self._session, self._controls
         messages = [*filter(None, [self.feedback]), *session.store.workers.messages(self._id)]
         if worker.conversation is None:
-            if not self._takeover and session.store.transcripts.prompts(self._id):  # it moved, then failed to start
-                self._takeover = briefing.takeover(session, worker, "its backend failed", [])
             context = briefing.opening(session, worker, agent.backend, self._workspace.describe(), self._takeover)
             controls.notices.clear()
         else:
@@ -121,6 +126,7 @@ class Conversation:
             for text in shown:
                 session.store.transcripts.append(self._id, Kind.PROMPT, text)
         session.journal.written.fire()
+        self._failover.prompted()
         self.feedback, self.prompted, controls.steered = "", True, False
         controls.granted_at = controls.granted_at or time.monotonic()
         heading = "## New instructions" if messages and context else ""
@@ -136,7 +142,7 @@ class Conversation:
             self.feedback = briefing.after_refusal(outcome.refusal)
             return None
         if ending.event is Event.FINISH:
-            self._backend_works()
+            self._failover.succeeded(self._worker().backend)
             return await self.verify(job)
         return ending
 
@@ -146,10 +152,8 @@ class Conversation:
         if not worker.verify:
             return Ending(Event.FINISH)
         miss = None
-        async with self._workspace.checking(), task_group() as tasks:
-            tasks.start_soon(self._give_way_to_messages, tasks.cancel_scope)
+        async with self._workspace.checking(), self._controls.unless_steered():
             miss = await first_miss(self._session, self._id, job, worker.verify)
-            tasks.cancel_scope.cancel()
         if self._controls.steered:
             return None
         with self._session.editing(self._id) as stored:
@@ -162,42 +166,4 @@ class Conversation:
             return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {miss}")
         self.feedback = briefing.failed_check(miss, self._attempts, worker.verify_attempts)
         self.reports.clear()  # its claim has just been proved wrong
-        return None
-
-    async def _give_way_to_messages(self, checking: anyio.CancelScope) -> None:
-        while not self._controls.steered:
-            await self._controls.poked.wait()
-        checking.cancel()
-
-    def _backend_works(self) -> None:
-        staffing = self._session.staffing()
-        if staffing.set_aside.pop(self._worker().backend, None):
-            self._session.store.set_fact(staffing)
-
-    async def _move_on(self, failure: AgentFailure) -> Ending | None:
-        """At a usage limit or a lost login, hand the task to another backend; None if that was done."""
-        if failure.cause not in (Cause.LIMIT, Cause.LOGIN):
-            return Ending(Event.FAIL, str(failure))
-        session, worker, now = self._session, self._worker(), time.time()
-        staffing, backends = session.staffing(), session.project.backends
-        staffing.set_aside[worker.backend] = failure.resets_at or now + ASIDE_SECONDS
-        session.store.set_fact(staffing)
-        self._tried.append(worker.backend)
-        successor = None if worker.backend_named else failover(staffing, backends.pool(), worker.tier, self._tried, now)
-        if successor is None:
-            when = f"after {render.moment(failure.resets_at)}" if failure.resets_at else "later"
-            return Ending(Event.FAIL, f"{failure} Try again {when if failure.cause is Cause.LIMIT else 'then'}.")
-
-        why = f"{failure.cause} on {worker.backend}"
-        if worker.conversation:
-            self._takeover = briefing.takeover(session, worker, why, await self._workspace.so_far())
-        self.reports.clear()
-        session.journal.add(self._id, Kind.HOST, f"{failure} The task moves to {successor}.")
-        with session.editing(self._id) as stored:
-            stored.findings.append(f"moved to {successor}: {why}")
-            stored.backend, stored.conversation, stored.model = successor, None, None
-            stored.model_asked = backends.model_for(backends.named(successor), stored.tier)
-            stored.usage = stored.usage.in_new_conversation()
-        if worker.writer:
-            session.store.set_fact(session.staffing().model_copy(update={"last_writer": successor}))
         return None

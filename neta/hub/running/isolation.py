@@ -9,7 +9,7 @@ import anyio
 from neta.backends.orders import Job
 from neta.base.errors import Refused
 from neta.hub.running.checks import first_miss
-from neta.hub.running.controls import Ending
+from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.workspace import Workspace, handoff_lines, names
 from neta.hub.session import Session
 from neta.repo import worktrees
@@ -83,9 +83,11 @@ class Isolation(Workspace):
         now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
         return [path for path in now.dirty if path not in self._litter]
 
-    async def land(self, verify: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
-        """With the writer slot held. None if the checks failed after the rebase, and have gone back to the worker."""
+    async def land(self, controls: Controls, verify: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
+        """With the writer slot held. None if a message has come, or the checks failed after the rebase."""
         assert self._worktree
+        if controls.steered:
+            return None
         if left := await self._left():
             raise SentBack(
                 f"Your worktree has uncommitted changes, which cannot land: {names(left)}. Commit or remove them."
@@ -95,6 +97,8 @@ class Isolation(Workspace):
                 ending = await verify()
                 if ending is None or ending.event is not Event.FINISH:
                     return ending
+            if controls.steered:
+                return None
             try:
                 before, after = await anyio.to_thread.run_sync(self._fast_forward, self._worktree)
             except Behind:

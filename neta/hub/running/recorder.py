@@ -50,6 +50,9 @@ class Recorder:
                 steps = objects(update.get("entries"))
                 lines = (f"[{_PLAN_MARKS.get(str(s.get('status')), ' ')}] {s.get('content')}" for s in steps)
                 self._write(Kind.PLAN, clip("\n".join(lines), DETAIL_LIMIT))
+            case "notice":
+                remark = ": ".join(str(update[part]) for part in ("title", "description") if update.get(part))
+                self._write(Kind.HOST, one_line(remark, OUTPUT_LIMIT))
             case "usage_update":
                 self._note_usage(update)
 

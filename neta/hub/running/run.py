@@ -72,9 +72,10 @@ class Run:
     async def _land(self, workspace: Isolation, ending: Ending) -> Ending:
         conversation, sent_back = self.conversation, False
         while ending.event is Event.FINISH:
-            await self._host.claim(self.worker, to_land=True)
+            async with self.controls.unless_steered():
+                await self._host.claim(self.worker, to_land=True)
             try:
-                if landing := await workspace.land(lambda: conversation.verify(conversation.make_job())):
+                if landing := await workspace.land(self.controls, lambda: conversation.verify(conversation.make_job())):
                     return landing
             except SentBack as obstacle:
                 if sent_back:
