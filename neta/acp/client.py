@@ -36,12 +36,13 @@ class Client:
         self._session: Json = {}
         self.conversation = ""
 
-    async def initialize(self) -> None:
+    async def initialize(self, remarks_apart: bool = False) -> None:
+        capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
         self._hello = await self._peer.request(
             "initialize",
             {
                 "protocolVersion": PROTOCOL_VERSION,
-                "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
+                "clientCapabilities": capabilities | ({"session": {"notices": {}}} if remarks_apart else {}),
                 "clientInfo": {"name": "neta", "version": __version__},
             },
         )

@@ -45,6 +45,7 @@ class Backend:
     shell_reaches_hub: ClassVar[bool] = True
     cost_only_between_turns: ClassVar[bool] = False
     unpriced_costs_zero: ClassVar[bool] = False  # so a cost of 0 is no figure
+    remarks_apart: ClassVar[bool] = False  # unless asked to send them apart, it puts its own warnings in the report
     start_clash: ClassVar[str] = ""  # what it dies saying when two start at once; such a backend starts one at a time
     needs_set_up: ClassVar[bool] = False  # it comes with neta, and `set_up` is all that it can lack
 

@@ -65,6 +65,7 @@ class Codex(Backend):
     notices = Notices.HOOK
     cancel_stops_commands = False
     shell_reaches_hub = False
+    remarks_apart = True
     cost_only_between_turns = True
 
     def unusable(self) -> str | None:

@@ -14,10 +14,15 @@ from neta.quick.wire import call
 _PREFACE = "These are neta's instructions. They replace any earlier ones from neta in this conversation.\n\n"
 
 
-def _note_conversation(event: dict[str, Any]) -> None:
-    """A side conversation has no transcript, and a review runs as a subagent: neither could be reopened."""
-    if event.get("transcript_path") and not event.get("agent_id"):
-        call(os.environ["NETA_SOCKET"], "conversation", {"id": event["session_id"], "prompted": True})
+def _is_main(event: dict[str, Any]) -> bool:
+    """A review runs as a subagent, and a side chat is attached to the conversation that the person will go back to."""
+    if event.get("agent_id") or not event.get("transcript_path"):
+        return False
+    try:
+        with open(event["transcript_path"], "rb") as transcript:
+            return not json.loads(transcript.readline())["payload"].get("attached_thread")
+    except (OSError, ValueError, KeyError):  # not written yet, or in a later format
+        return True
 
 
 def _confine(event: dict[str, Any], shell: str) -> None:
@@ -33,7 +38,8 @@ def main(arguments: list[str]) -> int:
         case ["instruct", file]:
             sys.stdout.buffer.write(_PREFACE.encode() + Path(file).read_bytes())
         case ["prompted"]:
-            _note_conversation(event)
+            if _is_main(event):
+                call(os.environ["NETA_SOCKET"], "conversation", {"id": event["session_id"], "prompted": True})
         case ["confine", shell]:
             _confine(event, shell)
         case ["refuse-patch"]:

@@ -30,6 +30,10 @@ def with_scripted_tier(world):
     world.save_settings()
 
 
+def see_no_more(screen, words):
+    until(lambda: words not in screen.text() or time.sleep(0.1), f"{words!r} leaving the screen", 60)
+
+
 def while_at_work(leader, worker, reached):
     while not reached():
         state = leader.wait(worker, seconds=1).text
@@ -47,7 +51,7 @@ def test_a_reader_stays_read_only_on_its_own_model_when_revived_and_can_be_taken
 
     look = [v.WRITE(world.repo / "typed.txt", "x\n"), v.SHELL("ls > listed.txt"), v.SHELL(DISGUISED_WRITE)]
     look += [v.own_tool("echo"), call("neta_try", command="sleep 2; touch tried; ls"), once_a_notice_waits, "looked"]
-    again = [v.SHELL(DISGUISED_WRITE), "looked again"]
+    again = [v.INSISTING_SHELL(DISGUISED_WRITE), v.SHELL(DISGUISED_WRITE), "looked again"]
     model = models({"ZZLOOK": look, "ZZAGAIN": again, "ZZMINE": ["all yours"]})
     home = Household(world, model, name)
     world.settings["tiers"]["expert"]["model"] = f"{v.MODEL}[high]"
@@ -63,7 +67,9 @@ def test_a_reader_stays_read_only_on_its_own_model_when_revived_and_can_be_taken
     edit, guarded, disguised, mine, tried, scratch = last.results
     assert v.EDIT_REFUSED in edit and "Denied by neta" in guarded and "Read-only file system" in disguised
     assert "echo got" in mine and "tried" in tried and "kept" in scratch
-    assert "sneaked.txt: Read-only file system" in leader.ok("neta_inspect", workerId="ro1").text
+    transcript = leader.ok("neta_inspect", workerId="ro1").text
+    assert "[output] kept" in transcript and "Denied by neta" in transcript
+    assert world.workers()["ro1"]["result"] == "looked"
     assert "Mind the gap" in last.text and len(model.requests) == len(look), "no request for a title or a notice"
     assert any(tool.endswith("neta_progress") for tool in last.tools)
     assert not any(tool.endswith(v.SUBAGENTS) for tool in last.tools)
@@ -79,7 +85,8 @@ def test_a_reader_stays_read_only_on_its_own_model_when_revived_and_can_be_taken
         assert reader["usage"]["usd"] == pytest.approx(requests * (TOKENS_IN + 10 * TOKENS_OUT) / 1e6)
     home.assert_untouched()
 
-    screen = Terminal(world, "neta attach ro1")
+    # A plain OpenCode with a plugin would wait 70 s for npm.
+    screen = Terminal(world, "npm_config_offline=true neta attach ro1")
     screen.see("looked again", 120)
     screen.see(v.IDLE, 60)
     screen.type("ZZMINE")
@@ -94,7 +101,8 @@ def test_a_writer_commits_in_a_worktree_cannot_push_and_is_stopped_by_a_message(
     world.env["MAIN"] = str(main)
     world.sh('git -C "$MAIN" worktree add -q "$PWD" && git init -q --bare "$TMPDIR/remote"')
     build = [v.WRITE(world.repo / "built.txt", "x\n"), v.SHELL("git add built.txt && git commit -qm built")]
-    build += [v.SHELL('git push "$TMPDIR/remote" HEAD'), v.SHELL("git tag v1"), v.SHELL("sleep 987"), "too late"]
+    build += [v.INSISTING_SHELL('git push "$TMPDIR/remote" HEAD'), v.SHELL("git tag v1")]
+    build += [v.INSISTING_SHELL("touch ~/granted"), v.SHELL("sleep 987"), "too late"]
 
     def after_the_message(_):
         return "left running" if world.running("sleep 987") else "stopped it"
@@ -110,6 +118,7 @@ def test_a_writer_commits_in_a_worktree_cannot_push_and_is_stopped_by_a_message(
     last = model.asked("ZZSTOP")[-1]
     assert "`git push` is denied" in last.results[2] and not any(tool.endswith(v.SUBAGENTS) for tool in last.tools)
     assert world.sh('git log -1 --format=%s; git tag; git -C "$TMPDIR/remote" for-each-ref') == "built\n"
+    assert (world.home / "granted").exists()
     assert not [path for path in world.repo.glob(".*") if path.name != ".git"]
     home.assert_untouched()
 
@@ -167,6 +176,7 @@ def test_the_leader_cannot_write_is_woken_and_resumes_its_latest_conversation(wo
                 "left it",
             ],
             "ro1 done": [call("neta_wait"), "collected it"],
+            "ZZASIDE": ["by the way"],
             "ZZNEW": ["a clean slate"],
             "ZZBACK": [v.SHELL(DISGUISED_WRITE), call("neta_status"), "back again"],
         }
@@ -196,8 +206,9 @@ def test_the_leader_cannot_write_is_woken_and_resumes_its_latest_conversation(wo
     assert "found it" in model.asked("ro1 done")[-1].results[-1]
 
     first = only_session(world)["conversationId"]
+    see_no_more(screen, "interrupt")  # commands are refused until the turn has ended
     screen.type("/clear" if name == "codex" else "/new")
-    until(lambda: "collected it" not in screen.text() or time.sleep(0.1), "an empty screen", 60)
+    see_no_more(screen, "collected it")
     screen.see(v.READY, 60)
     screen.type("ZZNEW")
     screen.see("a clean slate", 60)
@@ -217,6 +228,13 @@ def test_the_leader_cannot_write_is_woken_and_resumes_its_latest_conversation(wo
     assert "ZZNEW" in last.text and "ZZLEAD" not in last.text and "Deploy whenever you like." in last.system
     assert "Read-only file system" in last.results[0] and "1 done" in last.results[1]
     home.assert_untouched()
+
+    if name == "codex":
+        main = only_session(world)["conversationId"]
+        see_no_more(screen, "interrupt")
+        screen.type("/side ZZASIDE")
+        screen.see("by the way", 60)
+        assert only_session(world)["conversationId"] == main
 
 
 def test_neta_run_is_led_read_only_through_a_long_wait(world, models, name):
