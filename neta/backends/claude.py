@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -162,9 +161,8 @@ def _no_subagents() -> Json:
 
 def _confined_shell(station: Station) -> dict[str, str]:
     """The prefix wraps the user's hooks and MCP servers too. Those stay free; whatever else comes is confined."""
-    chosen = station.env.get("CLAUDE_CODE_SHELL") or station.env.get("SHELL", "")
-    bash = shutil.which("bash") or "/bin/sh"
-    shell = chosen if Path(chosen).name in ("bash", "zsh") and os.access(chosen, os.X_OK) else bash
+    chosen = station.env.get("CLAUDE_CODE_SHELL")
+    shell, bash = programs.usual_shell({"SHELL": chosen} if chosen else station.env), programs.usual_shell({})
     script = f"""\
 case "${{AI_AGENT:-}}:$1" in
   *_agent:* | *"pwd -P >|"*) ;;

@@ -16,7 +16,6 @@ from neta.acp.peer import Json, as_object
 from neta.backends.agent import Agent, Launch, open_agent
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project
-from neta.backends.failures import cause_in
 from neta.backends.orders import Job
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -68,13 +67,12 @@ class _Narrator:
         self._backend = backend
         self._shown: set[str] = set()
         self.said = ""
-        self.error_signalled = self.active = False
+        self.active = False
         self.refusal = ""
 
     def updated(self, update: Json) -> None:
         if update.get("sessionUpdate") == "agent_message_chunk" and len(self.said) < SAID_LIMIT:
             self.said += str(as_object(update.get("content")).get("text", ""))
-        self.error_signalled |= self._backend.signals_error(update)
 
     def called(self, call_id: str, call: ToolCall, update: Json) -> None:
         self.active = True
@@ -202,8 +200,6 @@ class _Errand:
         for _ in range(ATTEMPTS):
             narrator = _Narrator(self._backend)
             reason = (await agent.prompt(prompt, narrator)).get("stopReason")
-            if narrator.error_signalled:
-                raise self._backend.failure_for(cause_in(narrator.said), narrator.said)
             self.verdict.result = narrator.said.strip() or self.verdict.result
             if not narrator.refusal or (reason == "end_turn" and narrator.said):
                 break
