@@ -34,6 +34,7 @@ from neta.store.registry import withdraw
 
 DESCRIPTORS = 8192
 CLOSING_SECONDS = 18
+WARM_UP_SECONDS = 1  # after the leader's handshake, which it would slow
 
 
 async def run(orders: dict[str, Any]) -> None:
@@ -56,7 +57,7 @@ async def run(orders: dict[str, Any]) -> None:
         tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
         tasks.start_soon(_follow_owner, from_owner, hub, leaders)
         tasks.start_soon(_stop_on_signal, hub)
-        tasks.start_soon(anyio.to_thread.run_sync, _warm_up, directory)
+        tasks.start_soon(_warm_up, directory)
         settings = session.settings.model_dump_json(by_alias=True, exclude_unset=True)
         _tell_owner({"warnings": session.store.about().warnings, "settings": settings})
 
@@ -78,11 +79,12 @@ async def run(orders: dict[str, Any]) -> None:
         os._exit(0)
 
 
-def _warm_up(directory: Path) -> None:
-    """Load what the first writer will need now, so that neither it nor an upgrade finds that missing."""
+async def _warm_up(directory: Path) -> None:
+    """Load what the first writer will need, so that neither it nor an upgrade finds that missing."""
+    await anyio.sleep(WARM_UP_SECONDS)
     with suppress(Refused, OSError):
         if git := find_git(directory):
-            git.attempt("--version")
+            await anyio.to_thread.run_sync(git.attempt, "--version")
 
 
 async def _follow_owner(lines: AsyncIterator[bytes | None], hub: Hub, leaders: list[psutil.Process]) -> None:
