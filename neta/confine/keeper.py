@@ -51,6 +51,28 @@ def processes() -> list[tuple[int, int, int]]:
     return found
 
 
+def spawn(argv: list[str]) -> int:
+    """In a session of its own. Not by posix_spawn, which cannot do that in Pythons built for an older libc."""
+    failures, tell_failure = os.pipe()  # closed by a successful exec
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setsid()
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(number, signal.SIG_DFL)
+            os.execvp(argv[0], argv)
+        except (OSError, ValueError) as error:
+            os.write(tell_failure, str(getattr(error, "strerror", None) or error).encode())
+        finally:
+            os._exit(127)
+    os.close(tell_failure)
+    with open(failures, "rb") as pipe:
+        if failure := pipe.read():
+            os.waitpid(pid, 0)
+            raise OSError(0, failure.decode())
+    return pid
+
+
 class Keeper:
     def __init__(self, control: int) -> None:
         self.control = control
@@ -68,8 +90,7 @@ class Keeper:
 
     def start(self, argv: list[str], directory: str) -> None:
         os.chdir(directory)
-        defaults = (signal.SIGPIPE, signal.SIGXFSZ)
-        self.child = os.posix_spawnp(argv[0], argv, os.environ, setsid=True, setsigdef=defaults)
+        self.child = spawn(argv)
         self.groups.add(self.child)
         os.chdir("/")
         nothing = os.open(os.devnull, os.O_RDWR)
