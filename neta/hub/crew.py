@@ -188,9 +188,12 @@ class Crew:
         else:
             run.controls.steer(worker.usage)
 
-    def _refuse_message(self, worker: Worker, run: Run | None) -> None:
+    def refuse_if_closing(self) -> None:
         if self.closing:
             raise Refused("The session is closing. Reopen it with `neta resume`.")
+
+    def _refuse_message(self, worker: Worker, run: Run | None) -> None:
+        self.refuse_if_closing()
         if worker.attached:
             raise Refused(f"A person has taken over {worker.id}'s conversation, for good. Delegate a new worker.")
         if run and run.stopping:

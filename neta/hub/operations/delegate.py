@@ -83,8 +83,7 @@ async def delegate(call: Call, given: Delegation) -> Reply:
 
 
 def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
-    if hub.crew.closing:
-        raise Refused("The session is closing. Reopen it with `neta resume`.")
+    hub.crew.refuse_if_closing()
     if not hub.session.project.directory.is_dir():
         raise Refused(f"{hub.session.project.directory} has been deleted. Restore it, or start neta somewhere else.")
     if len(hub.crew.runs) + len(given.workers) > ACTIVE_LIMIT:

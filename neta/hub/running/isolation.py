@@ -32,6 +32,8 @@ class Isolation(Workspace):
     def __init__(self, session: Session, worker: Worker) -> None:
         super().__init__(session, worker)
         self._worktree = Worktree.model_validate(worker.worktree) if worker.worktree else None
+        # Its worktree starts from a commit, so nothing that it left earlier is to be told apart from others' work.
+        self._as_new = worker.model_copy(update={"left": []})
         self._untracked: list[str] = []  # what the set-up left
         self._landed: list[str] | None = None
 
@@ -72,8 +74,7 @@ class Isolation(Workspace):
     async def so_far(self) -> list[str]:
         assert self._worktree
         span = await anyio.to_thread.run_sync(worktrees.unlanded, self._worktree)
-        own = self._worker.model_copy(update={"left": []})
-        return (await anyio.to_thread.run_sync(handoff_lines, self.directory, own, *span, self._litter))[0]
+        return (await anyio.to_thread.run_sync(handoff_lines, self.directory, self._as_new, *span, self._litter))[0]
 
     @property
     def _litter(self) -> set[str]:
@@ -109,9 +110,8 @@ class Isolation(Workspace):
                 self._session.store.workers.open_span(self._worker.id, before.model_dump_json())
                 self._session.store.workers.close_span(self._worker.id, after.model_dump_json())
             with anyio.CancelScope(shield=True):
-                own = self._worker.model_copy(update={"left": []})
                 checkout = self._session.project.directory
-                self._landed = (await anyio.to_thread.run_sync(handoff_lines, checkout, own, before, after))[0]
+                self._landed = (await anyio.to_thread.run_sync(handoff_lines, checkout, self._as_new, before, after))[0]
             return Ending(Event.FINISH)
         return Ending(Event.ASK, "the checkout kept gaining commits during its landing; neta_send tries again")
 
