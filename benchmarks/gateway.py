@@ -18,7 +18,7 @@ import psutil
 
 from fixtures.gateway import Daemon, room
 from fixtures.rig import World, until
-from neta.neo.sessions import read_transcript
+from neta.neo.history.sessions import read_transcript
 
 TIME_LIMIT = 300
 PARTS = 5

@@ -20,8 +20,8 @@ import psutil
 from fixtures.model import Model, call
 from fixtures.neo import configure
 from fixtures.rig import World
+from neta.neo.base.messages import Assistant, Call, Result, User
 from neta.neo.config.model import Config
-from neta.neo.messages import Assistant, Call, Result, User
 from neta.neo.providers import chat
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.encoding import Encoder

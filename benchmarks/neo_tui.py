@@ -7,10 +7,10 @@ from pathlib import Path
 
 import anyio
 
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Text
-from neta.neo.messages import Assistant, User
-from neta.neo.setup import Setup
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Text
+from neta.neo.base.messages import Assistant, User
+from neta.neo.core.setup import Setup
 from neta.neo.tui.app import Neo
 
 REPLY = "Here is **the change**:\n\n```python\ndef add(a, b):\n    return a + b\n```\n\n- one\n- two\n"

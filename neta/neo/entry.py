@@ -10,7 +10,7 @@ def main() -> None:
     gc.set_threshold(10_000)
     from neta.base.errors import Refused
     from neta.base.text import plain
-    from neta.neo.cli import command
+    from neta.neo.cli.command import command
 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -7,10 +7,10 @@ import pytest
 
 from fixtures.canned import Canned
 from fixtures.neo import KEYS, Recorder, configure
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Outcome, ToolFinished
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Outcome, ToolFinished
+from neta.neo.core.setup import Setup
 from neta.neo.providers import client
-from neta.neo.setup import Setup
 
 
 @pytest.fixture

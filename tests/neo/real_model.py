@@ -17,10 +17,10 @@ import pytest
 
 from fixtures.neo import Recorder, configure
 from fixtures.rig import until
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Notice, Text, ToolFinished
-from neta.neo.messages import Assistant, Call, Result, User
-from neta.neo.setup import Setup
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Notice, Text, ToolFinished
+from neta.neo.base.messages import Assistant, Call, Result, User
+from neta.neo.core.setup import Setup
 
 # Ollama also serves three of the other formats.
 WIRES = pytest.mark.parametrize("provider", ["ollama", "custom-openai", "openai", "anthropic"])

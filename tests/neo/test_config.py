@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from neta.base.errors import Refused
-from neta.neo import shapes
+from neta.neo.base import schema
+from neta.neo.cli.trust import review
 from neta.neo.config.load import file_in_force, load, read_mcp_file, save_user_config
 from neta.neo.config.model import Browser, Config, Gateway
-from neta.neo.config.review import review
 from neta.neo.providers.catalog import address_of
 from neta.neo.providers.choose import provider_problem
 
@@ -173,9 +173,9 @@ def test_the_quick_check_accepts_only_what_pydantic_accepts_unchanged():
     accepted = 0
     for _ in range(3000):
         data = {chance.choice(fields(Config)).name: chance.choice(values)}
-        if shapes.fits(Config, data):
+        if schema.fits(Config, data):
             accepted += 1
-            assert shapes.forgiven(Config, data, "") == data
+            assert schema.forgiven(Config, data, "") == data
     assert accepted > 300
 
 

@@ -8,11 +8,12 @@ from fixtures.canned import chat_delta, chat_text, sse
 from fixtures.model import Call, call, refusal
 from fixtures.neo import Recorder, configure
 from neta.base.errors import Refused
-from neta.neo import compaction, messages
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Notice, Reviewed, Text
-from neta.neo.messages import Assistant, Result, User, paired
-from neta.neo.setup import Setup
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base import messages
+from neta.neo.base.events import Notice, Reviewed, Text
+from neta.neo.base.messages import Assistant, Result, User, paired
+from neta.neo.core.setup import Setup
+from neta.neo.history import compaction
 from neta.neo.tools.base import Action, Tool
 
 READ = call("read_file", path="README.md")

@@ -5,8 +5,8 @@ import pytest
 from fixtures.model import call
 from fixtures.neo import KEY, Recorder, mcp_server
 from neta.base.errors import Refused
+from neta.neo.base.events import Notice, ToolFinished
 from neta.neo.config.model import McpServer
-from neta.neo.events import Notice, ToolFinished
 
 OFFICIAL = """
 from mcp.server import MCPServer

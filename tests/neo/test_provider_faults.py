@@ -8,8 +8,8 @@ import pytest
 
 from fixtures.canned import Reply, chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
-from neta.neo.events import Notice, Retrying
-from neta.neo.messages import Image, Spend, Usage
+from neta.neo.base.events import Notice, Retrying
+from neta.neo.base.messages import Image, Spend, Usage
 from neta.neo.providers.errors import from_response
 from neta.neo.providers.http import Frames
 from neta.neo.providers.prices import as_json, total

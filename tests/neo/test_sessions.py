@@ -1,8 +1,8 @@
 import pytest
 
 from neta.base.errors import Refused
-from neta.neo.messages import INTERRUPTED, Assistant, Call, Image, Result, Spend, Usage, User, paired
-from neta.neo.sessions import NoSuchSession, Sessions
+from neta.neo.base.messages import INTERRUPTED, Assistant, Call, Image, Result, Spend, Usage, User, paired
+from neta.neo.history.sessions import NoSuchSession, Sessions
 from neta.repo.layout import find_layout
 
 HISTORY = [

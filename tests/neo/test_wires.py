@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 
 from fixtures.canned import chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
+from neta.neo.base.events import Text, Thinking
+from neta.neo.base.messages import Assistant, Call, Image, Result, User
 from neta.neo.config.model import Config
-from neta.neo.events import Text, Thinking
-from neta.neo.messages import Assistant, Call, Image, Result, User
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.wire import Block, Request, Target

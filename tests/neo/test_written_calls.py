@@ -4,8 +4,8 @@ import random
 import pytest
 
 from fixtures.canned import chat_delta, chat_text, sse
-from neta.neo.loose_json import read_arguments, scan
-from neta.neo.written_calls import written_calls
+from neta.neo.providers.loose_json import read_arguments, scan
+from neta.neo.providers.text_tool_calls import written_calls
 
 KNOWN = ("read_file", "shell", "write_file")
 CALL = '{"tool":"read_file","path":"a"}'

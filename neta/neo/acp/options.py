@@ -4,10 +4,10 @@ from typing import get_args
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
+from neta.neo.base.schema import Json
 from neta.neo.config.model import MODES, Effort
-from neta.neo.conversation import Conversation
+from neta.neo.core.conversation import Conversation
 from neta.neo.providers.catalog import PROVIDERS
-from neta.neo.shapes import Json
 
 _MODE_DESCRIPTIONS = {"read-only": "Change nothing", "ask": "Ask before each change", "auto": "Act without asking"}
 _EFFORTS = ("default", "off", *get_args(Effort))

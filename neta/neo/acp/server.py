@@ -14,21 +14,21 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from neta import __version__
 from neta.acp import peer as rpc
+from neta.acp.outbox import Outbox
 from neta.acp.peer import Peer, RpcError
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.confine.pipes import Pipe
 from neta.neo.acp import content, options
 from neta.neo.acp.watcher import AcpWatcher, send_update
-from neta.neo.assemble import open_conversation
-from neta.neo.conversation import Conversation
-from neta.neo.outbox import Outbox
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.schema import Json
+from neta.neo.base.signals import ENDING, on_signals
+from neta.neo.core.conversation import Conversation
+from neta.neo.core.setup import Setup
+from neta.neo.history.sessions import NoSuchSession, Sessions
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.keys import what_is_missing
-from neta.neo.sessions import NoSuchSession, Sessions
-from neta.neo.setup import Setup
-from neta.neo.shapes import Json
-from neta.neo.signals import ENDING, on_signals
 from neta.repo.layout import find_layout
 
 LISTING_SECONDS = 2

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.neo import shapes
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Unattended
-from neta.neo.memory import Memory
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base import schema
+from neta.neo.base.events import Unattended
+from neta.neo.base.schema import Json
+from neta.neo.base.signals import ENDING, on_signals
+from neta.neo.core.setup import Setup
 from neta.neo.prompt.library import Skill
+from neta.neo.prompt.memory import Memory
 from neta.neo.providers.keys import Keys
 from neta.neo.providers.prices import as_json, total
-from neta.neo.setup import Setup
-from neta.neo.shapes import Json
-from neta.neo.signals import ENDING, on_signals
 
 
 @dataclass
@@ -68,7 +68,7 @@ async def _work(orders: Orders) -> Result:
 
 def main() -> None:
     try:
-        result = asyncio.run(_work(shapes.build(Orders, json.loads(sys.stdin.buffer.readline()))))
+        result = asyncio.run(_work(schema.build(Orders, json.loads(sys.stdin.buffer.readline()))))
     except Refused as error:
         result = Result("error", "", str(error))
     print(json.dumps(vars(result)), flush=True)

@@ -17,9 +17,9 @@ from neta.confine.pipes import Pipe
 from neta.confine.trees import Program, Tree, Trees
 from neta.neo.agents.child import LentSkill, Orders, Result
 from neta.neo.agents.registry import Agent, Registry
-from neta.neo.background import unattended_config
-from neta.neo.conversation import Conversation
-from neta.neo.memory import Memory
+from neta.neo.core.background import unattended_config
+from neta.neo.core.conversation import Conversation
+from neta.neo.prompt.memory import Memory
 from neta.repo.git import REDIRECTING_VARIABLES
 from neta.repo.layout import find_layout
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from neta.base.errors import Refused
-from neta.neo.shapes import about
+from neta.neo.base.schema import about
 from neta.neo.tools.base import Action, tool
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 LONGEST_WAIT = 3600
 Verb = Literal["spawn", "list", "read", "wait", "diff", "send", "stop", "merge", "remove"]
@@ -24,20 +24,26 @@ class Order:
 
 
 async def carry_out(order: Order, conversation: "Conversation") -> str:
-    from neta.neo.agents.crew import Crew
+    from neta.neo.agents.agents import Agents
 
-    crew = Crew(conversation)
+    agents = Agents(conversation)
     if order.action == "spawn":
-        return await crew.spawn(order.task, order.name or None)
+        return await agents.spawn(order.task, order.name or None)
     if order.action == "list":
-        return await crew.overview()
+        return await agents.overview()
     if not order.name:
         raise Refused(f"{order.action} needs an agent's name; list shows them.")
     if order.action == "send":
-        return await crew.send(order.name, order.task)
+        return await agents.send(order.name, order.task)
     if order.action == "wait":
-        return await crew.wait(order.name, min(order.timeout_seconds, LONGEST_WAIT))
-    by_name = {"read": crew.read, "diff": crew.diff, "stop": crew.stop, "merge": crew.merge, "remove": crew.remove}
+        return await agents.wait(order.name, min(order.timeout_seconds, LONGEST_WAIT))
+    by_name = {
+        "read": agents.read,
+        "diff": agents.diff,
+        "stop": agents.stop,
+        "merge": agents.merge,
+        "remove": agents.remove,
+    }
     return await by_name[order.action](order.name)
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.text import unknown
+from neta.neo.base.schema import Json, build, checked, parse
 from neta.neo.config.model import Config, McpServer, McpServers, home
 from neta.neo.config.trust import needing_trust, recorded
 from neta.neo.providers.catalog import PROVIDERS
-from neta.neo.shapes import Json, build, checked, parse
 from neta.repo.layout import find_layout
 from neta.settings.documents import merge, read_document
 from neta.settings.trust import Trust

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+from neta.neo.base.schema import Json
 from neta.neo.config.model import MODES, Config
-from neta.neo.shapes import Json
 from neta.settings.documents import merge
 
 _ALWAYS = (
@@ -38,7 +38,7 @@ HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     "browser": lambda value, own: value.keys() <= {"enabled", "default_timeout_ms"} and not value.get("enabled"),
     "team_mode": lambda value, own: bool(value),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
-    # Bindings only choose a lane, unless a reply would leave the machine: by their webhook, or the user's.
+    # Bindings only choose a session, unless a reply would leave the machine: by their webhook, or the user's.
     "gateway": lambda value, own: (
         not any(binding.get("webhook") for binding in value.get("bindings", ()))
         and not any(binding.webhook for binding in own.gateway.bindings)

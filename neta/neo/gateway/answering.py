@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Outcome, Watcher
+from neta.confine.marked import Marked
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.messages import Assistant, User
+from neta.neo.core.setup import Setup
 from neta.neo.gateway.records import Message, gateway_folder
-from neta.neo.marked import Marked
-from neta.neo.messages import Assistant, User
-from neta.neo.sessions import FORMAT, Session, Sessions, read_transcript
-from neta.neo.setup import Setup
+from neta.neo.history.sessions import FORMAT, Session, Sessions, read_transcript
 
 CARRY_ON = (
     "[The gateway restarted while you were working on message {number}. "

@@ -17,11 +17,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import encodable, one_line, unknown
+from neta.neo.base.schema import Json
 from neta.neo.gateway import access
 from neta.neo.gateway.intake import BadJson, Intake, QueueFull, read_posted
-from neta.neo.gateway.lanes import Lanes
 from neta.neo.gateway.records import Records
-from neta.neo.shapes import Json
+from neta.neo.gateway.session_queues import SessionQueues
 from neta.store.database import StoreFault
 
 BODY_LIMIT = 1 << 20
@@ -34,8 +34,8 @@ _ENDED = ("done", "failed", "cancelled")
 
 
 class Api:
-    def __init__(self, records: Records, intake: Intake, lanes: Lanes, autorun: bool) -> None:
-        self._records, self._intake, self._lanes, self._autorun = records, intake, lanes, autorun
+    def __init__(self, records: Records, intake: Intake, queues: SessionQueues, autorun: bool) -> None:
+        self._records, self._intake, self._queues, self._autorun = records, intake, queues, autorun
         self._routes = [
             Route("/ingest", self._ingest, methods=["POST"]),
             Route("/health", self._health),
@@ -50,7 +50,7 @@ class Api:
         return Starlette(routes=self._routes, middleware=[Middleware(_Gate, token)], exception_handlers=handlers)
 
     async def _health(self, request: Request) -> Response:
-        running = len(self._lanes.running)
+        running = len(self._queues.running)
         load = {"running": running, "queued": self._records.unanswered() - running}
         return JSONResponse({"status": "ok", "version": __version__, "autorun": self._autorun} | load)
 
@@ -58,7 +58,7 @@ class Api:
         return JSONResponse(await self._intake.take(read_posted(await _body(request))))
 
     async def _sessions(self, request: Request) -> Response:
-        running = self._lanes.running
+        running = self._queues.running
         rows = [row | {"running": row["session_id"] in running} for row in self._records.sessions()]
         return JSONResponse({"sessions": rows})
 
@@ -77,7 +77,7 @@ class Api:
         return StreamingResponse(self._follow(session, after), media_type="text/event-stream", headers=headers)
 
     async def _follow(self, session: str, after: int | None) -> AsyncIterator[str]:
-        with self._lanes.followers.following(session) as live, suppress(anyio.EndOfStream):
+        with self._queues.followers.following(session) as live, suppress(anyio.EndOfStream):
             yield ": following\n\n"
             replayed = set()
             while after is not None and (page := self._records.page(session, after, PAGE)):
@@ -98,7 +98,7 @@ class Api:
         session, queued = self._session(request), _query(request, "queued").get("queued", "false")
         if queued not in ("true", "false"):
             raise Refused("queued must be true or false.")
-        return JSONResponse({"cancelled": await self._lanes.cancel(session, queued == "true")})
+        return JSONResponse({"cancelled": await self._queues.cancel(session, queued == "true")})
 
     def _session(self, request: Request) -> str:
         session = encodable(request.path_params["session_id"])

@@ -13,21 +13,21 @@ import uvicorn
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import plain
+from neta.confine.marked import Marked
+from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.config.load import Loaded
 from neta.neo.config.model import Config
+from neta.neo.config.routing import check_bindings
+from neta.neo.core.setup import Setup
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
-from neta.neo.gateway.commits import Commits
 from neta.neo.gateway.intake import Intake
-from neta.neo.gateway.lanes import Lanes
 from neta.neo.gateway.records import Records, daemon_lease, gateway_folder
-from neta.neo.gateway.routing import check_bindings
-from neta.neo.marked import Marked
+from neta.neo.gateway.session_queues import SessionQueues
+from neta.neo.gateway.write_batcher import WriteBatcher
+from neta.neo.history.sessions import Sessions
 from neta.neo.providers.keys import GATEWAY_TOKEN, Keys, what_is_missing
 from neta.neo.schedules.runner import keep_schedules
-from neta.neo.sessions import Sessions
-from neta.neo.setup import Setup
-from neta.neo.signals import ENDING, on_signals
 from neta.repo.layout import find_layout
 
 CLOSING_SECONDS = 3
@@ -57,16 +57,16 @@ async def serve(setup: Setup) -> int:
             await Marked(folder).end_leftovers()
         with closing(Records.to_write(folder)) as records, _listen(host, port) as listener:
             async with task_group() as tasks:
-                commits = Commits(records)
-                lanes = Lanes(tasks, for_runs, config, Sessions(layout), records, commits, log)
-                intake = Intake(config, records, commits, lanes.wake)
-                tasks.start_soon(commits.serve)
+                batcher = WriteBatcher(records)
+                queues = SessionQueues(tasks, for_runs, config, Sessions(layout), records, batcher, log)
+                intake = Intake(config, records, batcher, queues.wake)
+                tasks.start_soon(batcher.serve)
                 tasks.start_soon(keep_schedules, for_runs, log, setup.keys)
-                server = _server(Api(records, intake, lanes, config.gateway_autorun), token)
+                server = _server(Api(records, intake, queues, config.gateway_autorun), token)
 
                 def end() -> None:
                     server.should_exit = True
-                    lanes.followers.dismiss()
+                    queues.followers.dismiss()
 
                 with on_signals(end, *ENDING):
                     _greet(listener, config, setup, records.unanswered())

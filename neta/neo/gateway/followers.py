@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
-from neta.neo.events import Event, Retrying, Text, ToolStarted, Unattended
+from neta.neo.base.events import Event, Retrying, Text, ToolStarted, Unattended
+from neta.neo.base.schema import Json
 from neta.neo.gateway.records import Message
-from neta.neo.shapes import Json
 
 BACKLOG = 10_000
 Live = tuple[str, Json]  # an event's name and data

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import encodable
-from neta.neo import shapes
+from neta.neo.base import schema
+from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
-from neta.neo.gateway.commits import Commits
+from neta.neo.config.routing import Envelope, identifier, route
 from neta.neo.gateway.records import Records
-from neta.neo.gateway.routing import Envelope, identifier, route
-from neta.neo.shapes import Json
+from neta.neo.gateway.write_batcher import WriteBatcher
 
 NOT_ALLOWED = "The message was stored but will not run: the daemon was started without --gateway-autorun."
 
@@ -42,7 +42,7 @@ def read_posted(body: bytes) -> Posted:
         for name, value in (*envelope.items(), ("message_id", document.get("message_id"))):
             if isinstance(value, bool | float):  # forgiven, true would become room 1, and 1e30 another room
                 raise Refused(f"{encodable(name)} must be a string or a whole number; got {json.dumps(value)}.")
-    posted = shapes.parse(Posted, document, "The request")
+    posted = schema.parse(Posted, document, "The request")
     if not posted.message.strip():
         raise Refused("message is empty. Send some text.")
     return Posted(
@@ -51,13 +51,13 @@ def read_posted(body: bytes) -> Posted:
 
 
 class Intake:
-    def __init__(self, config: Config, records: Records, commits: Commits, stored: Callable[[str], None]) -> None:
+    def __init__(self, config: Config, records: Records, batcher: WriteBatcher, stored: Callable[[str], None]) -> None:
         """`stored` is told the id of each session that has gained a message."""
-        self._config, self._records, self._commits, self._stored = config, records, commits, stored
+        self._config, self._records, self._batcher, self._stored = config, records, batcher, stored
         self._unanswered = self._counted_in = 0  # counted once a commit
 
     async def take(self, posted: Posted) -> Json:
-        answer = await self._commits.write(lambda: self._store(posted))
+        answer = await self._batcher.write(lambda: self._store(posted))
         if isinstance(answer, Refused):  # raised only now, or it would take back the others in its commit
             raise answer
         self._stored(answer["session_id"])
@@ -80,8 +80,8 @@ class Intake:
         return vars(target) | {"number": number, "duplicate": False, "autorun": runs} | warning
 
     def _reserve_place(self) -> QueueFull | None:
-        if self._counted_in != self._commits.number:
-            self._unanswered, self._counted_in = self._records.unanswered(), self._commits.number
+        if self._counted_in != self._batcher.number:
+            self._unanswered, self._counted_in = self._records.unanswered(), self._batcher.number
         if self._unanswered >= self._config.gateway.max_queued:
             return QueueFull(
                 f"The queue is full, at {self._unanswered:,} unanswered messages, so this one was not stored. "

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from neta.neo.gateway.routing import Envelope, Route
-from neta.neo.lease import Lease
-from neta.neo.sessions import control_folders
-from neta.neo.shapes import Json
+from neta.neo.base.lease import Lease
+from neta.neo.base.schema import Json
+from neta.neo.config.routing import Envelope, Route
+from neta.neo.history.sessions import control_folders
 from neta.repo.layout import Layout
 from neta.store.database import Database, open_to_read, open_to_write
 

@@ -11,10 +11,10 @@ from anyio.abc import TaskGroup
 from neta import __version__
 from neta.base.text import count, one_line
 from neta.neo.config.model import Gateway
+from neta.neo.config.routing import binding_for, webhook_host
 from neta.neo.gateway.access import is_loopback
-from neta.neo.gateway.chores import Chores
 from neta.neo.gateway.records import Message, Records
-from neta.neo.gateway.routing import binding_for, webhook_host
+from neta.neo.gateway.session_tasks import SessionTasks
 
 BACKOFF_SECONDS = (0.5, 1, 2, 5, 15, 60, 300, 900)  # one for each retry
 TIME_LIMIT = 15
@@ -26,7 +26,7 @@ class Webhooks:
     def __init__(self, tasks: TaskGroup, gateway: Gateway, records: Records, log: Callable[[str], None]) -> None:
         self._gateway, self._records, self._log = gateway, records, log
         self._room = anyio.Semaphore(SIDE_BY_SIDE)
-        self.wake = Chores(tasks, self._step, log).wake
+        self.wake = SessionTasks(tasks, self._step, log).wake
         for session in records.undelivered_sessions():
             self.wake(session)
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from neta.neo.messages import Assistant, Image, Message, Result, User
+from neta.neo.base.messages import Assistant, Image, Message, Result, User
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
@@ -18,7 +19,6 @@ from neta.neo.providers.wire import (
     present,
     safe_id,
 )
-from neta.neo.shapes import Json
 
 OUTPUT_TOKENS = 32_000
 _CACHE = {"cache_control": {"type": "ephemeral"}}

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from neta.neo.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
@@ -19,7 +20,6 @@ from neta.neo.providers.wire import (
     safe_id,
     with_images_apart,
 )
-from neta.neo.shapes import Json
 
 _FINISH: dict[str, Finish] = {"length": "length", "max_tokens": "length", "content_filter": "refusal"}
 

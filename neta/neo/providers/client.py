@@ -10,17 +10,17 @@ from urllib.parse import quote
 import anyio
 
 from neta.base.text import encodable
+from neta.neo.base.events import Event, Retrying
+from neta.neo.base.messages import Assistant, Call, Spend, new_call_id
+from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
-from neta.neo.events import Event, Retrying
-from neta.neo.loose_json import read_arguments
-from neta.neo.messages import Assistant, Call, Spend, new_call_id
 from neta.neo.providers.catalog import PROVIDERS, Provider, address_of, wire_for
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.errors import ProviderError, broken_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
+from neta.neo.providers.loose_json import read_arguments
 from neta.neo.providers.wire import Delta, Draft, Finish, Request, Target, Wire
-from neta.neo.shapes import Json
 
 Show = Callable[[Event], Awaitable[None]]
 

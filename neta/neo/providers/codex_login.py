@@ -11,10 +11,10 @@ from pathlib import Path
 import anyio
 
 from neta.base.files import write_private
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import codex_login_file
-from neta.neo.shapes import Json
 
 REFRESH_URL = "https://auth.openai.com/oauth/token"
 CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann"  # the client that the token was issued to

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from neta.neo.messages import Assistant, Message
+from neta.neo.base.messages import Assistant, Message
 from neta.neo.providers.wire import Request, Target, Wire
 
 # The steps that are still encoded afresh, because the cache marks move through them.

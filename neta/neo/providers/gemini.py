@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from neta.neo.messages import Assistant, Message, Result, Usage, User
+from neta.neo.base.messages import Assistant, Message, Result, Usage, User
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import ProviderError, from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
@@ -16,7 +17,6 @@ from neta.neo.providers.wire import (
     present,
     with_images_apart,
 )
-from neta.neo.shapes import Json
 
 UNSIGNED = "skip_thought_signature_validator"  # stands in for the signature on another model's call
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}

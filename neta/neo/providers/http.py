@@ -11,8 +11,8 @@ import anyio
 
 from neta import __version__
 from neta.base.text import one_line
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import ProviderError, from_response
-from neta.neo.shapes import Json
 
 # httpx loads its own command line, and rich with it, unless that import fails: a quarter of Neo's start.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from neta.neo.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import context_tokens
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import Delta, Draft, DraftCall, Request, Target, Wire, function, present, with_images_apart
-from neta.neo.shapes import Json
 
 
 def body(target: Target, request: Request) -> Json:

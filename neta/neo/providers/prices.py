@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from neta.neo.messages import Spend, Usage
+from neta.neo.base.messages import Spend, Usage
+from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import PROVIDERS
-from neta.neo.shapes import Json
 
 
 def total(spent: Sequence[Spend]) -> Usage:

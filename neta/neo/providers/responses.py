@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from neta.neo.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     Delta,
@@ -16,7 +17,6 @@ from neta.neo.providers.wire import (
     safe_id,
     with_images_apart,
 )
-from neta.neo.shapes import Json
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
 

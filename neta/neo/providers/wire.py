@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from neta.neo.base.events import Text, Thinking
+from neta.neo.base.messages import Assistant, Image, Message, Result, Usage, User
+from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
-from neta.neo.events import Text, Thinking
-from neta.neo.messages import Assistant, Image, Message, Result, Usage, User
 from neta.neo.providers.catalog import Provider
-from neta.neo.shapes import Json
 
 Finish = Literal["stop", "length", "refusal"]
 Delta = Text | Thinking

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neta.base.text import one_line, plain
+from neta.confine.processes import Processes
 from neta.neo.config.model import Config
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.ralph.records import Check
-from neta.neo.tools.processes import Processes
 from neta.neo.tools.shell import shell_argv
 
 KEPT_OUTPUT = 12_000
@@ -28,7 +28,7 @@ class Checks:
         checks = []
         for command in self.commands:
             checks.append(check := await self._one(command))
-            self._say(f"  {'✓' if check.passed else '✗'} {one_line(command, 120)}: {fate(check)}")
+            self._say(f"  {'✓' if check.passed else '✗'} {one_line(command, 120)}: {exit_description(check)}")
         return checks
 
     async def _one(self, command: str) -> Check:
@@ -53,7 +53,7 @@ class Checks:
                 )
 
 
-def fate(check: Check) -> str:
+def exit_description(check: Check) -> str:
     if check.passed:
         return f"flaky, passed on attempt {check.attempts}" if check.flaky else "passed"
     if check.exit_code is None:

@@ -9,13 +9,13 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import clip, encodable, one_line
-from neta.neo.conversation import Conversation
-from neta.neo.events import Outcome, Watcher
+from neta.neo.base.events import Outcome, Watcher
+from neta.neo.core.conversation import Conversation
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.records import Carry, Check, Entry, Records
-from neta.neo.ralph.tree import Change, State, Tree
+from neta.neo.ralph.tree import Change, State, WorkingTree
 from neta.repo.names import listing
 from neta.repo.snapshot import Snapshot
 
@@ -29,7 +29,7 @@ class Iterations:
     conversation: Conversation
     watcher: Watcher
     records: Records
-    tree: Tree
+    tree: WorkingTree
     checks: Checks
     say: Callable[[str], None]
 

@@ -11,20 +11,20 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.neo.background import require_writing
-from neta.neo.conversation import Conversation
-from neta.neo.events import Outcome, Watcher
-from neta.neo.lease import Lease
-from neta.neo.marked import Marked, name_for
-from neta.neo.messages import Spend
+from neta.confine.marked import Marked, name_for
+from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.lease import Lease
+from neta.neo.base.messages import Spend
+from neta.neo.core.background import require_writing
+from neta.neo.core.conversation import Conversation
+from neta.neo.history.sessions import control_folders
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
 from neta.neo.ralph.records import Carry, Check, Checkpoint, Ending, Entry, Records
-from neta.neo.ralph.tree import Tree
-from neta.neo.sessions import control_folders
+from neta.neo.ralph.tree import WorkingTree
 from neta.repo.layout import Layout
 from neta.repo.snapshot import Snapshot
 
@@ -65,7 +65,7 @@ class Loop:
         self._processes = Marked(conversation.layout.root)
         self._records = Records(conversation.workspace.root, self._config)
         self._records.refuse_links()
-        self._tree = Tree(self._records)
+        self._tree = WorkingTree(self._records)
         self._checks = Checks(self._config, conversation.workspace.root, self._processes, say)
         self._iterations = Iterations(conversation, watcher, self._records, self._tree, self._checks, say)
         self._checkpoint = Checkpoint(run=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")

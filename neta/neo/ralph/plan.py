@@ -10,7 +10,7 @@ from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.text import encodable, nearest, one_line, plain
-from neta.neo.shapes import Json
+from neta.neo.base.schema import Json
 from neta.settings.documents import read_document
 
 FEATURE_LIMIT = 1000

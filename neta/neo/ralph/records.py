@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
+from neta.neo.base.schema import Json
+from neta.neo.base.stored import Stored, TooNew, load_record, parse_record, save_record, write_durably, writing
 from neta.neo.config.model import Config
-from neta.neo.shapes import Json
-from neta.neo.stored import Stored, TooNew, load_record, parse_record, save_record, write_durably, writing
 from neta.repo.snapshot import Snapshot
 
 LEDGER = ".neo/ralph-ledger.jsonl"

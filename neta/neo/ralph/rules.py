@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from neta.base.text import clip, one_line
-from neta.neo.ralph.checks import fate
+from neta.neo.ralph.checks import exit_description
 from neta.neo.ralph.plan import Task
 from neta.neo.ralph.records import Carry, Check, Entry, Verdict
 
@@ -77,5 +77,5 @@ def _undone(entry: Entry) -> str:
 def _failures(checks: Sequence[Check]) -> str:
     failing = [check for check in checks if not check.passed]
     share = max(200, FAILURES_LIMIT // max(1, len(failing)))
-    told = [f"$ {one_line(one.command)}\n{clip(one.output, share)}\n[{fate(one)}]" for one in failing]
+    told = [f"$ {one_line(one.command)}\n{clip(one.output, share)}\n[{exit_description(one)}]" for one in failing]
     return clip("\n".join(told), FAILURES_LIMIT * 2)

@@ -4,10 +4,10 @@ import time
 from pathlib import Path
 
 from neta.base.text import count, one_line
+from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
 from neta.neo.ralph.loop import lease_for
 from neta.neo.ralph.records import LEDGER, Entry, Records
-from neta.neo.shapes import Json
 from neta.repo.layout import find_layout
 
 ENTRIES_SHOWN = 8

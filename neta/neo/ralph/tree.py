@@ -29,7 +29,7 @@ class Change:
     warnings: list[str] = field(default_factory=list)
 
 
-class Tree:
+class WorkingTree:
     def __init__(self, records: Records) -> None:
         self._directory = records.workspace
         self._git = find_git(self._directory)

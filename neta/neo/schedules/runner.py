@@ -9,12 +9,12 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import clip, count, one_line
-from neta.neo.assemble import open_conversation
-from neta.neo.events import Unattended
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Unattended
+from neta.neo.base.schema import Json
+from neta.neo.core.setup import Setup
 from neta.neo.providers.keys import Keys
 from neta.neo.schedules.store import COUNTED, Schedule, Store, settle
-from neta.neo.setup import Setup
-from neta.neo.shapes import Json
 from neta.repo.layout import find_layout
 
 Say = Callable[[str], None]

@@ -11,8 +11,8 @@ from itertools import islice, takewhile
 from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
 from neta.base.text import unknown
-from neta.neo import shapes
-from neta.neo.sessions import control_folders
+from neta.neo.base import schema
+from neta.neo.history.sessions import control_folders
 from neta.repo.layout import Layout
 from neta.settings.documents import read_document
 
@@ -89,7 +89,7 @@ class Store:
         document = read_document(self.file)
         if str(document.get("format", FORMAT)) != str(FORMAT):
             raise Refused(f"{self.file} was written by a newer Neo. Upgrade neta to use it.")
-        return shapes.parse(Book, document, str(self.file))
+        return schema.parse(Book, document, str(self.file))
 
     @contextmanager
     def changing(self) -> Iterator[Book]:

@@ -1,1 +1,1 @@
-"""Neo for a person at a terminal."""
+"""The plain shell: a chat on a terminal, or through a pipe."""

@@ -18,7 +18,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 from prompt_toolkit.styles import Style
 
-from neta.neo.shell.history import History, withheld
+from neta.neo.chat.history import History, withheld
 
 Offers = Callable[[str], tuple[str, list[tuple[str, str]]]]
 

@@ -11,13 +11,13 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import plain
-from neta.neo.conversation import Conversation
-from neta.neo.events import Outcome
-from neta.neo.messages import Image, Message
-from neta.neo.printer import Printer
-from neta.neo.shell.chat import LINE_LIMIT, Chat
-from neta.neo.shell.loop import converse
-from neta.neo.shell.screen import Menu, list_menu
+from neta.neo.base.events import Outcome
+from neta.neo.base.messages import Image, Message
+from neta.neo.chat.chat import LINE_LIMIT, Chat
+from neta.neo.chat.loop import converse
+from neta.neo.chat.screen import Menu, list_menu
+from neta.neo.core.conversation import Conversation
+from neta.neo.core.printer import Printer
 from neta.neo.tools.textfile import sniff
 
 

@@ -15,16 +15,16 @@ from rich.text import Text
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import count, one_line, plain
-from neta.neo.conversation import Conversation
-from neta.neo.events import Answer
-from neta.neo.messages import Call, Message
-from neta.neo.shell import look, status
-from neta.neo.shell.chat import Chat
-from neta.neo.shell.completion import complete
+from neta.neo.base.events import Answer
+from neta.neo.base.messages import Call, Message
+from neta.neo.chat import look, status
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.completion import complete
+from neta.neo.chat.loop import converse, farewell
+from neta.neo.chat.presenter import TITLE_LIMIT, Presenter
+from neta.neo.chat.screen import Menu, list_menu
+from neta.neo.core.conversation import Conversation
 from neta.neo.shell.keyboard import Keyboard
-from neta.neo.shell.loop import converse, farewell
-from neta.neo.shell.presenter import TITLE_LIMIT, Presenter
-from neta.neo.shell.screen import Menu, list_menu
 from neta.neo.tools.base import Action
 
 REPLAYED = 12

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.neo import shapes
-from neta.neo.messages import Image
-from neta.neo.shapes import Json
+from neta.neo.base import schema
+from neta.neo.base.messages import Image
+from neta.neo.base.schema import Json
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 Arguments = TypeVar("Arguments")
 
@@ -76,9 +76,9 @@ def tool(
 
     def checked(given: Json, conversation: "Conversation") -> Action:
         stated = {key: value for key, value in given.items() if value is not None}
-        return prepare(shapes.parse(arguments, stated, name), conversation)
+        return prepare(schema.parse(arguments, stated, name), conversation)
 
-    return Tool(name, description, shapes.schema(arguments), checked, parallel, guidance)
+    return Tool(name, description, schema.schema(arguments), checked, parallel, guidance)
 
 
 class Registry:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable, one_line
-from neta.neo.shapes import about
+from neta.neo.base.schema import about
 from neta.neo.tools.base import Action, Diff, Effect, tool
 from neta.neo.tools.textfile import Encoding, line_end, read_whole, replace, sniff
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 _LINE_END = r"\r\n|\r|\n"
 

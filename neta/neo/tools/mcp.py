@@ -14,21 +14,21 @@ import anyio
 from anyio.abc import TaskStatus
 
 from neta import __version__
+from neta.acp.outbox import Outbox
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Peer, RpcError, as_object
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine.pipes import Pipe
+from neta.confine.processes import end_tree, wait
+from neta.neo.base.messages import Image
+from neta.neo.base.schema import Json
 from neta.neo.config.model import McpServer
-from neta.neo.messages import Image
-from neta.neo.outbox import Outbox
 from neta.neo.providers.keys import environment_without_keys
-from neta.neo.shapes import Json
 from neta.neo.tools.base import Action, Effect, Output, Tool
-from neta.neo.tools.processes import end_tree, wait
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 HOST = "neta"  # the orchestrator's own server: it polices its tools itself, and its waits may take hours
 START_SECONDS = 60

@@ -12,7 +12,7 @@ from neta.neo.tools.base import Action, Output, tool
 from neta.neo.tools.shell import report
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 SECONDS = 180
 

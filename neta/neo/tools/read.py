@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import anyio
 
 from neta.base.errors import Refused
-from neta.neo.messages import Image
-from neta.neo.shapes import about
+from neta.neo.base.messages import Image
+from neta.neo.base.schema import about
 from neta.neo.tools.base import Action, Output, tool
 from neta.neo.tools.textfile import SNIFF_BYTES, require_file, sniff
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 IMAGE_LIMIT = 3_750_000  # 5 MB once encoded, the least that any provider takes
 LINE_LIMIT = 4000

@@ -15,13 +15,13 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable
-from neta.neo.shapes import about
+from neta.neo.base.schema import about
 from neta.neo.tools.base import Action, tool
 from neta.neo.tools.textfile import EDIT_LIMIT, sniff
 from neta.neo.tools.workspace import Workspace
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 LISTED = 300
 SECONDS = 30

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import plain
+from neta.confine.processes import OUTPUT_LIMIT, Finished
+from neta.neo.base.schema import about
 from neta.neo.providers.keys import environment_without_keys
-from neta.neo.shapes import about
 from neta.neo.tools.base import Action, Output, tool
-from neta.neo.tools.processes import OUTPUT_LIMIT, Finished
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 LONGEST_SECONDS = 3600
 COMMAND_LIMIT = 100_000

@@ -8,7 +8,7 @@ from neta.base.text import one_line
 from neta.neo.tools.base import Action, tool
 
 if TYPE_CHECKING:
-    from neta.neo.conversation import Conversation
+    from neta.neo.core.conversation import Conversation
 
 MOST_STEPS = 30
 MARKS = {"pending": "☐", "active": "▸", "done": "☒", "skipped": "–"}

@@ -15,13 +15,13 @@ from textual.widgets import Static
 
 from neta.base.tasks import Signal, task_group
 from neta.base.text import count, one_line
-from neta.neo.conversation import Conversation
-from neta.neo.shell import look, status
-from neta.neo.shell.chat import Chat
-from neta.neo.shell.commands import table
-from neta.neo.shell.completion import complete
-from neta.neo.shell.loop import converse, farewell
-from neta.neo.shell.slash.basics import reference
+from neta.neo.chat import look, status
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.commands import table
+from neta.neo.chat.completion import complete
+from neta.neo.chat.loop import converse, farewell
+from neta.neo.chat.slash.basics import reference
+from neta.neo.core.conversation import Conversation
 from neta.neo.tui import panels
 from neta.neo.tui.composer import Composer
 from neta.neo.tui.overlays import Help, Overlay

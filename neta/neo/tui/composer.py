@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from neta.base.text import plain
-from neta.neo.shell.history import History
+from neta.neo.chat.history import History
 
 Offers = Callable[[str], tuple[str, list[tuple[str, str]]]]
 

@@ -14,8 +14,8 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option as Row
 
 from neta.base.text import one_line, plain
-from neta.neo.shell import look
-from neta.neo.shell.screen import Menu, Option
+from neta.neo.chat import look
+from neta.neo.chat.screen import Menu, Option
 from neta.neo.tools.base import Action
 
 

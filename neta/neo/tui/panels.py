@@ -5,9 +5,9 @@ import os
 from rich.text import Text
 
 from neta.base.text import one_line, plain
-from neta.neo.memory import Memory
-from neta.neo.shell import status
-from neta.neo.shell.chat import Chat
+from neta.neo.chat import status
+from neta.neo.chat.chat import Chat
+from neta.neo.prompt.memory import Memory
 
 LOGO = ("┏┓╻┏━╸┏━┓", "┃┗┫┣╸ ┃ ┃", "╹ ╹┗━╸┗━┛")
 RAIL_WIDTH = 28

@@ -10,11 +10,11 @@ from rich.console import RenderableType
 from textual.app import SuspendNotSupported
 
 from neta.base.errors import Refused
-from neta.neo.conversation import Conversation
-from neta.neo.events import Answer, Event, Outcome, Text, Thinking
-from neta.neo.messages import Call, Message
-from neta.neo.shell.presenter import Presenter
-from neta.neo.shell.screen import Menu
+from neta.neo.base.events import Answer, Event, Outcome, Text, Thinking
+from neta.neo.base.messages import Call, Message
+from neta.neo.chat.presenter import Presenter
+from neta.neo.chat.screen import Menu
+from neta.neo.core.conversation import Conversation
 from neta.neo.tools.base import Action
 from neta.neo.tui.overlays import Approval, Overlay, Picker, Question
 

@@ -9,7 +9,7 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from neta.neo.shell.look import THEME
+from neta.neo.chat.look import THEME
 
 WHEEL_LINES = 3
 

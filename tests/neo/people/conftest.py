@@ -5,10 +5,10 @@ import pytest
 
 from fixtures.neo import configure
 from fixtures.site import Site
-from neta.neo.assemble import open_conversation
-from neta.neo.setup import Setup
-from neta.neo.shell.chat import Chat
-from neta.neo.shell.loop import converse
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.loop import converse
+from neta.neo.core.setup import Setup
 from neta.neo.shell.piped import Piped
 
 

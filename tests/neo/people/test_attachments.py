@@ -6,8 +6,8 @@ import PIL.Image
 import pytest
 from rich.console import Console
 
-from neta.neo.shell.attachments import image_file
-from neta.neo.shell.pictures import Picture
+from neta.neo.chat.attachments import image_file
+from neta.neo.chat.pictures import Picture
 
 TEXT = "id;größe\n1;2 €"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="4cm" height="2cm"><circle r="999" fill="red"/></svg>'

@@ -12,10 +12,10 @@ from fixtures.needs import needs
 from fixtures.neo import Recorder, configure
 from fixtures.rig import until
 from neta.base.errors import Refused
-from neta.neo.assemble import open_conversation
-from neta.neo.browser.launch import Chromium
+from neta.neo.assemble.conversation import open_conversation
 from neta.neo.config.model import Browser, Config
-from neta.neo.setup import Setup
+from neta.neo.core.setup import Setup
+from neta.neo.tools.browser.launch import Chromium
 
 FORM = """<title>Form</title><h1>Order</h1><form action=/done>
 <label>Name <input name=name value=old></label> <label>Size <select name=size><option>S<option>L</select></label>

@@ -7,9 +7,10 @@ import pytest
 
 from fixtures.model import call
 from fixtures.neo import configure
-from neta.neo.shell import piped, words
-from neta.neo.shell.commands import built_in
-from neta.neo.shell.completion import complete
+from neta.neo.chat import words
+from neta.neo.chat.commands import built_in
+from neta.neo.chat.completion import complete
+from neta.neo.shell import piped
 
 
 def skill(world, name="tidy", body="Sweep the floor."):

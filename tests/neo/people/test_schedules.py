@@ -8,9 +8,9 @@ import anyio
 import pytest
 
 from fixtures.model import call
+from neta.neo.core.setup import Setup
 from neta.neo.schedules import cron, runner
 from neta.neo.schedules.store import Store
-from neta.neo.setup import Setup
 from neta.repo.layout import find_layout
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC).timestamp()

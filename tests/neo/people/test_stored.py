@@ -9,7 +9,7 @@ from fixtures.needs import needs
 from fixtures.neo import configure
 from fixtures.neo_formats import PLACES
 from fixtures.terminal import Terminal
-from neta.neo.shell.history import History
+from neta.neo.chat.history import History
 
 
 @pytest.fixture(autouse=True)

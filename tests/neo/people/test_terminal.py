@@ -12,7 +12,7 @@ from fixtures.needs import needs
 from fixtures.neo import configure
 from fixtures.rig import until
 from fixtures.terminal import Terminal
-from neta.neo.shell.markdown import Blocks
+from neta.neo.chat.markdown import Blocks
 
 REPLY = "# Title\n\nOne\nparagraph.\n\n```py\na = 1\n\n# b\n```\n\n1. x\n\n2. y\n\n| a |\n|---|\n| b |\n\nEnd."
 

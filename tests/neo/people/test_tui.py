@@ -8,9 +8,9 @@ import pytest
 
 from fixtures.model import call
 from fixtures.neo import configure
-from neta.neo.assemble import open_conversation
-from neta.neo.messages import Assistant, User
-from neta.neo.setup import Setup
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.messages import Assistant, User
+from neta.neo.core.setup import Setup
 from neta.neo.tui.app import Neo
 from neta.neo.tui.overlays import Overlay
 

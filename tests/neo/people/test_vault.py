@@ -7,8 +7,8 @@ import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fixtures.model import call
-from neta.neo import vault
-from neta.neo.shell.history import History, withheld
+from neta.neo.chat.history import History, withheld
+from neta.neo.config import vault
 
 STOCKED = ("/vault init horse battery", "/vault set custom-openai key-one-secret", "/vault set gemini key-two-secret")
 UNLOCK = "/vault unlock horse battery"

@@ -5,9 +5,9 @@ import pytest
 
 from fixtures.model import call
 from fixtures.neo import Recorder
-from neta.neo.web import fetch
-from neta.neo.web.addresses import reach
-from neta.neo.web.readable import readable
+from neta.neo.tools.web import fetch
+from neta.neo.tools.web.addresses import reach
+from neta.neo.tools.web.readable import readable
 
 
 @pytest.fixture

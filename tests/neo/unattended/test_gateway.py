@@ -12,7 +12,7 @@ from fixtures.gateway import ROOM, Daemon, Webhook, room
 from fixtures.model import call, refusal
 from fixtures.neo import configure
 from fixtures.rig import until
-from neta.neo.sessions import Sessions, read_transcript
+from neta.neo.history.sessions import Sessions, read_transcript
 from neta.repo.layout import find_layout
 
 AUTORUN = "--gateway-autorun"

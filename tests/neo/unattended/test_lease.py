@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from neta.base.errors import Refused
-from neta.neo.lease import Lease
+from neta.neo.base.lease import Lease
 
 pytestmark = pytest.mark.anyio
 

@@ -7,9 +7,9 @@ from fixtures.model import call
 from fixtures.neo import configure, play
 from neta.base.errors import Refused
 from neta.neo.config.model import Binding, Gateway
+from neta.neo.config.routing import Envelope, check_bindings, route
 from neta.neo.gateway import access
 from neta.neo.gateway.intake import read_posted
-from neta.neo.gateway.routing import Envelope, check_bindings, route
 
 GATEWAY = Gateway(
     bindings=[

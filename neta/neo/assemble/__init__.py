@@ -1,0 +1,1 @@
+"""Builds a conversation from its config: provider, tools and prompt."""

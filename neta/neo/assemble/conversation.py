@@ -1,0 +1,113 @@
+"""The one place where a conversation is put together, for every surface."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from neta.base.files import read_text
+from neta.neo.assemble import prompt_sections
+from neta.neo.core.conversation import Conversation
+from neta.neo.core.setup import Setup
+from neta.neo.history.sessions import Session, Sessions
+from neta.neo.prompt.library import profile
+from neta.neo.providers.client import Client
+from neta.neo.providers.keys import Keys
+from neta.neo.tools.base import Registry
+from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
+from neta.neo.tools.permissions import Permissions
+from neta.neo.tools.read import READ_FILE
+from neta.neo.tools.search import LIST_FILES, SEARCH_FILES
+from neta.neo.tools.shell import SHELL
+from neta.neo.tools.workspace import Workspace
+from neta.repo.layout import find_layout
+
+
+@asynccontextmanager
+async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIterator[Conversation]:
+    """When the block is left, its servers and background jobs are ended and its session is free."""
+    loaded = setup.load()
+    config, layout = loaded.config, find_layout(loaded.workspace)
+    chosen = profile(setup.profile, loaded.workspace, layout.root) if setup.profile else None
+    instructions = read_text(setup.instructions_file).strip() if setup.instructions_file else ""
+    scratch = [Path(folder).resolve()] if (folder := os.environ.get("NETA_SCRATCH")) else []
+    sessions = Sessions(layout)
+    conversation = Conversation(
+        setup,
+        config,
+        loaded.files,
+        layout,
+        Workspace(loaded.workspace, config, scratch),
+        Client(config, keys or setup.keys or Keys()),
+        Permissions(config.permissions, setup.read_only),
+        Registry(chosen.tools if chosen else None),
+        sessions,
+        _session(sessions, setup),
+        warnings=loaded.warnings,
+    )
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(conversation.aclose)
+        await _equip(conversation, stack)
+        conversation.sections.append(lambda: instructions)
+        if chosen:
+            conversation.base_prompt = chosen.body
+            conversation.warnings += _absent_tools(chosen.tools or [], conversation.tools)
+        conversation.refresh_library()
+        yield conversation
+
+
+async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
+    """Register tools and prompt sections. An optional part is imported only when it is on."""
+    conversation.tools.add((READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES, SHELL))
+    prompt_sections.equip(conversation)
+    if conversation.setup.surface == "chat":
+        from neta.neo.tools.workflow import WORKFLOW
+
+        conversation.tools.add([WORKFLOW])
+    if conversation.config.search_enabled:
+        from neta.neo.tools.web import tools as web
+
+        conversation.tools.add(web.TOOLS)
+    if conversation.config.browser.enabled:
+        from neta.neo.tools.browser.tabs import Tabs
+        from neta.neo.tools.browser.tool import BROWSER
+
+        conversation.browser = Tabs(conversation.config)
+        stack.push_async_callback(conversation.browser.aclose)
+        conversation.tools.add([BROWSER])
+    servers = {
+        server.name: server for server in (*conversation.config.mcp_servers.servers, *conversation.setup.mcp_servers)
+    }
+    if servers:
+        from neta.neo.tools import mcp
+
+        await stack.enter_async_context(mcp.connected(list(servers.values()), conversation))
+    if conversation.config.gateway.enabled:
+        from neta.neo.tools.gateway_route import GATEWAY_ROUTE
+
+        conversation.tools.add([GATEWAY_ROUTE])
+    if conversation.setup.surface == "chat":
+        from neta.neo.agents.tool import AGENT
+        from neta.neo.core.background import hosting
+
+        await stack.enter_async_context(hosting(conversation))
+        if conversation.setup.agents and not conversation.permissions.locked:
+            conversation.tools.add([AGENT])
+
+
+def _session(sessions: Sessions, setup: Setup) -> Session:
+    if setup.resume is not None:
+        return sessions.resume(setup.resume)
+    if setup.session_id is None:
+        return sessions.new()
+    session = sessions.named(setup.session_id)
+    session.save()
+    return session
+
+
+def _absent_tools(wanted: list[str], tools: Registry) -> list[str]:
+    return [
+        f"The profile lists a tool '{name}' that is not available here."
+        for name in wanted
+        if "*" not in name and name not in tools
+    ]

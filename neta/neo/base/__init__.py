@@ -1,0 +1,1 @@
+"""Types and helpers that all of Neo shares."""

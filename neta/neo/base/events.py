@@ -1,0 +1,99 @@
+"""What a turn tells whoever is watching, and the one thing that it asks. The loop knows no screen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from neta.neo.base.messages import Call, Result, Spend
+
+if TYPE_CHECKING:
+    from neta.neo.providers.errors import ProviderError
+    from neta.neo.tools.base import Action
+
+Stop = Literal["done", "cancelled", "max_tool_rounds", "max_tokens", "refusal", "stuck", "empty", "error"]
+
+
+@dataclass
+class Text:
+    """The next piece of a reply."""
+
+    text: str
+
+
+@dataclass
+class Thinking:
+    text: str
+
+
+@dataclass
+class Retrying:
+    """The request failed and will be sent again. What it streamed so far is void."""
+
+    reason: str
+    seconds: float
+
+
+@dataclass
+class Replied:
+    """A reply is whole."""
+
+    spend: Spend
+
+
+@dataclass
+class ToolStarted:
+    call: Call
+    action: "Action | None"  # None when the call was too faulty to prepare
+
+    @property
+    def title(self) -> str:
+        return self.action.title if self.action else self.call.name
+
+
+@dataclass
+class ToolFinished:
+    call: Call
+    result: Result
+
+
+@dataclass
+class Reviewed:
+    call: Call
+    verdict: Literal["approved", "revised", "rejected"]
+    reason: str
+
+
+@dataclass
+class Notice:
+    text: str
+
+
+Event = Text | Thinking | Retrying | Replied | ToolStarted | ToolFinished | Reviewed | Notice
+Answer = Literal["once", "always", "no", "nobody"]  # always: this tool or command, for the session
+
+
+class Watcher(Protocol):
+    async def show(self, event: Event) -> None: ...
+
+    async def approve(self, call: Call, action: "Action") -> Answer:
+        """Asked for one action at a time. `nobody` says that no person is there."""
+
+
+class Unattended:
+    """Shows nothing, and has nobody to ask."""
+
+    async def show(self, event: Event) -> None:
+        return
+
+    async def approve(self, call: Call, action: "Action") -> Answer:
+        return "nobody"
+
+
+@dataclass
+class Outcome:
+    """How a turn ended. Anything but `done` has a `problem` that names the cause and the cure."""
+
+    stop: Stop
+    text: str  # the last reply
+    spent: list[Spend]
+    problem: str = ""
+    error: "ProviderError | None" = None

@@ -1,0 +1,66 @@
+"""What the commands need of a screen: the shell in a terminal, the shell on a pipe, or the full screen."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.messages import Image, Message
+
+
+@dataclass
+class Option:
+    value: str
+    label: str
+    detail: str = ""
+
+
+@dataclass
+class Menu:
+    title: str
+    options: list[Option]
+    hint: str  # the command that makes the choice, for a screen that can only list
+    start: str | None = None  # the value under the cursor
+    below: bool = False  # a detail goes under its label, not beside it
+
+
+class Screen(Watcher, Protocol):
+    """Text given to a screen is never markup, and may hold anything."""
+
+    interactive: bool  # whether a person is there
+    full: bool  # whether it covers the terminal
+
+    def say(self, text: str) -> None: ...
+
+    def complain(self, text: str) -> None: ...
+
+    def table(self, rows: Sequence[tuple[str, str]], title: str = "") -> None: ...
+
+    def picture(self, image: Image) -> None: ...
+
+    def turn_ended(self, outcome: Outcome) -> None: ...
+
+    def replay(self, messages: Sequence[Message]) -> None:
+        """Show another session in place of this one."""
+
+    def insert(self, text: str) -> None:
+        """Put text into what the person is about to type."""
+
+    async def ask(self, question: str, secret: bool = False) -> str:
+        """Raises Refused if no answer is given."""
+
+    async def pick(self, menu: Menu) -> str | None:
+        """The value chosen. None if the person backs out, or if this screen only lists the menu."""
+
+    def lent(self) -> AbstractContextManager[None]:
+        """Leave the terminal to another program. Only for an interactive screen."""
+
+
+def list_menu(screen: Screen, menu: Menu) -> None:
+    if menu.below:
+        screen.say("\n\n".join(f"{option.label}\n{option.detail}" for option in menu.options))
+    else:
+        screen.table([(option.label, option.detail) for option in menu.options], menu.title)
+    if menu.hint:
+        screen.say(menu.hint)

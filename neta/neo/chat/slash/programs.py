@@ -1,0 +1,56 @@
+"""The person's own commands: `!`, /shell and /terminal. The model sees nothing of them."""
+
+import os
+import subprocess
+
+from neta.base.errors import Refused
+from neta.confine.processes import wait
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.commands import Command
+from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report, shell_argv
+
+
+async def in_terminal(chat: Chat, argv: list[str]) -> None:
+    with chat.screen.lent():
+        process = subprocess.Popen(argv, cwd=chat.conversation.workspace.root)
+        chat.lending = True
+        try:
+            code = await wait(process)
+        finally:
+            chat.lending = False
+            if process.poll() is None:
+                process.terminate()
+    if code:
+        chat.screen.complain(f"Ended by signal {-code}." if code < 0 else f"Exit code {code}.")
+
+
+async def _shell(chat: Chat, rest: str) -> None:
+    conversation, screen = chat.conversation, chat.screen
+    if not rest or "\0" in rest:
+        raise Refused("Give a command, as in !git status. /terminal opens a shell.")
+    if conversation.permissions.locked:  # held to the same rule as the model's commands
+        action = SHELL.prepare({"command": rest, "timeout_seconds": LONGEST_SECONDS}, conversation)
+        if action.effect != "none":
+            chat.require_writable(f"run that: {action.why.rstrip('.')}")
+        output = await action.run()
+    elif screen.interactive and not screen.full:
+        await in_terminal(chat, shell_argv(rest))
+        return
+    else:
+        root, env = conversation.workspace.root, os.environ | {"PAGER": "cat", "GIT_PAGER": "cat"}
+        output = report(await conversation.processes.run(shell_argv(rest), root, env, LONGEST_SECONDS), LONGEST_SECONDS)
+    assert not isinstance(output, str)
+    (screen.complain if output.failed else screen.say)(output.text)
+
+
+async def _terminal(chat: Chat, rest: str) -> None:
+    chat.require_writable("open a terminal")
+    if not (rest or chat.screen.full) and chat.screen.interactive:
+        chat.screen.say("Type exit to come back to Neo.")
+    await in_terminal(chat, shell_argv(rest) if rest else [os.environ.get("SHELL") or "/bin/sh"])
+
+
+COMMANDS = (
+    Command("shell", "COMMAND", "Run a command yourself; !COMMAND is the same", _shell),
+    Command("terminal", "[COMMAND]", "Hand the terminal to a shell, or to a program", _terminal),
+)

@@ -1,0 +1,102 @@
+"""/memory and /skills: what goes into every prompt."""
+
+from neta.base.errors import Refused
+from neta.base.text import count, unknown
+from neta.neo.assemble.prompt_sections import set_active
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.commands import Command
+from neta.neo.chat.screen import Menu, Option
+from neta.neo.chat.words import first, unquoted, verb, words
+from neta.neo.prompt.memory import Memory
+
+_MEMORY = ("show", "list", "add", "remove", "clear")
+_SWITCHES = {"on": True, "enable": True, "off": False, "disable": False, "toggle": None}
+
+
+async def _memory(chat: Chat, rest: str) -> None:
+    memory = Memory(chat.conversation.layout.root)
+    action, text = verb(rest, _MEMORY, "show")
+    own = first(text)[0] == "--user"
+    file, text = (memory.own, first(text)[1]) if own else (memory.project, text)
+    if action in ("show", "list"):
+        _show(chat, memory)
+        return
+    chat.require_writable("change the memory")
+    if action == "add":
+        if not unquoted(text).strip():
+            raise Refused("Give the note: /memory add TEXT")
+        memory.add(unquoted(text), file)
+        chat.screen.say(f"Noted in {chat.conversation.workspace.shown(file)}.")
+        return
+    notes = {str(number): note for number, note in enumerate(memory.notes(), 1)}
+    if action == "remove" and text not in notes:
+        raise Refused("Give a note's number, as /memory shows it: /memory remove N")
+    dropped = [notes[text]] if action == "remove" else [note for note in notes.values() if note.file == file]
+    memory.remove(dropped)
+    chat.screen.say("\n".join([f"Forgot {count(len(dropped), 'note')}.", *(f"- {note.text}" for note in dropped)]))
+
+
+def _show(chat: Chat, memory: Memory) -> None:
+    warnings: list[str] = []
+    notes = list(enumerate(memory.notes(warnings), 1))
+    for file in dict.fromkeys(note.file for _, note in notes):
+        rows = [(str(number), note.text) for number, note in notes if note.file == file]
+        chat.screen.table(rows, chat.conversation.workspace.shown(file))
+    for warning in warnings:
+        chat.screen.complain(warning)
+    if not (notes or warnings):
+        chat.screen.say("There are no notes. /memory add TEXT makes one for this project; --user, for all of them.")
+
+
+async def _skills(chat: Chat, rest: str) -> None:
+    conversation = chat.conversation
+    skills = conversation.library.skills
+    given = [word for word in words(rest) if word != "list"]
+    if not given:
+        await _toggle_by_menu(chat)
+        return
+    wanted = next((_SWITCHES[word] for word in given if word in _SWITCHES), None)
+    for name in [word for word in given if word not in _SWITCHES or word in skills] or [""]:
+        if name not in skills:
+            raise Refused(unknown("skill", name, skills))
+        _set(chat, name, name not in conversation.config.active_skills if wanted is None else wanted)
+
+
+async def _toggle_by_menu(chat: Chat) -> None:
+    conversation, name = chat.conversation, None
+    if not conversation.library.skills:
+        chat.screen.say("There are no skills. A skill is a file: .neo/skills/NAME/SKILL.md, here or under ~.")
+        return
+    while True:
+        active = conversation.config.active_skills
+        options = [
+            Option(skill.name, f"{'☒' if skill.name in active else '☐'} {skill.name}", skill.description)
+            for skill in conversation.library.skills.values()
+        ]
+        hint = "An active skill is in every prompt. Toggle one with /skills NAME."
+        if (name := await chat.screen.pick(Menu("Skills", options, hint, name))) is None:
+            return
+        _set(chat, name, name not in active)
+
+
+def _set(chat: Chat, name: str, on: bool) -> None:
+    set_active(chat.conversation, name, on)
+    chat.screen.say(f"The skill {name} is {'on' if on else 'off'}.")
+
+
+COMMANDS = (
+    Command(
+        "memory",
+        "[add [--user] TEXT | remove N | clear [--user]]",
+        "Show or change the notes that every session gets",
+        _memory,
+        lambda _: _MEMORY,
+    ),
+    Command(
+        "skills",
+        "[NAME [on|off]]",
+        "List the skills, or keep one in every prompt",
+        _skills,
+        lambda chat: chat.conversation.library.skills,
+    ),
+)

@@ -1,0 +1,82 @@
+"""/ralph, and a chat's prompts while `ralph` is on."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from neta.base.errors import Refused
+from neta.base.text import unknown
+from neta.neo.base.events import Outcome, Unattended
+from neta.neo.chat.commands import Command
+from neta.neo.core.background import background_of, require_writing, unattended_config
+
+if TYPE_CHECKING:
+    from neta.neo.chat.chat import Chat
+
+_VERBS = ("status", "run", "stop", "on", "off")
+
+
+async def _ralph(chat: "Chat", rest: str) -> None:
+    from neta.neo.ralph import status
+
+    conversation = chat.conversation
+    verb, *words = rest.split(None, 1) or ["status"]
+    match verb.lower():
+        case "run":
+            await _run_beside(chat, "".join(words))
+        case "status":
+            chat.screen.say(status.described(conversation.workspace.root, conversation.config))
+        case "stop":
+            chat.screen.say(await status.stop(conversation.workspace.root))
+        case "on":
+            require_writing(conversation, "The Ralph loop")
+            conversation.config.ralph = True
+            chat.screen.say("Each prompt now runs in the Ralph loop, until /ralph off.")
+        case "off":
+            conversation.config.ralph = False
+            chat.screen.say("Each prompt is now a single turn.")
+        case _:
+            raise Refused(f"{unknown('/ralph command', verb, _VERBS)} To start a loop: /ralph run GOAL.")
+
+
+async def _run_beside(chat: "Chat", words: str) -> None:
+    """In sessions of its own, so that the person can go on typing."""
+    from neta.neo.assemble.conversation import open_conversation
+    from neta.neo.ralph.loop import Loop
+    from neta.neo.ralph.plan import read_plan
+
+    parent = chat.conversation
+    require_writing(parent, "The Ralph loop")
+    plan = read_plan(words, parent.workspace.root)
+    setup = replace(parent.setup, surface="run", overrides=unattended_config(parent), resume=None, session_id=None)
+
+    async def job(under_way: Callable[[], None]) -> None:
+        def begun() -> None:
+            chat.screen.say("Ralph: started, acting without asking. /ralph status follows it; /ralph stop ends it.")
+            under_way()
+
+        async with open_conversation(setup, parent.client.keys) as conversation:
+            report = await Loop(conversation, plan, Unattended(), chat.screen.say).run(begun)
+        chat.screen.say(str(report))
+        parent.steer(f"[The user ran a loop beside this conversation, on: {plan.prd or plan.tasks[0].title}\n{report}]")
+
+    await background_of(parent).start("the Ralph loop", job)
+
+
+async def prompt_in_loop(chat: "Chat", text: str) -> Outcome:
+    """In the foreground and with the session's own permissions, so the person may be asked."""
+    from neta.neo.ralph.loop import Loop
+    from neta.neo.ralph.plan import goal_plan
+
+    conversation = chat.conversation
+    report = await Loop(conversation, goal_plan(text), chat.screen, chat.screen.say).run()
+    conversation.steer(f"[{report}\nThe last iteration's summary: {report.text[:2000]}]")
+    if report.state == "passed":
+        chat.screen.say(str(report))
+        return Outcome("done", report.text, report.spent)
+    return Outcome("cancelled" if report.state == "stopped" else "error", report.text, report.spent, str(report))
+
+
+COMMANDS = (
+    Command("ralph", "[status|run GOAL|stop|on|off]", "Work in a loop until the checks pass", _ralph, lambda _: _VERBS),
+)

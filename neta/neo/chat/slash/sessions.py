@@ -1,0 +1,108 @@
+"""/session, /export and /compact."""
+
+import os
+import time
+from pathlib import Path
+
+from neta.base.errors import Refused
+from neta.base.text import count
+from neta.neo.chat import status
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.commands import Command
+from neta.neo.chat.export import HEADING, as_markdown
+from neta.neo.chat.screen import Menu, Option
+from neta.neo.chat.words import first, whole
+from neta.neo.history.sessions import Session
+from neta.neo.tools.textfile import replace, require_file
+
+_ACTIONS = ("show", "list", "new", "resume")
+
+
+async def _session(chat: Chat, rest: str) -> None:
+    conversation = chat.conversation
+    action, given = first(rest)
+    if action == "new":
+        _switch(chat, conversation.sessions.new())
+    elif action in ("show", "status"):
+        _describe(chat)
+    elif prefix := (given if action in ("", "list", "resume") else action) or await _pick(chat):
+        if conversation.sessions.find(prefix).stem == conversation.session.id:
+            _describe(chat)
+        else:
+            _switch(chat, conversation.sessions.resume(prefix))
+
+
+async def _pick(chat: Chat) -> str | None:
+    current = chat.conversation.session.id
+    options = [
+        Option(
+            one.id,
+            f"{'★' if one.id == current else ' '} {one.id}",
+            f"{time.strftime('%b %d %H:%M', time.localtime(one.updated))}  {one.title}",
+        )
+        for one in chat.conversation.sessions.summaries()
+    ]
+    if not options:
+        chat.screen.say(f"No session is saved here yet. This one is {current}.")
+        return None
+    hint = f"This is {current}. Switch with /session resume ID, or start afresh with /session new."
+    return await chat.screen.pick(Menu("Sessions", options, hint, current))
+
+
+def _switch(chat: Chat, session: Session) -> None:
+    chat.conversation.switch(session)
+    chat.screen.replay(session.transcript())
+    _describe(chat)
+
+
+def _describe(chat: Chat) -> None:
+    conversation = chat.conversation
+    facts = (
+        f"Session {conversation.session.id}",
+        count(len(conversation.session.messages), "message"),
+        f"context {status.context_share(conversation):.0%}",
+        status.spent(conversation),
+    )
+    chat.screen.say(" · ".join(filter(None, facts)))
+
+
+async def _export(chat: Chat, rest: str) -> None:
+    conversation, session = chat.conversation, chat.conversation.session
+    name = whole(rest).replace("\0", "")
+    path = Path(os.path.realpath(conversation.workspace.root / os.path.expanduser(name)))
+    if path.is_dir() or name.endswith("/"):
+        path /= f"neo-session-{session.id}.md"
+    if any(path.is_relative_to(folder) for folder in conversation.layout.protected):
+        chat.require_writable("write in the repository. Name a path outside it")
+    before = None
+    if os.path.lexists(path):
+        require_file(path, name)
+        before = path.read_bytes()
+        if before and not before.startswith(HEADING.encode()):
+            raise Refused(f"{path} exists and is no earlier export, so it was left alone. Name another file.")
+    messages = session.transcript()
+    replace(path, before, as_markdown(session.id, messages).encode())
+    chat.screen.say(f"Exported {count(len(messages), 'message')} to {conversation.workspace.shown(path)}.")
+
+
+async def _compact(chat: Chat, rest: str) -> None:
+    session = chat.conversation.session
+    before = session.rewrites
+    outcome = await chat.conversation.compact(chat.screen)
+    if outcome.problem:
+        raise Refused(outcome.problem)
+    if session.rewrites == before:
+        chat.screen.say("The conversation is too short to compact.")
+
+
+COMMANDS = (
+    Command(
+        "session",
+        "[show | list | new | resume ID]",
+        "List the sessions, resume one, or start anew",
+        _session,
+        lambda chat: [*_ACTIONS, *(one.id for one in chat.conversation.sessions.summaries())],
+    ),
+    Command("export", "[PATH]", "Write this session as Markdown", _export),
+    Command("compact", "", "Replace the earlier messages with a summary", _compact),
+)

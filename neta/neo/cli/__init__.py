@@ -1,0 +1,1 @@
+"""The `neo` command and its subcommands."""

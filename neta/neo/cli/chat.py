@@ -1,0 +1,44 @@
+"""Opens the screen that suits: the shell in a terminal, the shell on a pipe, or the full screen."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.signals import ENDING, INTERRUPTED, on_signals
+from neta.neo.config.load import own_layer
+from neta.neo.core.conversation import Conversation
+from neta.neo.core.setup import Setup
+from neta.neo.providers.choose import choose_provider
+
+Show = Callable[[Conversation], Awaitable[int]]
+
+
+def run(setup: Setup, full_screen: bool = False) -> int:
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    if full_screen and not interactive:
+        raise Refused("--tui needs a terminal. Leave it out to pipe lines in, or use `neo run`.")
+    if interactive and not setup.load().config.provider:
+        try:
+            choose_provider()
+        except Refused:
+            if not own_layer().get("provider"):  # else only its key is missing, which the shell says and can take
+                raise
+    if full_screen:
+        from neta.neo.tui.app import show
+    elif interactive:
+        from neta.neo.shell.terminal import show
+    else:
+        from neta.neo.shell.piped import show
+    return asyncio.run(_hold(setup, show))
+
+
+async def _hold(setup: Setup, show: Show) -> int:
+    """An interactive screen takes SIGINT over once the conversation is open."""
+    with anyio.CancelScope() as whole, on_signals(whole.cancel, *ENDING):
+        async with open_conversation(setup) as conversation:
+            return await show(conversation)
+    return INTERRUPTED

@@ -1,0 +1,1 @@
+"""The loop: ask the model, run its tool calls, and ask again."""

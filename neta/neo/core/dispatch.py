@@ -1,0 +1,112 @@
+"""Takes a reply's calls through review and permission, and runs them: reads side by side, changes in order."""
+
+import json
+from collections.abc import Callable
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.base.text import clip, encodable
+from neta.neo.base.events import Reviewed, ToolFinished, ToolStarted
+from neta.neo.base.messages import Call, Result
+from neta.neo.providers.errors import ProviderError
+from neta.neo.tools.base import Action, Output
+
+if TYPE_CHECKING:
+    from neta.neo.core.turn import Turn
+
+SIDE_BY_SIDE = 8
+
+
+class Dispatcher:
+    def __init__(self, turn: "Turn", keep: Callable[[Result], None]) -> None:
+        self._turn, self._keep = turn, keep
+        self._conversation, self._watcher = turn.conversation, turn.watcher
+        self._asking = anyio.Lock()
+
+    async def run(self, calls: list[Call]) -> None:
+        tools = self._conversation.tools
+        room = anyio.Semaphore(SIDE_BY_SIDE)
+
+        async def beside_others(call: Call) -> None:
+            async with room:
+                await self._answer(call)
+
+        for parallel, group in groupby(calls, lambda call: call.name in tools and tools.get(call.name).parallel):
+            if parallel:
+                async with task_group() as reads:
+                    for call in group:
+                        reads.start_soon(beside_others, call)
+            else:
+                for call in group:
+                    await self._answer(call)
+
+    async def _answer(self, call: Call) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        action, preface, actual = None, "", call
+        try:
+            try:
+                action = self._prepare(call)
+                if self._conversation.config.team_mode:
+                    actual, preface = await self._review(call)
+                    action = None  # the rejected or replaced one is not what happens next
+                    action = self._prepare(actual)
+            finally:
+                await self._watcher.show(ToolStarted(actual, action))
+            await self._permit(actual, action)
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            output = await action.run()
+        except Refused as error:
+            output = Output(str(error), failed=True)
+        except OSError as error:
+            output = Output(f"{error.filename or actual.name}: {error.strerror or error}.", failed=True)
+        except Exception as error:  # a fault in one tool must not cost the person the session
+            output = Output(f"{actual.name} failed inside Neo, which is a bug: {error!r}", failed=True)
+        if isinstance(output, str):
+            output = Output(output)
+        text = preface + clip(encodable(output.text), self._conversation.result_limit) or "[No output.]"
+        result = Result(call.id, call.name, text, output.failed, output.images)
+        self._keep(result)
+        await self._watcher.show(ToolFinished(actual, result))
+
+    def _prepare(self, call: Call) -> Action:
+        if call.fault:
+            raise Refused(call.fault)
+        return self._conversation.tools.get(call.name).prepare(call.arguments, self._conversation)
+
+    async def _review(self, call: Call) -> tuple[Call, str]:
+        """The call to run, and what the model is told of the verdict."""
+        from neta.neo.core import reviewer
+
+        session = self._conversation.session
+        try:
+            reply = await self._turn.consult(reviewer.request(session.messages, call, session.id))
+            verdict = reviewer.read_verdict(reply.message.text if reply.finish == "stop" else "", call)
+        except ProviderError as error:
+            verdict = reviewer.Verdict("rejected", f"the reviewer could not be asked ({error})")
+        await self._watcher.show(Reviewed(call, verdict.word, verdict.reason))
+        if verdict.word == "rejected":
+            raise Refused(f"Not run. The reviewer rejected it: {verdict.reason.rstrip('.')}. Take another approach.")
+        if verdict.revision:
+            revised = f"{verdict.revision.name} {clip(json.dumps(verdict.revision.arguments), 2000)}"
+            return verdict.revision, f"[The reviewer revised this call to {revised}: {verdict.reason}]\n"
+        return call, f"[The reviewer approved{': ' + verdict.reason if verdict.reason else ''}]\n"
+
+    async def _permit(self, call: Call, action: Action) -> None:
+        permissions = self._conversation.permissions
+        why = f" ({action.why.rstrip('.')})" if action.why else ""
+        if permissions.decide(call.name, action) == "ask":
+            async with self._asking:
+                answer = await self._watcher.approve(call, action)
+            if answer == "no":
+                raise Refused("Not run: the user declined. Do not try it another way; ask what they want instead.")
+            if answer == "nobody":
+                cure = "" if action.effect == "confirm" else " The user can allow changes with --yes."
+                raise Refused(f"Not run: it needs approval{why}, and nobody is there to give it.{cure}")
+            if answer == "always":
+                permissions.grant(call.name, action)
+        if permissions.decide(call.name, action) == "refuse":  # after the asking too: the mode may have changed
+            raise Refused(f"Not run: this session is read-only{why}.")

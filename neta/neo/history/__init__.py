@@ -1,0 +1,1 @@
+"""Saved sessions, and their compaction."""

@@ -1,0 +1,247 @@
+"""Sessions on disk: one file each, a JSON record a line, only ever appended to."""
+
+import fcntl
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+from zlib import crc32
+
+from neta.base.errors import Refused
+from neta.base.files import private_folder
+from neta.base.text import one_line
+from neta.neo.base.messages import Assistant, Call, Image, Message, Result, Spend, Usage, User, as_typed, paired
+from neta.neo.base.schema import Json
+from neta.neo.config.model import home
+from neta.neo.history import compaction
+from neta.repo.layout import Layout
+
+FORMAT = 1
+_ID = r"[A-Za-z0-9][\w.-]{0,127}"
+_TYPES = {User: "user", Assistant: "assistant", Result: "result"}
+
+
+class NoSuchSession(Refused):
+    pass
+
+
+@dataclass
+class Summary:
+    id: str
+    title: str  # the start of its first prompt, as it was typed
+    updated: float
+
+
+def control_folders(layout: Layout) -> list[Path]:
+    """Where Neo's state for this repository may lie. New state goes in the first."""
+    place = layout.common_dir or layout.root
+    name = re.sub(r"[^\w.-]", "_", (place.parent if place.name == ".git" else place).name, flags=re.ASCII)[:60]
+    own = home() / "projects" / f"{name}-{crc32(os.fsencode(place)):08x}"
+    if layout.common_dir is None:
+        return [own]
+    inside = layout.common_dir / "neo"
+    deepest = next((folder for folder in (inside / "sessions", inside) if folder.exists()), layout.common_dir)
+    return [inside, own] if deepest.is_dir() and _writable(deepest) else [own, inside]
+
+
+def _writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)  # the mode binds root too
+
+
+class Sessions:
+    def __init__(self, layout: Layout) -> None:
+        self.folders = [folder / "sessions" for folder in control_folders(layout)]
+
+    def new(self) -> "Session":
+        """Its file appears with its first message."""
+        return self.named(f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
+
+    def named(self, session_id: str) -> "Session":
+        """The session of exactly this id, new if there is none."""
+        if not re.fullmatch(_ID, session_id, re.ASCII):
+            raise Refused(
+                f"'{one_line(session_id, 80)}' cannot be a session id. Use letters, digits, '.', '_' and '-'."
+            )
+        file = self._file(session_id)
+        in_place = file and _writable(file) and _writable(file.parent)
+        session = Session(file if file and in_place else self.folders[0] / f"{session_id}.jsonl")
+        if file:
+            session.load(file)
+        return session
+
+    def resume(self, prefix: str) -> "Session":
+        return self.named(self.find(prefix).stem)
+
+    def find(self, prefix: str) -> Path:
+        if re.fullmatch(_ID, prefix, re.ASCII) and (file := self._file(prefix)):
+            return file
+        matches = [file for name, file in self._files().items() if prefix and name.startswith(prefix)]
+        if len(matches) > 1:
+            raise Refused(f"'{prefix}' starts {len(matches)} session ids. Give more of it; `neo sessions` lists them.")
+        if not matches:
+            raise NoSuchSession(f"There is no session '{one_line(prefix, 80)}' here. `neo sessions` lists them.")
+        return matches[0]
+
+    def summaries(self) -> list[Summary]:
+        """The newest first."""
+        found = []
+        for name, file in self._files().items():
+            with suppress(OSError, Refused):  # one that cannot be read says why when it is resumed
+                found.append(Summary(name, "", file.stat().st_mtime))
+                prompts = (record for record in _records(file) if record.get("kind") == "prompt")
+                found[-1].title = one_line(as_typed(str(next(prompts, {}).get("text", ""))), 80)
+        return sorted(found, key=lambda summary: -summary.updated)
+
+    def _file(self, session_id: str) -> Path | None:
+        """Of two copies, the longer is the one that went on."""
+        copies = [file for folder in self.folders if (file := folder / f"{session_id}.jsonl").is_file()]
+        return max(copies, key=lambda file: file.stat().st_size, default=None)
+
+    def _files(self) -> dict[str, Path]:
+        names = {file.stem for folder in self.folders for file in folder.glob("*.jsonl")}
+        return {name: file for name in names if (file := self._file(name))}
+
+
+class Session:
+    """Open in one process at a time. `messages` is what the model sees; the file keeps everything."""
+
+    def __init__(self, path: Path) -> None:
+        self.id, self.path = path.stem, path
+        self.messages: list[Message] = []
+        self.spent: list[Spend] = []
+        self.rewrites = 0
+        self.tokens = 0  # an estimate, of `messages`
+        self._file: BinaryIO | None = None
+        self._torn = False
+
+    def load(self, source: Path) -> None:
+        if source == self.path:
+            self._open()
+        try:
+            for record in _records(source):
+                with suppress(KeyError, TypeError):  # a damaged record; `paired` mends what its loss leaves open
+                    self._replay(record)
+        except BaseException:
+            self.close()
+            raise
+        self.messages = paired(self.messages)
+        self.tokens = sum(map(compaction.tokens, self.messages))
+        if source != self.path:  # it cannot be written where it is: go on in a copy
+            size = self._open()
+            self._write(source.read_bytes()[size:] + b"\n")
+
+    def save(self) -> None:
+        """Make the file now, so that the id can be resumed even if nothing is said."""
+        if self._file is None and not self._open():
+            self._append({"type": "session", "format": FORMAT, "id": self.id, "created": time.time()})
+
+    def add(self, message: Message) -> None:
+        self._append(_record(message))
+        self.messages.append(message)
+        self.tokens += compaction.tokens(message)
+
+    def spend(self, spend: Spend) -> None:
+        self._append({"type": "spend", **vars(spend), "usage": vars(spend.usage)})
+        self.spent.append(spend)
+
+    def rewrite(self, messages: list[Message]) -> None:
+        """From here on the model sees `messages` in place of all that came before."""
+        self._append({"type": "rewrite", "messages": [_record(message) for message in messages]})
+        self.messages, self.tokens = messages, sum(map(compaction.tokens, messages))
+        self.rewrites += 1
+
+    def transcript(self) -> list[Message]:
+        return read_transcript(self.path) if self.path.exists() else []
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _replay(self, record: Json) -> None:
+        if record["type"] == "rewrite":
+            self.messages = [_message(inner) for inner in record["messages"]]
+            self.rewrites += 1
+        elif record["type"] == "spend":
+            self.spent.append(Spend(record["provider"], record["model"], Usage(**record["usage"])))
+        elif record["type"] in _TYPES.values():
+            self.messages.append(_message(record))
+
+    def _open(self) -> int:
+        """Take the file, and return its size."""
+        try:
+            private_folder(self.path.parent)
+            descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise self._unsaved(error) from error
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            os.close(descriptor)
+            raise Refused(f"Session {self.id} is in use by another Neo. Close that one first.") from error
+        self._file = os.fdopen(descriptor, "ab", buffering=0)
+        size = os.fstat(descriptor).st_size
+        self._torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+        return size
+
+    def _append(self, record: Json) -> None:
+        self.save()
+        self._write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+
+    def _write(self, data: bytes) -> None:
+        assert self._file
+        rest = memoryview(b"\n" + data if self._torn else data)
+        self._torn = True
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            raise self._unsaved(error) from error
+        self._torn = False
+
+    def _unsaved(self, error: OSError) -> Refused:
+        return Refused(f"Cannot save the session in {self.path.parent}: {error.strerror}. Mend that and resume it.")
+
+
+def read_transcript(file: Path) -> list[Message]:
+    """Every message of a session, compacted or not. It takes no lock, so the session may be running."""
+    messages = []
+    for record in _records(file):
+        with suppress(KeyError, TypeError):
+            if record["type"] in _TYPES.values():
+                messages.append(_message(record))
+    return messages
+
+
+def _records(file: Path) -> Iterator[Json]:
+    with file.open("rb") as lines:
+        for line in lines:
+            try:
+                record = json.loads(line)
+            except ValueError:
+                continue  # the line that a crash cut short
+            if isinstance(record, dict):
+                if record.get("type") == "session" and record.get("format") != FORMAT:
+                    raise Refused(f"{file} was written by a newer Neo. Upgrade neta to open it.")
+                yield record
+
+
+def _record(message: Message) -> Json:
+    return {
+        "type": _TYPES[type(message)],
+        **{key: value for key, value in asdict(message).items() if value or key == "text"},
+    }
+
+
+def _message(record: Json) -> Message:
+    given: dict[str, Any] = {key: value for key, value in record.items() if key != "type"}
+    if record["type"] == "assistant":
+        given["calls"] = [Call(**call) for call in given.get("calls", ())]
+        return Assistant(**given)
+    given["images"] = [Image(**image) for image in given.get("images", ())]
+    return User(**given) if record["type"] == "user" else Result(**given)

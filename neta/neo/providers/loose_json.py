@@ -1,0 +1,90 @@
+"""Reads JSON as models write it, with four repairs and no guessing beyond them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from neta.neo.base.schema import Json
+
+DEEPEST = 64  # or text that only ever opens would be read to its end from every start
+_CLOSER = {"{": "}", "[": "]"}
+_STRAIGHT = r'"((?:[^"\\]|\\.)*+)("?)'
+# A smart quote ends a string only where JSON goes on, so that one inside the text stays text.
+_SMART = r'(?:[“”]|(‘))((?:[^\\]|\\.)*?)((?(3)’|[“”"])(?=\s*(?:[:,}\]]|\Z))|\Z)'
+_TOKEN = re.compile(rf"\s*(?:{_STRAIGHT}|{_SMART}|([{{}}\[\]:,]|-?\d[\d.eE+-]*|true|false|null))", re.DOTALL)
+
+
+@dataclass
+class Found:
+    value: Any
+    end: int
+    completed: bool = False  # a closing quote or bracket had to be supplied
+
+
+def scan(text: str, start: int) -> Found | None:
+    """The object or array that opens at `start`."""
+    tokens: list[str] = []
+    closers: list[str] = []
+    position, completed = start, False
+    while (closers or not tokens) and (token := _TOKEN.match(text, position)):
+        position = token.end()
+        mark = token[6]
+        if mark is None:
+            straight = token[1] is not None
+            content, closed = (token[1], token[2]) if straight else (re.sub(r'(\\.)|"', _escaped, token[4]), token[5])
+            if not closed:
+                content, completed = _without_closers(content, closers), True
+            tokens.append(f'"{content}"')
+            continue
+        if mark in _CLOSER:
+            closers.append(_CLOSER[mark])
+            if len(closers) > DEEPEST:
+                return None
+        elif mark in "}]":
+            if mark not in closers:
+                return None
+            while closers[-1] != mark:
+                _close(tokens, closers.pop())
+                completed = True
+            _close(tokens, closers.pop())
+            continue
+        tokens.append(mark)
+    completed = completed or bool(closers)
+    while closers:
+        _close(tokens, closers.pop())
+    try:
+        return Found(json.loads(" ".join(tokens), strict=False), position, completed)
+    except (ValueError, RecursionError):
+        return None
+
+
+def read_arguments(text: str) -> Json | None:
+    """A native call's arguments. They are never completed: some servers label a cut-off call as finished."""
+    text = text.strip()
+    try:
+        value = json.loads(text or "{}", strict=False, parse_constant=str)  # NaN could never be sent back
+        if isinstance(value, str):  # encoded twice
+            value = json.loads(value, strict=False)
+    except (ValueError, RecursionError):
+        found = scan(text, 0)
+        value = found.value if found and not found.completed and found.end == len(text) else False
+    return {} if value is None else value if isinstance(value, dict) else None
+
+
+def _close(tokens: list[str], closer: str) -> None:
+    if tokens[-1] == ",":
+        tokens.pop()
+    tokens.append(closer)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found[1] or '\\"'
+
+
+def _without_closers(content: str, closers: list[str]) -> str:
+    """An unclosed string has swallowed the brackets, and the fence or tag, that were meant to follow it."""
+    content = re.sub(r"(```|</[\w:-]+>)\Z", "", content.rstrip()).rstrip()
+    for closer in closers:
+        content = content.removesuffix(closer).rstrip()
+    return content

@@ -1,0 +1,86 @@
+"""web_search and web_fetch."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import httpx
+
+from neta.base.errors import Refused
+from neta.neo.base.messages import Call, new_call_id
+from neta.neo.base.schema import about
+from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.web.addresses import Reach
+from neta.neo.tools.web.fetch import fetch, web_address
+from neta.neo.tools.web.search import search
+
+if TYPE_CHECKING:
+    from neta.neo.core.conversation import Conversation
+
+PAGE_CHARACTERS = 20_000
+
+
+@dataclass
+class Search:
+    query: str
+    max_results: int = about("", 8, least=1)
+
+
+@dataclass
+class Fetch:
+    url: str
+    offset: int = about("First character, to continue a long page", 0, least=0)
+
+
+def _prepare_search(arguments: Search, conversation: "Conversation") -> Action:
+    async def run() -> str:
+        hits = await search(arguments.query, arguments.max_results)
+        return "\n\n".join(f"{hit.title}\n{hit.url}\n{hit.snippet}" for hit in hits)
+
+    return Action(f"web_search {arguments.query}", run, "none", "search")
+
+
+def _prepare_fetch(arguments: Fetch, conversation: "Conversation") -> Action:
+    url = web_address(arguments.url)
+
+    async def run() -> Output:
+        page = await fetch(url, partial(_permit, conversation, []))
+        end = arguments.offset + min(PAGE_CHARACTERS, conversation.result_limit - 500)
+        more = f"\n[{len(page.text):,} characters in all. Continue with offset={end}.]" if end < len(page.text) else ""
+        text = f"{page.url} (HTTP {page.status})\n\n{page.text[arguments.offset : end]}{more}"
+        return Output(text, page.status >= 400, [page.image] if page.image else [])
+
+    return Action(f"web_fetch {url}", run, "none", "fetch")
+
+
+async def _permit(conversation: "Conversation", hops: list[Reach], url: httpx.URL, reach: Reach) -> None:
+    """Asked for each hop. Auto mode approves only a private address that the model chose and its shell could reach.
+
+    So not one to which a public page redirects, nor one where a cloud keeps its credentials.
+    """
+    permissions = conversation.permissions
+    hops.append(reach)
+    if reach == "public" or (set(hops) == {"private"} and permissions.mode == "auto" and "shell" in conversation.tools):
+        return
+
+    async def nothing() -> str:
+        return ""
+
+    why = f"{url.host} is a local or private address"
+    action = Action(f"web_fetch {url}", nothing, "confirm", "fetch", why=why, grant=url.netloc.decode())
+    if permissions.decide("web_fetch", action) == "run":
+        return
+    assert conversation.turn
+    answer = await conversation.turn.watcher.approve(Call(new_call_id(), "web_fetch", {"url": str(url)}), action)
+    if answer == "no":
+        raise Refused(f"Not fetched: {why}, and the user declined. Do not try it another way.")
+    if answer == "nobody":
+        raise Refused(f"Not fetched: {why}, which needs approval, and nobody is there to give it.")
+    if answer == "always":
+        permissions.grant("web_fetch", action)
+
+
+TOOLS = (
+    tool("web_search", "Search the web.", Search, _prepare_search, parallel=True),
+    tool("web_fetch", "Read a web page as text.", Fetch, _prepare_fetch),
+)
