@@ -29,7 +29,7 @@ def objects(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-class Client:
+class AcpClient:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._hello: Json = {}

@@ -8,16 +8,16 @@ from typing import Protocol
 import anyio
 
 from neta.acp.calls import ToolCall
-from neta.acp.client import Client
+from neta.acp.client import AcpClient
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
 from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, cause_in, words_of
-from neta.backends.orders import Job, Start
+from neta.backends.specs import AgentCommand, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
-from neta.confine.trees import Program, Tree, Trees
+from neta.confine.trees import ProcessTree, ProcessTrees, Program
 
 STDERR_KEPT = 2000
 OPEN_CALLS_KEPT = 200
@@ -34,19 +34,19 @@ class Listener(Protocol):
 
 
 @dataclass(frozen=True)
-class Launch:
+class AgentLaunch:
     backend: Backend
-    job: Job
+    spec: WorkerSpec
     label: str  # whose rights its processes have
     startup_seconds: float
     conversation: str | None = None  # to resume
 
 
-class Agent:
-    def __init__(self, launch: Launch, tree: Tree) -> None:
-        self.backend, self.job, self._tree = launch.backend, launch.job, tree
+class RunningAgent:
+    def __init__(self, launch: AgentLaunch, tree: ProcessTree) -> None:
+        self.backend, self.spec, self._tree = launch.backend, launch.spec, tree
         self._peer = Peer(tree.stdout, tree.stdin, self._on_request, self._on_notification, self._on_noise)
-        self.client = Client(self._peer)
+        self.client = AcpClient(self._peer)
         self.model: str | None = None
         self.model_refusal = ""
         self.calls: dict[str, ToolCall] = {}  # those in progress
@@ -63,7 +63,7 @@ class Agent:
         try:
             self.reply = await self.client.prompt(text)
         except RpcError as error:
-            raise self.backend.recorded_failure(self.job) or self.backend.failure(error) from error
+            raise self.backend.recorded_failure(self.spec) or self.backend.failure(error) from error
         except Disconnected as error:
             raise await self._death(Cause.CRASH) from error
         except anyio.get_cancelled_exc_class():
@@ -73,7 +73,7 @@ class Agent:
             raise
         finally:
             self._listener = None
-        if failure := self.backend.recorded_failure(self.job):
+        if failure := self.backend.recorded_failure(self.spec):
             raise failure
         # Only the last message: what the model said before may well speak of limits and logins.
         if self._error_signalled:
@@ -93,16 +93,16 @@ class Agent:
             return await self.client.steer(text)
         return False
 
-    async def open(self, launch: Launch, start: Start) -> None:
+    async def open(self, launch: AgentLaunch, command: AgentCommand) -> None:
         name = self.backend.name
         try:
             with anyio.fail_after(launch.startup_seconds):
                 await self.client.initialize(self.backend.remarks_apart)
                 if launch.conversation:
-                    await self.client.resume(launch.conversation, start.session)
+                    await self.client.resume(launch.conversation, command.session)
                 else:
-                    await self.client.begin(start.session)
-                await self.backend.configure(self.client, self.job)
+                    await self.client.begin(command.session)
+                await self.backend.configure(self.client, self.spec)
                 await self._choose_model()
         except TimeoutError as error:
             detail = f"{name} timed out: it was not ready within {launch.startup_seconds:g} s (limits.startupSeconds)."
@@ -121,7 +121,7 @@ class Agent:
             raise AgentFailure(Cause.STARTUP, f"{name}: {error}") from error
 
     async def _choose_model(self) -> None:
-        asked = self.job.model
+        asked = self.spec.model
         given_at_start = asked if self.backend.takes_model_at_start else None
         if asked and not given_at_start:
             self.model_refusal = await self.client.select_model(asked)
@@ -143,8 +143,8 @@ class Agent:
     async def _death(self, cause: Cause) -> AgentFailure:
         with anyio.move_on_after(PARTING_SECONDS):
             await self._tree.gone.wait()
-        fate = self._tree.fate if self._tree.exited.is_set() else "closed its connection"
-        return AgentFailure(cause, f"{self.backend.name} {fate}.{self._last_words()}")
+        exit_description = self._tree.exit_description if self._tree.exited.is_set() else "closed its connection"
+        return AgentFailure(cause, f"{self.backend.name} {exit_description}.{self._last_words()}")
 
     def _last_words(self) -> str:
         said = one_line(self._stderr.decode(errors="replace")[-800:], 800)
@@ -181,7 +181,7 @@ class Agent:
         if not self._listener:
             return permissions.answer(params, allow=False)
         _, call = self._call(as_object(params.get("toolCall")))
-        if reason := permissions.refusal(call, self.job):
+        if reason := permissions.refusal(call, self.spec):
             self._listener.refused(call, reason)
         return permissions.answer(params, allow=not reason)
 
@@ -194,7 +194,7 @@ class Agent:
 
 
 @asynccontextmanager
-async def open_agent(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
+async def open_agent(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[RunningAgent]:
     """When the block is left, every process of the agent is dead."""
     clash = launch.backend.start_clash
     async with AsyncExitStack() as running:
@@ -210,14 +210,14 @@ async def open_agent(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
 
 
 @asynccontextmanager
-async def _opened(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
+async def _opened(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[RunningAgent]:
     try:
-        start = await anyio.to_thread.run_sync(launch.backend.start, launch.job)
+        command = await anyio.to_thread.run_sync(launch.backend.start, launch.spec)
     except (Refused, OSError) as error:
         raise AgentFailure(Cause.STARTUP, f"{launch.backend.name}: {error}") from error
-    program = Program(start.argv, start.env, launch.job.directory, launch.backend.grace)
+    program = Program(command.argv, command.env, launch.spec.directory, launch.backend.grace)
     async with trees.start(launch.label, program) as tree, task_group() as tasks:
-        agent = Agent(launch, tree)
+        agent = RunningAgent(launch, tree)
         readers = anyio.CancelScope(shield=True)
 
         async def read() -> None:
@@ -230,7 +230,7 @@ async def _opened(trees: Trees, launch: Launch) -> AsyncIterator[Agent]:
 
         tasks.start_soon(read)
         try:
-            await agent.open(launch, start)
+            await agent.open(launch, command)
             yield agent
         finally:
             tree.end()

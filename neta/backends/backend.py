@@ -12,10 +12,10 @@ from typing import ClassVar
 
 import anyio
 
-from neta.acp.client import Choice, Client
+from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
-from neta.backends.orders import SERVER, Job, Lead, Start, Station, Tokens
+from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
@@ -102,31 +102,31 @@ class Backend:
         """What speaks ACP, when the settings name no command."""
         raise Refused(f"Set backends.{self.name}.command to a program that speaks ACP.")
 
-    def prepare(self, job: Job) -> Start:
-        """A vendor's own variables and session parameters for this job. Its `argv` holds only further arguments."""
-        return Start([], {})
+    def prepare(self, spec: WorkerSpec) -> AgentCommand:
+        """A vendor's own variables and session parameters for this worker. Its `argv` holds only further arguments."""
+        return AgentCommand([], {})
 
-    def start(self, job: Job) -> Start:
-        settings, own = self.settings, self.prepare(job)
+    def start(self, spec: WorkerSpec) -> AgentCommand:
+        settings, own = self.settings, self.prepare(spec)
         argv = [self.which(settings.command) or settings.command] if settings.command else self.command()
-        argv += [*settings.args, *own.argv, *(settings.writer_args if job.writer else settings.read_only_args)]
-        env = {**job.env, **settings.env, **own.env}
-        if job.model:
-            argv += [argument.replace("{model}", job.model) for argument in settings.model_args]
-            env |= {settings.model_env: job.model} if settings.model_env else {}
+        argv += [*settings.args, *own.argv, *(settings.writer_args if spec.writer else settings.read_only_args)]
+        env = {**spec.env, **settings.env, **own.env}
+        if spec.model:
+            argv += [argument.replace("{model}", spec.model) for argument in settings.model_args]
+            env |= {settings.model_env: spec.model} if settings.model_env else {}
         # A command of the user's own is a program whose shell we cannot single out.
-        if settings.command and not job.writer:
-            argv = job.read_only(argv)
-        session = {"cwd": str(job.directory), "mcpServers": self.servers(job), **own.session}
-        return Start(argv, env, session)
+        if settings.command and not spec.writer:
+            argv = spec.read_only(argv)
+        session = {"cwd": str(spec.directory), "mcpServers": self.servers(spec), **own.session}
+        return AgentCommand(argv, env, session)
 
-    def servers(self, station: Station) -> list[Json]:
-        # No token here: a bridge may put this on a command line. The relay is known by its descent.
-        if not station.relay:
+    def servers(self, place: AgentPlace) -> list[Json]:
+        # No token here: a bridge may put this on a command line. The relay is known by its ancestry.
+        if not place.relay:
             return []
-        return [{"name": SERVER, "command": station.relay[0], "args": station.relay[1:], "env": []}]
+        return [{"name": SERVER, "command": place.relay[0], "args": place.relay[1:], "env": []}]
 
-    async def configure(self, client: Client, job: Job) -> None:
+    async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         """Runs before the first prompt of every process, a resumed conversation's too."""
 
     def cause_of(self, error: RpcError) -> Cause:
@@ -148,11 +148,11 @@ class Backend:
         """Whether this update means that the turn's last message is an error, however the turn ends."""
         return False
 
-    def recorded_failure(self, job: Job) -> AgentFailure | None:
+    def recorded_failure(self, spec: WorkerSpec) -> AgentFailure | None:
         """Why the turn that just ended failed, for an agent that says more of it elsewhere than over ACP."""
         return None
 
-    def tokens(self, reply: Json, job: Job) -> Tokens | None:
+    def tokens(self, reply: Json, spec: WorkerSpec) -> Tokens | None:
         """What a turn used, from the reply to its prompt."""
         usage = {key: value for key, value in as_object(reply.get("usage")).items() if type(value) is int}
         usage = {key: value for key, value in usage.items() if 0 <= value < 1 << 40}
@@ -180,7 +180,7 @@ class Backend:
     def can_lead(self) -> bool:
         return bool(self.program and self.which(self.program))
 
-    def lead(self, lead: Lead) -> Start:
+    def lead(self, spec: LeaderSpec) -> AgentCommand:
         """Refuses a launch whose conversation could never be reopened, or that could write."""
         raise Refused(f"{self.name} has no interface of its own, so it can lead only `neta run`.")
 

@@ -8,18 +8,18 @@ from neta.acp.client import Choice
 from neta.backends.backend import Backend
 from neta.backends.claude import Claude
 from neta.backends.codex import Codex
-from neta.backends.neo import Neo
+from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.confine.strays import HUB_MARK, MARK
+from neta.confine.orphans import HUB_MARK, MARK
 from neta.repo.layout import Layout, find_layout
-from neta.settings.load import Loaded, load_settings
+from neta.settings.load import LoadedSettings, load_settings
 from neta.settings.model import BackendSettings, Settings
 from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
-BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": Neo}
+BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": NeoBackend}
 _OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN")
 
 
@@ -72,7 +72,7 @@ class Project:
 
     directory: Path
     layout: Layout
-    loaded: Loaded
+    loaded: LoadedSettings
     backends: Backends
     prompts: Prompts
 
@@ -80,7 +80,9 @@ class Project:
     def at(cls, directory: Path, settings: Settings | None = None) -> "Project":
         """With `settings`, no settings file is read."""
         layout = find_layout(directory)
-        loaded = Loaded(settings, None, {}, True) if settings else load_settings(directory, layout.root, BUILT_IN)
+        loaded = (
+            LoadedSettings(settings, None, {}, True) if settings else load_settings(directory, layout.root, BUILT_IN)
+        )
         return cls(directory, layout, loaded, Backends(loaded.settings, directory), Prompts(directory, layout.root))
 
     @property

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from neta.acp.client import Choice, Client
+from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend, Notices
 from neta.backends.failures import Cause
-from neta.backends.orders import SERVER, Job, Lead, Start, Station
+from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
@@ -83,15 +83,15 @@ class Claude(Backend):
     def command(self) -> list[str]:
         return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
 
-    def prepare(self, job: Job) -> Start:
+    def prepare(self, spec: WorkerSpec) -> AgentCommand:
         # A command in the background would let the worker end its turn, expecting to be woken.
         env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0"}
         env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"  # a paid request after each turn, for nobody to read
-        deny = [f"Bash({prefix}:*)" for prefix in job.deny]
+        deny = [f"Bash({prefix}:*)" for prefix in spec.deny]
         hooks: Json = {"PostToolUse": [_hook("hook", "notices")], "PreToolUse": [_no_subagents()]}
-        if not job.writer:
+        if not spec.writer:
             hooks["PreToolUse"].append(_guard())
-            env |= {} if self.settings.command else _confined_shell(job)
+            env |= {} if self.settings.command else _confined_shell(spec)
         # `ask` outranks the user's allow rules, so that every command is put to us.
         settings = {
             "env": env,
@@ -100,18 +100,18 @@ class Claude(Backend):
             "permissions": {"deny": deny, "ask": ["Bash"]},
         }
         options = {
-            "tools": [*_READING_TOOLS, *(_EDITING_TOOLS if job.writer else [])],
-            "disallowedTools": [*_OWN_AGENTS, *([] if job.writer else _EDITING_TOOLS)],
+            "tools": [*_READING_TOOLS, *(_EDITING_TOOLS if spec.writer else [])],
+            "disallowedTools": [*_OWN_AGENTS, *([] if spec.writer else _EDITING_TOOLS)],
             "allowedTools": [f"mcp__{SERVER}"],
             "settings": settings,
             "promptSuggestions": False,
         }
         # The bridge's bundled CLI is older than the one that the user runs.
-        installed = None if "CLAUDE_CODE_EXECUTABLE" in job.env else self.which(self.program)
+        installed = None if "CLAUDE_CODE_EXECUTABLE" in spec.env else self.which(self.program)
         own_cli = {"CLAUDE_CODE_EXECUTABLE": installed} if installed else {}
-        return Start([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
+        return AgentCommand([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
 
-    async def configure(self, client: Client, job: Job) -> None:
+    async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         # It starts in a mode where edits are never put to us.
         if client.mode is not None:
             await client.set_mode("default")
@@ -123,24 +123,24 @@ class Claude(Backend):
     def resume_arguments(self, conversation: str) -> list[str]:
         return ["--resume", conversation]
 
-    def lead(self, lead: Lead) -> Start:
-        programs.refuse_arguments(self.title, lead.arguments, _REFUSED_FLAGS)
-        conversation = lead.conversation or str(uuid.uuid4())
-        server = {"command": lead.relay[0], "args": lead.relay[1:], "alwaysLoad": True}
-        servers = write_private(lead.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
-        settings = write_private(lead.folder / "settings.json", json.dumps(_leader_settings(lead)))
+    def lead(self, spec: LeaderSpec) -> AgentCommand:
+        programs.refuse_arguments(self.title, spec.arguments, _REFUSED_FLAGS)
+        conversation = spec.conversation or str(uuid.uuid4())
+        server = {"command": spec.relay[0], "args": spec.relay[1:], "alwaysLoad": True}
+        servers = write_private(spec.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+        settings = write_private(spec.folder / "settings.json", json.dumps(_leader_settings(spec)))
         # Flags that take a list come first: they would swallow a prompt among the user's arguments.
         argv = [
             *(self.which(self.program) or self.program, "--mcp-config", str(servers)),
             *("--tools", ",".join([*_READING_TOOLS, *_LEADING_TOOLS]), "--disallowedTools", ",".join(_OWN_AGENTS)),
-            *(["--strict-mcp-config"] if lead.strict_mcp else []),
-            *([] if _mode_is_chosen(lead) else ["--permission-mode", "default"]),
-            *("--settings", str(settings), "--append-system-prompt-file", str(lead.instructions)),
+            *(["--strict-mcp-config"] if spec.strict_mcp else []),
+            *([] if _mode_is_chosen(spec) else ["--permission-mode", "default"]),
+            *("--settings", str(settings), "--append-system-prompt-file", str(spec.instructions)),
             *("--system-prompt-snapshot", "off"),  # else a resumed conversation keeps its old instructions
-            *("--resume" if lead.prompted else "--session-id", conversation),
-            *lead.arguments,
+            *("--resume" if spec.prompted else "--session-id", conversation),
+            *spec.arguments,
         ]
-        return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+        return AgentCommand(argv, {**spec.env, **self.settings.env}, conversation=conversation)
 
 
 def _hook(*arguments: str, matcher: str | None = None, **options: object) -> Json:
@@ -159,42 +159,42 @@ def _no_subagents() -> Json:
     return {"matcher": "Skill", "hooks": [{"type": "command", "command": command, "args": args, "onFailure": "block"}]}
 
 
-def _confined_shell(station: Station) -> dict[str, str]:
+def _confined_shell(place: AgentPlace) -> dict[str, str]:
     """The prefix wraps the user's hooks and MCP servers too. Those stay free; whatever else comes is confined."""
-    chosen = station.env.get("CLAUDE_CODE_SHELL")
-    shell, bash = programs.usual_shell({"SHELL": chosen} if chosen else station.env), programs.usual_shell({})
+    chosen = place.env.get("CLAUDE_CODE_SHELL")
+    shell, bash = programs.usual_shell({"SHELL": chosen} if chosen else place.env), programs.usual_shell({})
     script = f"""\
 case "${{AI_AGENT:-}}:$1" in
   *_agent:* | *"pwd -P >|"*) ;;
   *) [ -z "${{CLAUDE_PROJECT_DIR:-}}" ] || exec {shlex.quote(bash)} -c "$1" ;;
 esac
-{programs.exec_line(station.read_only([shell, "-c"]), '"$1"')}"""
-    return {"CLAUDE_CODE_SHELL_PREFIX": programs.write_script(station.folder / "shell", script)}
+{programs.exec_line(place.read_only([shell, "-c"]), '"$1"')}"""
+    return {"CLAUDE_CODE_SHELL_PREFIX": programs.write_script(place.folder / "shell", script)}
 
 
-def _leader_settings(lead: Lead) -> Json:
+def _leader_settings(spec: LeaderSpec) -> Json:
     hooks = {
         "PreToolUse": [_guard(), _no_subagents()],
         "SessionStart": [_hook("hook", "conversation")],
         "UserPromptSubmit": [_hook("hook", "prompted")],
     }
-    if lead.interactive:
+    if spec.interactive:
         # Without these words, the wake-up is shown to the person and to the model as a hook's complaint.
         wording = {"rewakeSummary": "News from the team", "rewakeMessage": "News from your team."}
         hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS, **wording)]
-    config = _config_folder(lead)
+    config = _config_folder(spec)
     return {
         "disableAllHooks": False,
         "disableAgentView": True,
         "env": {
-            **_confined_shell(lead),
+            **_confined_shell(spec),
             "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
             "MCP_TOOL_TIMEOUT": str(DAY_SECONDS * 1000),
         },
         "permissions": {
-            "allow": ["Bash", f"Read({_under(lead.session_folder)})", *(f"mcp__{SERVER}__{t}" for t in lead.tools)],
-            "deny": [f"Edit({_under(folder)})" for folder in lead.protected if folder not in config.parents],
+            "allow": ["Bash", f"Read({_under(spec.session_folder)})", *(f"mcp__{SERVER}__{t}" for t in spec.tools)],
+            "deny": [f"Edit({_under(folder)})" for folder in spec.protected if folder not in config.parents],
         },
         "hooks": hooks,
     }
@@ -205,16 +205,16 @@ def _under(folder: Path) -> str:
     return "/" + "".join("?" if character in "*[]()\\!#" else character for character in str(folder)) + "/**"
 
 
-def _config_folder(station: Station) -> Path:
-    return Path(station.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
+def _config_folder(place: AgentPlace) -> Path:
+    return Path(place.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
 
 
-def _mode_is_chosen(lead: Lead) -> bool:
+def _mode_is_chosen(spec: LeaderSpec) -> bool:
     """Left alone, Claude Code lets a classifier approve neta_exec. A mode that the user chose stands."""
-    if any(argument.startswith(("--permission-mode", "--dangerously-skip")) for argument in lead.arguments):
+    if any(argument.startswith(("--permission-mode", "--dangerously-skip")) for argument in spec.arguments):
         return True
-    project = lead.directory / ".claude"
-    for file in (project / "settings.local.json", project / "settings.json", _config_folder(lead) / "settings.json"):
+    project = spec.directory / ".claude"
+    for file in (project / "settings.local.json", project / "settings.json", _config_folder(spec) / "settings.json"):
         try:
             mode = as_object(read_document(file).get("permissions")).get("defaultMode")
         except Refused:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from neta.acp.client import Client
+from neta.acp.client import AcpClient
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import codex_arguments, programs
 from neta.backends.backend import Backend, Notices
 from neta.backends.codex_cli import Cli, flags
 from neta.backends.failures import Cause
-from neta.backends.orders import SERVER, Job, Lead, Start, Station
+from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.home import own_command
@@ -85,39 +85,39 @@ class Codex(Backend):
     def command(self) -> list[str]:
         return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
 
-    def prepare(self, job: Job) -> Start:
-        env = {**job.env, **self.settings.env}
+    def prepare(self, spec: WorkerSpec) -> AgentCommand:
+        env = {**spec.env, **self.settings.env}
         # The bridge's bundled CLI is older than the one that the user runs, and takes no flags of ours.
         if not (path := self.which(env.get("CODEX_PATH") or self.program)):
             if self.settings.command:
-                return super().prepare(job)
+                return super().prepare(spec)
             raise Refused(self.missing() or "CODEX_PATH names no program. Correct it, or unset it.")
-        cli = Cli(path, env, job.directory)
-        rights = _writing(job, cli) if job.writer else _reading(job, cli, confined_whole=bool(self.settings.command))
-        if job.deny:
-            rights.checks.append(_check("Bash", own_command(*job.deny, module="neta.backends.deny_hook")))
+        cli = Cli(path, env, spec.directory)
+        rights = _writing(spec, cli) if spec.writer else _reading(spec, cli, confined_whole=bool(self.settings.command))
+        if spec.deny:
+            rights.checks.append(_check("Bash", own_command(*spec.deny, module="neta.backends.deny_hook")))
         hooks = {"PreToolUse": rights.checks, "PostToolUse": [_hook(own_command("hook", "notices"))]}
         settings = {
             **_common(rights, cli, hooks),
             "features.goals": False,  # a goal starts new turns by itself
-            **({f"mcp_servers.{SERVER}": _server(job, "approve")} if job.relay else {}),
+            **({f"mcp_servers.{SERVER}": _server(spec, "approve")} if spec.relay else {}),
         }
         # The bridge's own settings cannot choose a profile; only Codex's command line can.
         # Ours come after the bridge's, which would otherwise replace them.
         script = programs.exec_line([path], f'"$@" {shlex.join(flags(settings))}')
         profiled = settings["default_permissions"] == PROFILE
         mode = f"permission-profile:{PROFILE}" if profiled else "agent-full-access"
-        launcher = programs.write_script(job.folder / "codex", script)
+        launcher = programs.write_script(spec.folder / "codex", script)
         own = {"CODEX_PATH": launcher, "CODEX_CONFIG": _session_config(env, settings), "INITIAL_AGENT_MODE": mode}
-        return Start([], own)
+        return AgentCommand([], own)
 
-    async def configure(self, client: Client, job: Job) -> None:
+    async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         # A mode that it does not know silently becomes one that writes.
         if client.mode == "agent":
             raise Refused(f"{BRIDGE} did not take neta's permissions. Upgrade it: npm install -g {PINNED_BRIDGE}")
         # With no title it asks a model for one, in a hidden turn that has tools and may write.
         if client.mode is not None:
-            await client.request("session/set_title", {"title": job.title})
+            await client.request("session/set_title", {"title": spec.title})
 
     def cause_of(self, error: RpcError) -> Cause:
         limited = as_object(error.data).get("codexErrorInfo") == "usageLimitExceeded"
@@ -131,33 +131,33 @@ class Codex(Backend):
         # The profile that it was saved with exists only on our command line, and Codex will not open it without one.
         return ["resume", conversation, *flags({"default_permissions": ":workspace", "approval_policy": "on-request"})]
 
-    def lead(self, lead: Lead) -> Start:
-        codex_arguments.check(lead.arguments)
-        cli = Cli(self.which(self.program) or self.program, {**lead.env, **self.settings.env}, lead.directory)
-        rights = _reading(lead, cli)
+    def lead(self, spec: LeaderSpec) -> AgentCommand:
+        codex_arguments.check(spec.arguments)
+        cli = Cli(self.which(self.program) or self.program, {**spec.env, **self.settings.env}, spec.directory)
+        rights = _reading(spec, cli)
         # Not developer_instructions: that would replace the user's, and a resumed conversation keeps the old text.
-        instruct = own_command("instruct", str(lead.instructions), module=_OWN_HOOKS)
+        instruct = own_command("instruct", str(spec.instructions), module=_OWN_HOOKS)
         hooks = {
             "PreToolUse": rights.checks,
             "SessionStart": [_hook(instruct, additionalContextLimit=0)],
             "UserPromptSubmit": [_hook(own_command("prompted", module=_OWN_HOOKS))],
             "Stop": [_hook(own_command("hook", "idle"))],
         }
-        others = cli.server_names(codex_arguments.configuring(lead.arguments)) if lead.strict_mcp else []
-        approved = {tool: {"approval_mode": "approve"} for tool in lead.tools}
+        others = cli.server_names(codex_arguments.configuring(spec.arguments)) if spec.strict_mcp else []
+        approved = {tool: {"approval_mode": "approve"} for tool in spec.tools}
         settings = {
             **_common(rights, cli, hooks),
-            **({"features.apps": False, "features.plugins": False} if lead.strict_mcp else {}),
+            **({"features.apps": False, "features.plugins": False} if spec.strict_mcp else {}),
             "mcp_servers": {
                 **{name: {"enabled": False} for name in others},
-                SERVER: {**_server(lead, "prompt"), "tools": approved},
+                SERVER: {**_server(spec, "prompt"), "tools": approved},
             },
         }
-        resume = ["resume", lead.conversation] if lead.conversation and lead.prompted else []
+        resume = ["resume", spec.conversation] if spec.conversation and spec.prompted else []
         # The person's flags first, so that where both set a table ours are laid over theirs.
-        own = [argument for argument in lead.arguments if argument != "--no-daemon"]
+        own = [argument for argument in spec.arguments if argument != "--no-daemon"]
         end = own.index("--") if "--" in own else len(own)
-        return Start([cli.path, *resume, *own[:end], "--no-daemon", *flags(settings), *own[end:]], dict(cli.env))
+        return AgentCommand([cli.path, *resume, *own[:end], "--no-daemon", *flags(settings), *own[end:]], dict(cli.env))
 
     def wake(self, conversation: str, news: str) -> list[str] | None:
         return [self.which(self.program) or self.program, "queue", "--thread", conversation, "--message", news]
@@ -179,10 +179,10 @@ def _session_config(env: Mapping[str, str], settings: Json) -> str:
     return json.dumps(config)
 
 
-def _server(station: Station, approval: str) -> Json:
+def _server(place: AgentPlace, approval: str) -> Json:
     return {
-        "command": station.relay[0],
-        "args": station.relay[1:],
+        "command": place.relay[0],
+        "args": place.relay[1:],
         "enabled": True,
         "required": True,  # else a slow start misses the first turn
         "startup_timeout_sec": 60,
@@ -212,28 +212,28 @@ def _sandbox_runs(profile: Json, cli: Cli, inside: list[str]) -> bool:
     return bool(tried and tried.returncode == 0)
 
 
-def _reading(station: Station, cli: Cli, confined_whole: bool = False) -> _Rights:
+def _reading(place: AgentPlace, cli: Cli, confined_whole: bool = False) -> _Rights:
     # While a profile denies any path, not even the user's own allow rules take a command out of the sandbox.
-    denied = private_folder(station.folder / "denied")
-    profile = _profile(":read-only", {denied: "deny", station.scratch: "write"})
+    denied = private_folder(place.folder / "denied")
+    profile = _profile(":read-only", {denied: "deny", place.scratch: "write"})
     checks = [
         _check("Bash", own_command("guard")),
         _check("apply_patch", own_command("refuse-patch", module=_OWN_HOOKS)),
     ]
-    if _sandbox_runs(profile, cli, station.read_only([]) if confined_whole else []):
+    if _sandbox_runs(profile, cli, place.read_only([]) if confined_whole else []):
         return _Rights({**profile, "approval_policy": _ONLY_TOOLS_ASK}, checks)
-    confined = programs.exec_line(station.read_only([programs.usual_shell(station.env)]))
-    confine = own_command("confine", programs.write_script(station.folder / "shell", confined), module=_OWN_HOOKS)
+    confined = programs.exec_line(place.read_only([programs.usual_shell(place.env)]))
+    confine = own_command("confine", programs.write_script(place.folder / "shell", confined), module=_OWN_HOOKS)
     return _Rights({**_UNSANDBOXED, "approval_policy": _ONLY_TOOLS_ASK}, [*checks, _check("Bash", confine)])
 
 
-def _writing(job: Job, cli: Cli) -> _Rights:
+def _writing(spec: WorkerSpec, cli: Cli) -> _Rights:
     """What this leaves out, Codex asks for, and a writer is granted."""
     if not _sandbox_runs(_profile(":read-only", {}), cli, []):
         return _Rights(_UNSANDBOXED)
-    layout = find_layout(job.directory)
+    layout = find_layout(spec.directory)
     # Codex shields these by mounting over them, and a command that is ended leaves the empty mount points behind.
-    shielded = [root / name for root in (layout.root, job.directory) for name in (".agents", ".aws", ".codex")]
-    folders = filter(None, (layout.root, layout.git_dir, layout.common_dir, job.scratch, *shielded))
+    shielded = [root / name for root in (layout.root, spec.directory) for name in (".agents", ".aws", ".codex")]
+    folders = filter(None, (layout.root, layout.git_dir, layout.common_dir, spec.scratch, *shielded))
     profile = _profile(":workspace", dict.fromkeys(folders, "write"), network={"enabled": True})
     return _Rights({**profile, "approval_policy": "on-request"})

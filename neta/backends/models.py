@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neta.acp.client import Choice, split_model
-from neta.backends.agent import Launch, open_agent
+from neta.backends.agent import AgentLaunch, open_agent
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project, clean_environment
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.tasks import task_group
 from neta.base.tiers import TIERS
-from neta.confine.descent import LEADER
+from neta.confine.ancestry import LEADER
 from neta.confine.sandbox import detect
-from neta.confine.trees import Trees
+from neta.confine.trees import ProcessTrees
 
 
 @dataclass
@@ -51,7 +51,7 @@ async def survey_models(project: Project, backends: Sequence[Backend]) -> list[O
 
 
 async def _ask(project: Project, backend: Backend, folder: Path, offer: Offer) -> None:
-    job = Job(
+    spec = WorkerSpec(
         directory=project.directory,
         protected=project.layout.protected,
         scratch=folder,
@@ -66,7 +66,7 @@ async def _ask(project: Project, backend: Backend, folder: Path, offer: Offer) -
         if missing := backend.missing():
             raise Refused(missing)
         async with open_agent(
-            Trees(folder), Launch(backend, job, LEADER, project.settings.limits.startup_seconds)
+            ProcessTrees(folder), AgentLaunch(backend, spec, LEADER, project.settings.limits.startup_seconds)
         ) as agent:
             offer.models = [model for model in agent.client.models() if backend.offers(model)]
             offer.efforts = agent.client.efforts()

@@ -8,7 +8,7 @@ from neta.acp.peer import RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
-from neta.backends.orders import EXEC_TOOL, SERVER, Job, Lead, Start
+from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, WorkerSpec
 from neta.base.files import write_private
 from neta.base.home import own_command
 from neta.neo.config.load import file_in_force
@@ -21,7 +21,7 @@ _REFUSED_FLAGS = {
 }
 
 
-class Neo(Backend):
+class NeoBackend(Backend):
     title = "Neo"
     program = "neo"
     login = "neo setup"
@@ -43,10 +43,10 @@ class Neo(Backend):
     def command(self) -> list[str]:
         return _neo("acp")
 
-    def prepare(self, job: Job) -> Start:
+    def prepare(self, spec: WorkerSpec) -> AgentCommand:
         # A writer asks, so that the denied commands are put to us.
-        rights = ["--permissions", "ask"] if job.writer else ["--read-only"]
-        return Start([] if self.settings.command else ["--no-agents", *rights, *self._config()], {})
+        rights = ["--permissions", "ask"] if spec.writer else ["--read-only"]
+        return AgentCommand([] if self.settings.command else ["--no-agents", *rights, *self._config()], {})
 
     def cause_of(self, error: RpcError) -> Cause:
         kind = as_object(error.data).get("errorKind")
@@ -57,20 +57,20 @@ class Neo(Backend):
             return super().attach(conversation)
         return _neo(*self.settings.args, "--no-agents", "--workspace", ".", "--resume-session", conversation)
 
-    def lead(self, lead: Lead) -> Start:
-        programs.refuse_arguments(self.title, lead.arguments, _REFUSED_FLAGS)
-        conversation = lead.conversation or str(uuid.uuid4())
-        server = {"command": lead.relay[0], "args": lead.relay[1:]}
-        servers = write_private(lead.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
+    def lead(self, spec: LeaderSpec) -> AgentCommand:
+        programs.refuse_arguments(self.title, spec.arguments, _REFUSED_FLAGS)
+        conversation = spec.conversation or str(uuid.uuid4())
+        server = {"command": spec.relay[0], "args": spec.relay[1:]}
+        servers = write_private(spec.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
         argv = _neo(
             *("--read-only", "--no-agents", "--workspace", ".", "--session-id", conversation),
-            *("--instructions-file", str(lead.instructions), "--mcp-config", str(servers)),
-            *(["--allow-exec"] if EXEC_TOOL in lead.tools else []),
-            *(["--idle-command", _idle_command()] if lead.interactive else []),
+            *("--instructions-file", str(spec.instructions), "--mcp-config", str(servers)),
+            *(["--allow-exec"] if EXEC_TOOL in spec.tools else []),
+            *(["--idle-command", _idle_command()] if spec.interactive else []),
             *self.settings.args,
-            *lead.arguments,
+            *spec.arguments,
         )
-        return Start(argv, {**lead.env, **self.settings.env}, conversation=conversation)
+        return AgentCommand(argv, {**spec.env, **self.settings.env}, conversation=conversation)
 
     def _config(self) -> list[str]:
         """In a worktree the checkout's config is absent, or is a copy that nobody has trusted."""

@@ -7,13 +7,13 @@ import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from neta.acp.client import Client
+from neta.acp.client import AcpClient
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend, Notices
 from neta.backends.failures import AgentFailure, Cause, cause_in
-from neta.backends.opencode_setup import AGENT, PLUGIN, Setup, install, plugin_folder
-from neta.backends.orders import SERVER, Job, Lead, Start, Station, Tokens
+from neta.backends.opencode_setup import AGENT, PLUGIN, OpenCodeSetup, install, plugin_folder
+from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import neta_home, own_command
@@ -58,41 +58,41 @@ class OpenCode(Backend):
     def command(self) -> list[str]:
         return [self.which(self.program) or self.program, "acp"]
 
-    def prepare(self, job: Job) -> Start:
-        setup = Setup(
-            writes=job.writer,
+    def prepare(self, spec: WorkerSpec) -> AgentCommand:
+        setup = OpenCodeSetup(
+            writes=spec.writer,
             confined_whole=bool(self.settings.command),
             rules={f"{SERVER}_{SERVER}_*": "allow", "question": "deny"},
             config={"agent": {"title": {"disable": True}}},
-            orders={"title": job.title},
-            checks=[own_command(*job.deny, module="neta.backends.deny_hook")] if job.deny else [],
+            orders={"title": spec.title},
+            checks=[own_command(*spec.deny, module="neta.backends.deny_hook")] if spec.deny else [],
             env={"OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)},  # it also listens on a local port
         )
-        (plugin_folder(job) / "failure.json").unlink(missing_ok=True)
-        return Start([], self._install(job, setup))
+        (plugin_folder(spec) / "failure.json").unlink(missing_ok=True)
+        return AgentCommand([], self._install(spec, setup))
 
-    def _install(self, station: Station, setup: Setup) -> dict[str, str]:
-        env = {**station.env, **self.settings.env}
+    def _install(self, place: AgentPlace, setup: OpenCodeSetup) -> dict[str, str]:
+        env = {**place.env, **self.settings.env}
         if fault := _purity(env):
             raise Refused(fault)
-        return install(station, setup, env)
+        return install(place, setup, env)
 
-    def servers(self, station: Station) -> list[Json]:
+    def servers(self, place: AgentPlace) -> list[Json]:
         """Ours is in its configuration, the only place where a time-out can be given."""
-        return super().servers(station) if self.settings.command else []
+        return super().servers(place) if self.settings.command else []
 
-    async def configure(self, client: Client, job: Job) -> None:
+    async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         if self.settings.command and client.mode is None:
             return
-        _require_plugin(job)
+        _require_plugin(spec)
         if client.mode != AGENT:
             await client.set_option("mode", AGENT)
 
     def cause_of(self, error: RpcError) -> Cause:
         return cause_in(error.message)
 
-    def recorded_failure(self, job: Job) -> AgentFailure | None:
-        record = as_object(json.loads(_take(plugin_folder(job) / "failure.json") or "{}"))
+    def recorded_failure(self, spec: WorkerSpec) -> AgentFailure | None:
+        record = as_object(json.loads(_take(plugin_folder(spec) / "failure.json") or "{}"))
         if not record:
             return None
         message = str(record.get("message"))
@@ -100,9 +100,9 @@ class OpenCode(Backend):
         failure.resets_at = record.get("resets") or failure.resets_at
         return failure
 
-    def tokens(self, reply: Json, job: Job) -> Tokens | None:
+    def tokens(self, reply: Json, spec: WorkerSpec) -> Tokens | None:
         """The reply covers only the last model request, so the plugin keeps a line for each."""
-        steps = {step["id"]: step for step in map(json.loads, _take(plugin_folder(job) / "tokens.jsonl").splitlines())}
+        steps = {step["id"]: step for step in map(json.loads, _take(plugin_folder(spec) / "tokens.jsonl").splitlines())}
         read, written = (sum(step["cache"][part] for step in steps.values()) for part in ("read", "write"))
         sent = read + written + sum(step["input"] for step in steps.values())
         output = sum(step["output"] + step["reasoning"] for step in steps.values())
@@ -111,20 +111,20 @@ class OpenCode(Backend):
     def resume_arguments(self, conversation: str) -> list[str]:
         return ["--session", conversation]
 
-    def lead(self, lead: Lead) -> Start:
-        _check_arguments(lead.arguments)
-        rules = {f"{SERVER}_{SERVER}_*": "ask", **{f"{SERVER}_{tool}": "allow" for tool in lead.tools}}
-        setup = Setup(
+    def lead(self, spec: LeaderSpec) -> AgentCommand:
+        _check_arguments(spec.arguments)
+        rules = {f"{SERVER}_{SERVER}_*": "ask", **{f"{SERVER}_{tool}": "allow" for tool in spec.tools}}
+        setup = OpenCodeSetup(
             rules=rules,
-            defaults={"question": "allow", "external_directory": {f"{lead.session_folder}/*": "allow"}},
-            config={"instructions": [str(lead.instructions)]},
-            orders={"leading": True, "onlyServer": SERVER if lead.strict_mcp else None},
+            defaults={"question": "allow", "external_directory": {f"{spec.session_folder}/*": "allow"}},
+            config={"instructions": [str(spec.instructions)]},
+            orders={"leading": True, "onlyServer": SERVER if spec.strict_mcp else None},
         )
-        env = {**lead.env, **self.settings.env, **self._install(lead, setup)}
+        env = {**spec.env, **self.settings.env, **self._install(spec, setup)}
         path = self.which(self.program) or self.program
-        _try_plugin(path, lead, env)
-        resume = self.resume_arguments(lead.conversation) if lead.conversation and lead.prompted else []
-        return Start([path, *resume, *lead.arguments], env)
+        _try_plugin(path, spec, env)
+        resume = self.resume_arguments(spec.conversation) if spec.conversation and spec.prompted else []
+        return AgentCommand([path, *resume, *spec.arguments], env)
 
 
 def _purity(env: Mapping[str, str]) -> str | None:
@@ -146,19 +146,19 @@ def _check_arguments(arguments: Sequence[str]) -> None:
             )
 
 
-def _try_plugin(path: str, lead: Lead, env: Mapping[str, str]) -> None:
+def _try_plugin(path: str, spec: LeaderSpec, env: Mapping[str, str]) -> None:
     """A plugin that does not load stops nothing. Trying takes seconds, so a success is kept until either changes."""
     program = os.stat(path)
     identity = f"{os.path.realpath(path)} {program.st_size} {program.st_ctime_ns}".encode() + PLUGIN.read_bytes()
     proof = neta_home() / "cache" / f"opencode-{hashlib.sha256(identity).hexdigest()[:16]}"
     if not proof.exists():
-        answer = programs.ask([path, "debug", "config"], env, lead.directory)
-        _require_plugin(lead, one_line(answer.stderr, 500) if answer else "nothing in time")
+        answer = programs.ask([path, "debug", "config"], env, spec.directory)
+        _require_plugin(spec, one_line(answer.stderr, 500) if answer else "nothing in time")
         write_private(proof, "")
 
 
-def _require_plugin(station: Station, said: str = "") -> None:
-    if not (plugin_folder(station) / "loaded").exists():
+def _require_plugin(place: AgentPlace, said: str = "") -> None:
+    if not (plugin_folder(place) / "loaded").exists():
         raise Refused(
             "OpenCode did not load neta's plugin, which restricts it and records its conversation. "
             f"Correct its settings, or run `opencode upgrade`.{f' It said: {said}' if said else ''}"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from neta.acp.peer import Json
 from neta.backends import programs
-from neta.backends.orders import SERVER, Station
+from neta.backends.specs import SERVER, AgentPlace
 from neta.base.files import TEXT_LIMIT, write_private
 from neta.base.home import own_command
 from neta.settings.documents import merge
@@ -25,7 +25,7 @@ _OPENING = re.compile(r"\ufeff?\s*\{")
 
 
 @dataclass(kw_only=True)
-class Setup:
+class OpenCodeSetup:
     writes: bool = False
     confined_whole: bool = False  # then its shell is confined already, and sandboxes do not always nest
     rules: Json  # permissions that hold for every agent, over the user's own
@@ -36,24 +36,24 @@ class Setup:
     env: dict[str, str] = field(default_factory=dict)
 
 
-def plugin_folder(station: Station) -> Path:
-    return station.folder / "opencode"
+def plugin_folder(place: AgentPlace) -> Path:
+    return place.folder / "opencode"
 
 
-def install(station: Station, setup: Setup, env: Mapping[str, str]) -> dict[str, str]:
+def install(place: AgentPlace, setup: OpenCodeSetup, env: Mapping[str, str]) -> dict[str, str]:
     """Writes the files, and returns the variables that make OpenCode use them. `env` is the user's."""
-    folder = plugin_folder(station)
+    folder = plugin_folder(place)
     (folder / "loaded").unlink(missing_ok=True)
-    shell = None if setup.writes or setup.confined_whole else _confined_shell(station)
+    shell = None if setup.writes or setup.confined_whole else _confined_shell(place)
     # An agent of our own, since a project's rules for a built-in one would outrank those at the top level.
     rules = {"task": "deny", **({} if setup.writes else {"edit": "deny"}), **setup.rules}
     agent = {"mode": "primary", "description": "Under neta's rules", "permission": {**setup.defaults, **rules}}
-    server = {"type": "local", "command": station.relay, "enabled": True, "timeout": DAY_MS}
+    server = {"type": "local", "command": place.relay, "enabled": True, "timeout": DAY_MS}
     config = {
         "plugin": [write_private(folder / "plugin.mjs", PLUGIN.read_bytes()).as_uri()],
         "default_agent": AGENT,
         "agent": {AGENT: agent, "build": {"disable": True}, "plan": {"disable": True}},
-        "mcp": {SERVER: server} if station.relay else {},
+        "mcp": {SERVER: server} if place.relay else {},
         "snapshot": False,  # its /undo would take back the work of others
         "experimental": {"continue_loop_on_deny": True},
         **({"shell": shell} if shell else {}),
@@ -67,7 +67,7 @@ def install(station: Station, setup: Setup, env: Mapping[str, str]) -> dict[str,
         "writes": setup.writes,
         "hook": own_command("hook"),
         "checks": [*([] if setup.writes else [own_command("guard")]), *setup.checks],
-        "openings": dict(_openings(station.directory, env)),
+        "openings": dict(_openings(place.directory, env)),
         "variables": list(own),
         **setup.orders,
     }
@@ -75,11 +75,11 @@ def install(station: Station, setup: Setup, env: Mapping[str, str]) -> dict[str,
     return own | {f"NETA_USER_{name}": env[name] for name in own if name in env}
 
 
-def _confined_shell(station: Station) -> str:
+def _confined_shell(place: AgentPlace) -> str:
     """Named as the real shell is, which is how OpenCode knows its kind. What the person runs with `!` stays free."""
-    shell = programs.usual_shell(station.env)
-    script = f'[ "$1" != -l ] || exec {shlex.quote(shell)} "$@"\n{programs.exec_line(station.read_only([shell]))}'
-    return programs.write_script(plugin_folder(station) / Path(shell).name, script)
+    shell = programs.usual_shell(place.env)
+    script = f'[ "$1" != -l ] || exec {shlex.quote(shell)} "$@"\n{programs.exec_line(place.read_only([shell]))}'
+    return programs.write_script(plugin_folder(place) / Path(shell).name, script)
 
 
 def _laid_over(env: Mapping[str, str], ours: Json) -> str:

@@ -3,27 +3,27 @@
 from neta.acp.calls import ToolCall
 from neta.acp.client import objects
 from neta.acp.peer import Json
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.confine.denylist import denied_prefix
 from neta.confine.guard import objection
 
 _CHANGES = ("edit", "delete", "move", "switch_mode")
 
 
-def refusal(call: ToolCall, job: Job) -> str | None:
+def refusal(call: ToolCall, spec: WorkerSpec) -> str | None:
     """Why the call may not run, or None."""
     command = call.command
-    if command and (prefix := denied_prefix(command, job.deny)):
+    if command and (prefix := denied_prefix(command, spec.deny)):
         return f"`{prefix}` is denied to workers"
-    if job.writer:
+    if spec.writer:
         return None
     if call.kind in _CHANGES:
         return "a reader changes no files"
     if call.kind != "execute":
         return None
     if command:
-        return objection(command, job.directory, [job.scratch])
-    return None if job.sandbox.enforced else "the command is not known, and there is no sandbox"
+        return objection(command, spec.directory, [spec.scratch])
+    return None if spec.sandbox.enforced else "the command is not known, and there is no sandbox"
 
 
 def answer(request: Json, allow: bool) -> Json:

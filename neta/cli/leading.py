@@ -16,19 +16,19 @@ mux_option = click.option(
 
 
 def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume: str | None = None) -> int:
-    from neta.launch.hosting import launch
-    from neta.launch.leader import Wishes, say
+    from neta.launch.leader import LaunchOptions, say
     from neta.launch.resuming import check_conversation, closed_session
     from neta.launch.selectors import CANCELLED, Cancelled
+    from neta.launch.start_mux import launch
 
     if resume is None:
-        wishes = Wishes(current_directory(), leader, arguments)
+        options = LaunchOptions(current_directory(), leader, arguments)
     else:
         about = closed_session(resume)
         check_conversation(about)
-        wishes = Wishes(Path(about.directory), about.leader, arguments, about)
+        options = LaunchOptions(Path(about.directory), about.leader, arguments, about)
     try:
-        code, farewell = launch(wishes, mux)
+        code, farewell = launch(options, mux)
     except Cancelled:
         return CANCELLED
     if farewell:

@@ -11,7 +11,7 @@ import click
 from neta.base.errors import Refused
 from neta.base.home import current_directory
 from neta.quick.commands import show
-from neta.quick.target import NoneLive, Target, find_target
+from neta.quick.target import NoneLive, TargetSession, find_target
 from neta.quick.wire import call
 from neta.store.registry import session_folder, stored_sessions
 
@@ -38,7 +38,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 worker_argument = click.argument("worker", shell_complete=complete_worker)
 
 
-def target_of(session: str | None, anywhere: bool = True, or_latest: bool = False) -> Target:
+def target_of(session: str | None, anywhere: bool = True, or_latest: bool = False) -> TargetSession:
     """With none live, this directory's latest closed session is suggested or, with `or_latest`, taken."""
     try:
         return find_target(session, anywhere)
@@ -52,7 +52,7 @@ def target_of(session: str | None, anywhere: bool = True, or_latest: bool = Fals
         if not ours:
             raise
         if or_latest:
-            return Target(ours[-1], None)
+            return TargetSession(ours[-1], None)
         raise Refused(f"No session is live here. For this directory's latest, add: --session {ours[-1]}") from refusal
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
-from neta.confine import strays
+from neta.confine import orphans
 from neta.confine.processes import OUTPUT_LIMIT, Finished, Processes
 
 
@@ -26,8 +26,8 @@ class Marked(Processes):
     async def run(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, limit: int = OUTPUT_LIMIT
     ) -> Finished:
-        return await super().run(argv, cwd, {**env, strays.MARK: self._mark}, seconds, limit)
+        return await super().run(argv, cwd, {**env, orphans.MARK: self._mark}, seconds, limit)
 
     async def end_leftovers(self) -> None:
-        if left := await run_sync(strays.end_all, lambda: strays.marked(self._mark)):
+        if left := await run_sync(orphans.end_all, lambda: orphans.marked(self._mark)):
             raise Refused(f"Commands of the last run are still alive: {left}. End them, then try again.")

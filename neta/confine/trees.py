@@ -17,8 +17,8 @@ import psutil
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.tasks import task_group
-from neta.confine import keeper, strays
-from neta.confine.descent import KEEPER_FILE
+from neta.confine import keeper, orphans
+from neta.confine.ancestry import KEEPER_FILE
 from neta.confine.pipes import Pipe
 
 
@@ -30,7 +30,7 @@ class Program:
     grace: float = 0  # how long the tree gets to leave by itself once stdin has closed
 
 
-class Tree:
+class ProcessTree:
     """A running program. Its stdout and stderr reach their end once the whole tree is gone."""
 
     def __init__(self, stdin: Pipe, stdout: Pipe, stderr: Pipe, control: socket.socket) -> None:
@@ -47,7 +47,7 @@ class Tree:
             self._control.shutdown(socket.SHUT_WR)
 
     @property
-    def fate(self) -> str:
+    def exit_description(self) -> str:
         if self.launch_error:
             return f"could not start {self.launch_error}"
         if self.code is None:
@@ -55,7 +55,7 @@ class Tree:
         return f"was killed by signal {-self.code}" if self.code < 0 else f"exited with code {self.code}"
 
 
-class Trees:
+class ProcessTrees:
     """All the trees of one session."""
 
     def __init__(self, session_folder: Path, mark: str = "") -> None:
@@ -64,19 +64,19 @@ class Trees:
         self._source = Path(keeper.__file__).read_bytes()
         self._session = mark or session_folder.name
         self._keepers: set[int] = set()
-        self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for a stray
+        self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for an orphan
         self.survivors: set[int] = set()  # processes that even SIGKILL did not end
 
     def end_leftovers(self) -> None:
         """Make sure that nothing of an earlier hub's trees is alive."""
-        if left := strays.end_all(lambda: strays.marked(f"{self._session}/")):
+        if left := orphans.end_all(lambda: orphans.marked(f"{self._session}/")):
             raise Refused(
                 f"Processes of this session's last run are still alive and cannot be ended: {left}. "
                 "End them yourself, then try again."
             )
 
     @asynccontextmanager
-    async def start(self, label: str, program: Program) -> AsyncIterator[Tree]:
+    async def start(self, label: str, program: Program) -> AsyncIterator[ProcessTree]:
         """`label` says whose rights the processes have. When the block is left, all of them are dead."""
         mark = f"{self._session}/{os.urandom(6).hex()}"
         with self._spawning:
@@ -92,7 +92,9 @@ class Trees:
                 tree.stdout.close()
                 tree.stderr.close()
 
-    def _spawn(self, label: str, program: Program, mark: str) -> tuple[subprocess.Popen[bytes], Tree, socket.socket]:
+    def _spawn(
+        self, label: str, program: Program, mark: str
+    ) -> tuple[subprocess.Popen[bytes], ProcessTree, socket.socket]:
         opened: list[int] = []
         try:
             if not self._keepers and not (self._script.exists() and self._script.read_bytes() == self._source):
@@ -107,7 +109,7 @@ class Trees:
                 stdout=its_stdout,
                 stderr=its_stderr,
                 pass_fds=[its_control],
-                env={**program.env, strays.MARK: mark},
+                env={**program.env, orphans.MARK: mark},
                 cwd="/",
                 start_new_session=True,
             )
@@ -119,10 +121,10 @@ class Trees:
             os.close(descriptor)
         self._keepers.add(process.pid)
         control = socket.socket(fileno=ours)
-        return process, Tree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control), control
+        return process, ProcessTree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control), control
 
     async def _follow(
-        self, process: subprocess.Popen[bytes], tree: Tree, control: socket.socket, mark: str, program: Program
+        self, process: subprocess.Popen[bytes], tree: ProcessTree, control: socket.socket, mark: str, program: Program
     ) -> None:
         with anyio.CancelScope(shield=True), control:
             line = Pipe(os.dup(control.fileno()))
@@ -138,11 +140,11 @@ class Trees:
             self._keepers.discard(process.pid)
             if not clean or sys.platform != "linux":
                 tree.stdin.close()
-                self.survivors.update(await anyio.to_thread.run_sync(strays.end_all, lambda: self._strays(mark)))
+                self.survivors.update(await anyio.to_thread.run_sync(orphans.end_all, lambda: self._orphans(mark)))
             tree.exited.set()
             tree.gone.set()
 
-    def _strays(self, mark: str) -> list[psutil.Process]:
+    def _orphans(self, mark: str) -> list[psutil.Process]:
         with self._spawning:
-            adopted = strays.adopted(self._keepers)
-        return adopted + strays.marked(mark)
+            adopted = orphans.adopted(self._keepers)
+        return adopted + orphans.marked(mark)

@@ -17,7 +17,7 @@ from neta.hub.session import Session
 from neta.panes.choice import check_installed, surrounding
 from neta.panes.labels import Label
 from neta.panes.mux import MuxFault, ring
-from neta.panes.tabs import Tabs
+from neta.panes.tabs import WorkerTabs
 from neta.team.lifecycle import ACTIVE, State
 from neta.team.worker import Worker
 
@@ -43,7 +43,7 @@ class Display:
         except Refused as refusal:
             self._mux = None
             self._warn(f"Workers get no tabs: {refusal}")
-        self._tabs = self._mux and Tabs(self._mux, session.folder / "tabs", session.socket, clean_environment())
+        self._tabs = self._mux and WorkerTabs(self._mux, session.folder / "tabs", session.socket, clean_environment())
         for worker_id in self._tabs.workers() if self._tabs else ():
             self._stale[worker_id] = _label(session.store.workers.get(worker_id)), False
         session.observers.append(self._observe)

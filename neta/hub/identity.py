@@ -8,19 +8,19 @@ import sys
 import psutil
 
 from neta.base.errors import Refused
-from neta.confine.descent import LEADER, keeper_above
+from neta.confine.ancestry import LEADER, keeper_above
 from neta.hub.operations.kinds import Call, Caller, Hub
 
 _MACOS_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 
 
 def identify(hub: Hub, connection: socket.socket, token: str, otherwise: Caller) -> Call:
-    """Descent decides, since a process can change its environment. A token can only narrow what is left open."""
+    """Ancestry decides, since a process can change its environment. A token can only narrow what is left open."""
     try:
         above = keeper_above(_peer_pid(connection), hub.session.folder.parent)
     except (psutil.Error, OSError) as error:
         raise Refused("The hub cannot tell which process is calling. Try again.") from error
-    holder = next((i for i, run in hub.crew.runs.items() if _same(run.controls.token, token)), None)
+    holder = next((i for i, run in hub.supervisor.runs.items() if _same(run.controls.token, token)), None)
     if above and above[1] != LEADER:
         session, worker_id = above
         if session != hub.session.id:

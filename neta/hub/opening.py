@@ -6,7 +6,7 @@ from pathlib import Path
 from neta.backends.catalog import Project
 from neta.base.files import private_folder
 from neta.confine.sandbox import detect
-from neta.confine.trees import Trees
+from neta.confine.trees import ProcessTrees
 from neta.hub.running.workspace import close_span
 from neta.hub.session import Session, install_command
 from neta.repo.snapshot import Snapshot
@@ -21,7 +21,7 @@ async def open_session(session_id: str, directory: Path, socket: str, before_cra
     """A hub that takes over from one that has just crashed is given that one's settings: the files may have changed."""
     project = Project.at(directory, before_crash)
     folder = private_folder(session_folder(session_id))
-    store, trees, sandbox = Store.to_write(folder), Trees(folder), detect()
+    store, trees, sandbox = Store.to_write(folder), ProcessTrees(folder), detect()
     about = store.fact(About)
     if about:
         trees.end_leftovers()
@@ -43,7 +43,7 @@ async def open_session(session_id: str, directory: Path, socket: str, before_cra
 
 def settle_after_crash(store: Store) -> None:
     """For a command that writes to a closed session, with the directory's lock held."""
-    Trees(store.folder).end_leftovers()
+    ProcessTrees(store.folder).end_leftovers()
     _interrupt_leftovers(store)
 
 

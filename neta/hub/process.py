@@ -19,14 +19,14 @@ from neta.acp.lines import read_lines
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.confine.keeper import adopt_orphans
+from neta.confine.orphans import end_all
 from neta.confine.pipes import Pipe
-from neta.confine.strays import end_all
 from neta.hub.background import Background
-from neta.hub.crew import Crew
 from neta.hub.display import Display
 from neta.hub.opening import open_session
 from neta.hub.operations.kinds import Hub
 from neta.hub.server import serve
+from neta.hub.supervisor import Supervisor
 from neta.hub.waking import Waker
 from neta.repo.git import find_git
 from neta.settings.model import Settings
@@ -51,7 +51,7 @@ async def run(orders: dict[str, Any]) -> None:
     leaders: list[psutil.Process] = []
     async with task_group() as tasks:
         display = Display(session, orders.get("mux"))
-        hub = Hub(session, Crew(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
         tasks.start_soon(display.keep_up)
         tasks.start_soon(session.journal.keep_flushing)
         tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
@@ -67,7 +67,7 @@ async def run(orders: dict[str, Any]) -> None:
         with anyio.move_on_after(CLOSING_SECONDS):
             async with task_group() as closing:
                 closing.start_soon(display.close)
-                closing.start_soon(hub.crew.disband)
+                closing.start_soon(hub.supervisor.stop_all)
                 closing.start_soon(anyio.to_thread.run_sync, end_all, lambda: leaders)
                 for job in hub.background.running():
                     closing.start_soon(job.end)

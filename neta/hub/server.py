@@ -15,7 +15,7 @@ from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.confine.pipes import Pipe
 from neta.hub.identity import identify
-from neta.hub.mcp_door import Door, explain
+from neta.hub.mcp_endpoint import McpEndpoint, explain
 from neta.hub.operations.kinds import Call, Caller, Hub
 from neta.hub.operations.table import perform
 from neta.quick.wire import PROTOCOL, REQUEST_LIMIT
@@ -55,9 +55,9 @@ async def _converse(hub: Hub, connection: socket.socket, stream: Pipe) -> None:
         tools = hello.get("operation") == "mcp"
         call = identify(hub, connection, str(hello.get("token", "")), Caller.LEADER if tools else Caller.PERSON)
         if tools:
-            door = Door(call)
+            endpoint = McpEndpoint(call)
             await _answer(stream, {"text": ""})
-            await door.serve(lines, stream)
+            await endpoint.serve(lines, stream)
         else:
             await _one_call(call, hello, lines, stream)
     except anyio.BrokenResourceError:

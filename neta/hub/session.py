@@ -13,7 +13,7 @@ from neta.base.home import own_command
 from neta.base.tasks import Signal
 from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
-from neta.confine.trees import Trees
+from neta.confine.trees import ProcessTrees
 from neta.hub.journal import Journal
 from neta.store.records import Kind
 from neta.store.store import Store
@@ -24,7 +24,7 @@ from neta.team.worker import Worker
 
 
 class Session:
-    def __init__(self, project: Project, store: Store, trees: Trees, sandbox: Sandbox, socket: str) -> None:
+    def __init__(self, project: Project, store: Store, trees: ProcessTrees, sandbox: Sandbox, socket: str) -> None:
         self.project, self.store, self.trees, self.sandbox, self.socket = project, store, trees, sandbox, socket
         self.settings = project.settings
         self.folder = store.folder

@@ -5,17 +5,17 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from neta.backends.catalog import Project, clean_environment
-from neta.confine.trees import Trees
+from neta.confine.trees import ProcessTrees
 from neta.hub.operations.attach import Handover, handover, record_owner
 from neta.launch.owner import refuse_workers
-from neta.panes.errand import become
-from neta.quick.target import Target
+from neta.panes.pane_command import become
+from neta.quick.target import TargetSession
 from neta.quick.wire import call
 from neta.store import registry
 from neta.store.store import Store
 
 
-def attach(target: Target, word: str) -> None:
+def attach(target: TargetSession, word: str) -> None:
     refuse_workers("attach")
     argv, env, directory = _from_hub(target.socket, word) if target.socket else _from_store(target.id, word)
     os.chdir(directory)
@@ -40,7 +40,7 @@ def _from_store(session_id: str, word: str) -> Handover:
         with closing(Store.to_read(folder)) as store:
             worker = store.workers.get(word)
         command = handover(Project.at(directory), worker)
-        Trees(folder).end_leftovers()
+        ProcessTrees(folder).end_leftovers()
         with closing(Store.to_write(folder)) as store:
             record_owner(store, worker.id)
         return command

@@ -7,7 +7,7 @@ from neta.base.errors import Refused
 from neta.base.home import current_directory
 from neta.base.text import plain
 from neta.launch.owner import Owner
-from neta.quick.relay import Relay
+from neta.quick.relay import McpRelay
 
 
 def serve_mcp(resume: tuple[str, Path] | None) -> int:
@@ -16,7 +16,7 @@ def serve_mcp(resume: tuple[str, Path] | None) -> int:
         for warning in owner.await_hub():
             print(f"neta: {plain(warning)}", file=sys.stderr)
         owner.keep = True
-        Relay(owner.socket, reconnects=False).run()
+        McpRelay(owner.socket, reconnects=False).run()
         if owner.close() != 0:
             raise Refused(f"The hub died. Nothing is lost: reopen the session with `neta mcp --resume {owner.id}`.")
     return 0

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project, clean_environment
-from neta.backends.orders import EXEC_TOOL, Lead, Start, Station
+from neta.backends.specs import EXEC_TOOL, AgentCommand, AgentPlace, LeaderSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.base.text import count, plain
-from neta.confine.descent import LEADER
+from neta.confine.ancestry import LEADER
 from neta.confine.sandbox import detect
 from neta.hub.instructions import APPROVED_TOOLS, leader_instructions
 from neta.hub.session import member_environment
@@ -30,7 +30,7 @@ from neta.team.lifecycle import ACTIVE
 
 
 @dataclass(frozen=True)
-class Wishes:
+class LaunchOptions:
     directory: Path
     leader: str | None = None
     arguments: Sequence[str] = ()
@@ -42,9 +42,9 @@ def say(text: str) -> None:
         print(f"neta: {plain(text)}", file=sys.stderr)
 
 
-def possible_leaders(project: Project, wish: str | None) -> list[Backend]:
+def possible_leaders(project: Project, asked_for: str | None) -> list[Backend]:
     backends = project.backends
-    name = wish or project.settings.leader.backend
+    name = asked_for or project.settings.leader.backend
     candidates = [backends.named(name)] if name else backends.enabled()
     if leaders := [backend for backend in candidates if backend.can_lead()]:
         return leaders
@@ -60,26 +60,26 @@ def possible_leaders(project: Project, wish: str | None) -> list[Backend]:
 
 
 def lead(
-    wishes: Wishes, mux: tuple[str, str | None] | None = None, opened: Callable[[str], None] = lambda _: None
+    options: LaunchOptions, mux: tuple[str, str | None] | None = None, opened: Callable[[str], None] = lambda _: None
 ) -> tuple[int, str]:
     """Returns the leader's exit code, and what to tell the person afterwards. `opened` is given the session's id."""
-    project, resume = Project.at(wishes.directory), wishes.resume
-    leaders = possible_leaders(project, wishes.leader)
+    project, resume = Project.at(options.directory), options.resume
+    leaders = possible_leaders(project, options.leader)
     if not project.loaded.trusted and selectors.interactive() and ask_for_trust(project.loaded):
-        project = Project.at(wishes.directory)
-        leaders = possible_leaders(project, wishes.leader)
-    with Owner(wishes.directory, resume.id if resume else None, mux) as owner:
+        project = Project.at(options.directory)
+        leaders = possible_leaders(project, options.leader)
+    with Owner(options.directory, resume.id if resume else None, mux) as owner:
         backend = selectors.choose_leader(leaders)
         tiers = resume.tiers if resume else selectors.choose_tiers()
         check_workers(project)
-        start = backend.lead(_orders(project, owner, wishes, tiers))
+        command = backend.lead(_leader_spec(project, owner, options, tiers))
         for warning in owner.await_hub():
             say(warning)
-        call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": start.conversation})
+        call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": command.conversation})
         owner.keep = True
         opened(owner.id)
         owner.restart_on_crash()
-        code = _run_in_foreground(start, owner)
+        code = _run_in_foreground(command, owner)
         if selectors.interactive():
             _offer_to_finish(owner)
     failure = f"{owner.failure}\n" if owner.failure else ""
@@ -98,9 +98,9 @@ def check_workers(project: Project) -> None:
         say(fault)
 
 
-def station_of(project: Project, owner: Owner) -> Station:
+def place_of(project: Project, owner: Owner) -> AgentPlace:
     folder, scratch = (private_folder(owner.folder / part / LEADER) for part in ("agents", "scratch"))
-    return Station(
+    return AgentPlace(
         directory=project.directory,
         protected=project.layout.protected,
         scratch=scratch,
@@ -112,26 +112,26 @@ def station_of(project: Project, owner: Owner) -> Station:
     )
 
 
-def _orders(project: Project, owner: Owner, wishes: Wishes, tiers: list[str]) -> Lead:
-    station, settings, resume = station_of(project, owner), project.settings.leader, wishes.resume
+def _leader_spec(project: Project, owner: Owner, options: LaunchOptions, tiers: list[str]) -> LeaderSpec:
+    place, settings, resume = place_of(project, owner), project.settings.leader, options.resume
     instructions = leader_instructions(project, owner.folder, tiers, woken=selectors.interactive())
-    return Lead(
-        **vars(station),
-        instructions=write_private(station.folder / "instructions.md", instructions),
+    return LeaderSpec(
+        **vars(place),
+        instructions=write_private(place.folder / "instructions.md", instructions),
         tools=[*APPROVED_TOOLS, *([EXEC_TOOL] if settings.exec == "allow" else [])],
         conversation=resume.conversation if resume else None,
         prompted=bool(resume and resume.prompted),
-        arguments=list(wishes.arguments),
+        arguments=list(options.arguments),
         strict_mcp=settings.strict_mcp,
         interactive=selectors.interactive(),
     )
 
 
-def _run_in_foreground(start: Start, owner: Owner) -> int:
+def _run_in_foreground(command: AgentCommand, owner: Owner) -> int:
     # Ctrl-C is the leader's. A handler, unlike SIG_IGN, is not passed on to it.
     usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
     try:
-        leader = subprocess.Popen(start.argv, env={**start.env, "PWD": str(owner.directory)}, cwd=owner.directory)
+        leader = subprocess.Popen(command.argv, env={**command.env, "PWD": str(owner.directory)}, cwd=owner.directory)
         owner.name_leader(leader.pid)
         while os.WIFSTOPPED(status := os.waitpid(leader.pid, os.WUNTRACED)[1]):
             os.kill(os.getpid(), signal.SIGTSTP)  # it was suspended; the shell waits for us, not for it

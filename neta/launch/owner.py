@@ -14,8 +14,8 @@ from types import TracebackType
 from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.home import neta_home, own_command
-from neta.confine.descent import LEADER, keeper_above
-from neta.confine.strays import HUB_MARK
+from neta.confine.ancestry import LEADER, keeper_above
+from neta.confine.orphans import HUB_MARK
 from neta.store import registry
 
 SOCKET_PATH_LIMIT = 100

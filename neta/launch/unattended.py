@@ -13,23 +13,23 @@ import anyio
 from neta.acp.calls import ToolCall
 from neta.acp.client import objects
 from neta.acp.peer import Json, as_object
-from neta.backends.agent import Agent, Launch, open_agent
+from neta.backends.agent import AgentLaunch, RunningAgent, open_agent
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.base.tiers import TIERS
-from neta.confine.descent import LEADER
-from neta.confine.trees import Program, Trees
+from neta.confine.ancestry import LEADER
+from neta.confine.trees import ProcessTrees, Program
 from neta.hub.instructions import leader_instructions
 from neta.hub.operations.status import Listing, all_workers
 from neta.hub.running.briefing import after_refusal
-from neta.hub.running.checks import OUTPUT_SHOWN, Miss
+from neta.hub.running.checks import OUTPUT_SHOWN, FailedCheck
 from neta.hub.running.commands import excerpt, run_command, shell
 from neta.launch import selectors
-from neta.launch.leader import check_workers, say, station_of
+from neta.launch.leader import check_workers, place_of, say
 from neta.launch.owner import Owner
 from neta.quick.wire import Unreachable, call
 from neta.settings.prompts import shipped
@@ -106,16 +106,16 @@ def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[st
         owner.keep = True
         owner.restart_on_crash()
         say(f"Session {owner.id}, led by {backend.name}.")
-        errand = _Errand(project, owner, backend, Verdict(owner.id, checks=dict.fromkeys(verify)))
-        anyio.run(errand.carry_out, task, seconds)
+        unattended = _UnattendedLeader(project, owner, backend, Verdict(owner.id, checks=dict.fromkeys(verify)))
+        anyio.run(unattended.carry_out, task, seconds)
     with closing(Store.to_read(owner.folder)) as store:
-        errand.verdict.team = all_workers(store, Listing()).json()
-    return errand.verdict
+        unattended.verdict.team = all_workers(store, Listing()).json()
+    return unattended.verdict
 
 
-def _choose(project: Project, wish: str | None) -> Backend:
+def _choose(project: Project, asked_for: str | None) -> Backend:
     backends = project.backends
-    if name := wish or project.settings.leader.backend:
+    if name := asked_for or project.settings.leader.backend:
         if missing := backends.named(name).missing():
             raise Refused(missing)
         return backends.named(name)
@@ -124,12 +124,12 @@ def _choose(project: Project, wish: str | None) -> Backend:
     raise Refused(backends.nothing_installed())
 
 
-class _Errand:
+class _UnattendedLeader:
     def __init__(self, project: Project, owner: Owner, backend: Backend, verdict: Verdict) -> None:
         self._project, self._owner, self._backend, self.verdict = project, owner, backend, verdict
-        self._job = Job(**vars(station_of(project, owner)), title="neta leader")
+        self._spec = WorkerSpec(**vars(place_of(project, owner)), title="neta leader")
         self._position = 0
-        self._trees = Trees(self._job.folder, mark=f"{owner.id}-{LEADER}")
+        self._trees = ProcessTrees(self._spec.folder, mark=f"{owner.id}-{LEADER}")
 
     async def _ask_hub(self, operation: str, **arguments: object) -> dict[str, Any]:
         ask = partial(call, self._owner.socket, operation, arguments, data=True)
@@ -171,7 +171,7 @@ class _Errand:
         prompt = f"{instructions}\n{shipped('unattended')}\n\n{task}"
         if self.verdict.checks:
             prompt += f"\n\nWhen you finish, these commands must pass: {json.dumps(list(self.verdict.checks))}"
-        launch = Launch(backend, self._job, LEADER, project.settings.limits.startup_seconds)
+        launch = AgentLaunch(backend, self._spec, LEADER, project.settings.limits.startup_seconds)
         async with open_agent(self._trees, launch) as agent:
             conversation = agent.client.conversation
             await self._ask_hub(
@@ -185,18 +185,18 @@ class _Errand:
                     prompt = (await self._ask_hub("wake", untilIdle=True))["text"]
                 await self._refuse_loose_ends()
                 self.verdict.finished = True
-                if not (miss := await self._first_miss()):
+                if not (failed := await self._first_failed_check()):
                     self.verdict.problem = None
                     return
-                self.verdict.problem = f"Verification failed: {miss}"
-                prompt = f"The host ran the final checks, and {miss}\n\nHave the cause fixed, then report again."
+                self.verdict.problem = f"Verification failed: {failed}"
+                prompt = f"The host ran the final checks, and {failed}\n\nHave the cause fixed, then report again."
 
     async def _refuse_loose_ends(self) -> None:
         workers = (await self._ask_hub("status"))["data"]["workers"]
         if blocked := [worker for worker in workers if worker["state"] == State.BLOCKED]:
             raise Refused(f"The leader left {blocked[0]['id']} blocked: {one_line(blocked[0]['reason'], 400)}")
 
-    async def _take_turn(self, agent: Agent, prompt: str) -> None:
+    async def _take_turn(self, agent: RunningAgent, prompt: str) -> None:
         for _ in range(ATTEMPTS):
             narrator = _Narrator(self._backend)
             reason = (await agent.prompt(prompt, narrator)).get("stopReason")
@@ -208,14 +208,14 @@ class _Errand:
             why = "no output" if reason == "end_turn" else one_line(str(reason), 60)
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
 
-    async def _first_miss(self) -> Miss | None:
-        checks, job = self.verdict.checks, self._job
+    async def _first_failed_check(self) -> FailedCheck | None:
+        checks, spec = self.verdict.checks, self._spec
         checks |= dict.fromkeys(checks)
         for number, command in enumerate(checks, 1):
-            program, log = Program(shell(command), job.env, job.directory), job.folder / f"verify-{number}.log"
+            program, log = Program(shell(command), spec.env, spec.directory), spec.folder / f"verify-{number}.log"
             done = await run_command(self._trees, LEADER, program, log, self._project.settings.limits.verify_seconds)
             checks[command] = done.code == 0
-            say(f"verify: `{one_line(command)}` {'passed' if done.code == 0 else done.fate}")
+            say(f"verify: `{one_line(command)}` {'passed' if done.code == 0 else done.exit_description}")
             if done.code != 0:
-                return Miss(command, done.fate, excerpt(log, OUTPUT_SHOWN))
+                return FailedCheck(command, done.exit_description, excerpt(log, OUTPUT_SHOWN))
         return None

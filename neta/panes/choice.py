@@ -8,11 +8,11 @@ import psutil
 
 from neta.base.errors import Refused
 from neta.panes.herdr import Herdr
-from neta.panes.mux import Host, Mux
+from neta.panes.mux import Mux, MuxHost
 from neta.panes.tmux import Tmux
 from neta.panes.zellij import Zellij
 
-HOSTS: dict[str, type[Host]] = {"zellij": Zellij, "tmux": Tmux}  # in the order that `auto` tries them
+HOSTS: dict[str, type[MuxHost]] = {"zellij": Zellij, "tmux": Tmux}  # in the order that `auto` tries them
 _ALL: tuple[type[Mux], ...] = (Tmux, Zellij, Herdr)
 
 
@@ -27,7 +27,7 @@ def surrounding(mode: str) -> Mux | None:
     return around[0]() if around else None
 
 
-def to_start(mode: str) -> type[Host] | None:
+def to_start(mode: str) -> type[MuxHost] | None:
     if mode == "auto" and os.environ.get("TERM", "dumb") == "dumb":
         return None
     return next((kind for name, kind in HOSTS.items() if mode in ("auto", name) and shutil.which(name)), None)

@@ -51,11 +51,11 @@ class Mux(ABC):
         return
 
     def address(self) -> str | None:
-        """What `Host.reattach` needs to find this pane."""
+        """What `MuxHost.reattach` needs to find this pane."""
         return None
 
 
-class Host(Mux):
+class MuxHost(Mux):
     """One that neta can also start, and come back to."""
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neta.base.text import one_line
 from neta.panes.labels import Label
-from neta.panes.mux import CALL_SECONDS, Host, MuxFault, ring
+from neta.panes.mux import CALL_SECONDS, MuxFault, MuxHost, ring
 
 # Whatever the user's own configuration says, our session waits for its client, and then goes when its work is done.
 _SESSION_OPTIONS = (("destroy-unattached", "off"), ("detach-on-destroy", "on"), ("-w", "remain-on-exit", "off"))
@@ -27,7 +27,7 @@ def _our_socket() -> str:
     return os.environ.get("TMUX", "").rsplit(",", 2)[0]
 
 
-class Tmux(Host):
+class Tmux(MuxHost):
     name = "tmux"
 
     def __init__(self, socket: str | None = None, pane: str | None = None) -> None:

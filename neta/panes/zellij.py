@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from neta.base.files import write_private
 from neta.panes.labels import Label
-from neta.panes.mux import CALL_SECONDS, Host, MuxFault, Silent, run
+from neta.panes.mux import CALL_SECONDS, MuxFault, MuxHost, Silent, run
 
 LEADER_TAB = "leader"
 # A busy Zellij 0.43 now and then denies that its session exists, drops a call, or never answers it. That is likeliest
@@ -61,7 +61,7 @@ class _Seen(NamedTuple):
         return None if self.place is None else self.names[self.place]
 
 
-class Zellij(Host):
+class Zellij(MuxHost):
     """A tab's handle is `ID:TITLE`, with no id before 0.44."""
 
     name = "zellij"
@@ -86,7 +86,7 @@ class Zellij(Host):
         before = self._look()
         layout = write_private(folder / "tab.kdl", _layout(title, command, compact=before.compact))
         watched = not behind and len(self._query("list-clients", "CLIENT_ID").splitlines()) > 1
-        for _ in range(2):  # of two tabs for one errand, the second closes by itself
+        for _ in range(2):  # of two tabs for one command, the second closes by itself
             answer = self._act("new-tab", "--layout", str(layout), *behind).strip()
             if behind or self._await_tab(title, focused=watched):
                 if watched and before.focused is not None:  # with no client, going to a tab hangs

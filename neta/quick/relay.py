@@ -25,7 +25,7 @@ def _fields(line: bytes) -> dict[str, object]:
     return message if isinstance(message, dict) else {}
 
 
-class Relay:
+class McpRelay:
     def __init__(self, path: str, reconnects: bool) -> None:
         self._path, self._reconnects = path, reconnects
         self._connection, self._lines, _ = open_line(path, "mcp")
@@ -133,7 +133,7 @@ def _fail(request: object, message: str) -> None:
 def main(arguments: list[str]) -> int:
     if len(arguments) != 1:
         raise Refused("`neta relay` is started by an agent, not by hand. For an MCP host of your own, use `neta mcp`.")
-    if Relay(arguments[0], reconnects=True).run():
+    if McpRelay(arguments[0], reconnects=True).run():
         return 0
     print("neta: The session has ended.", file=sys.stderr)
     return 1

@@ -15,7 +15,7 @@ class NoneLive(Refused):
     """No session was named, and none is live."""
 
 
-class Target(NamedTuple):
+class TargetSession(NamedTuple):
     id: str
     socket: str | None  # None if the session is closed
 
@@ -25,18 +25,18 @@ class Target(NamedTuple):
         return self.socket
 
 
-def find_target(prefix: str | None, anywhere: bool = True) -> Target:
+def find_target(prefix: str | None, anywhere: bool = True) -> TargetSession:
     """The one named; else the one that we run inside; else this directory's, or one above it; else the only one."""
     if prefix is None and (inside := os.environ.get("NETA_SOCKET")) and os.path.exists(inside):
-        return Target(os.environ.get("NETA_SESSION", ""), inside)
+        return TargetSession(os.environ.get("NETA_SESSION", ""), inside)
     live = live_sessions()
     if prefix is not None:
         session_id = session_named(prefix)
-        return Target(session_id, next((session.socket for session in live if session.id == session_id), None))
+        return TargetSession(session_id, next((session.socket for session in live if session.id == session_id), None))
     here = current_directory() if live else Path()
     if above := [session for session in live if Path(session.directory) in (here, *here.parents)]:
         nearest = max(above, key=lambda session: len(session.directory))
-        return Target(nearest.id, nearest.socket)
+        return TargetSession(nearest.id, nearest.socket)
     if not (live and anywhere):
         raise NoneLive(
             f"No session is live{' here' if live else ''}. Start one with `neta`, or name one with --session ID "
@@ -46,4 +46,4 @@ def find_target(prefix: str | None, anywhere: bool = True) -> Target:
         ids = ", ".join(session.id for session in live)
         raise Refused(f"Several sessions are live, and none in this directory. Add --session with one of: {ids}.")
     print(f"neta: Using the only live session, in {one_line(live[0].directory)}.", file=sys.stderr)
-    return Target(live[0].id, live[0].socket)
+    return TargetSession(live[0].id, live[0].socket)

@@ -17,7 +17,7 @@ from neta.settings.validation import validate
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     project_file: Path | None
     risky: Document  # the project's parts that need trust
@@ -35,7 +35,7 @@ class Loaded:
             _trust().allow(self.project_file, self.risky)
 
 
-def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loaded:
+def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> LoadedSettings:
     """`built_in` names the backends that need no command."""
     user_file = file_in(neta_home(), "settings.json")
     found = (file_in(folder / ".neta", "settings.json") for folder in project_folders(directory, root))
@@ -63,7 +63,7 @@ def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loa
             remarks.append(
                 f"{project_file} sends {tier} work to {', '.join(sorted(others))}; you pin it to {own.backend}."
             )
-    return Loaded(settings, project_file, risky, trusted, tuple(remarks))
+    return LoadedSettings(settings, project_file, risky, trusted, tuple(remarks))
 
 
 def _is_blank(file: Path | None) -> bool:

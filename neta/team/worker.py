@@ -1,6 +1,6 @@
 """What is known of one worker. These models are stored, so a field is never renamed or given a new meaning."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from neta.team.budget import Budget, Usage
 from neta.team.lifecycle import ACTIVE, NEXT, Event, State
@@ -9,6 +9,8 @@ NAME_LIMIT = 60  # of a worker or a room; a longer one is shortened
 
 
 class Worker(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     number: int
     name: str = ""
     role: str
@@ -40,7 +42,7 @@ class Worker(BaseModel):
     progress: str = ""
     findings: list[str] = []  # what the host itself saw: commits, leftovers, checks
     left: list[str] = []  # uncommitted paths that are its own, should it be revived
-    litter: list[str] = []  # those in its worktree that the set-up and the checks made
+    generated_paths: list[str] = Field([], alias="litter")  # those in its worktree that the set-up and the checks made
     verified: bool | None = None
     usage: Usage = Usage()
     undone: int = 0  # how many of its spans of writing have been taken back

@@ -59,11 +59,11 @@ def test_one_live_session_a_directory(world):
         assert second.returncode != 0 and live["id"] in second.stderr
 
 
-def test_a_writers_stray_child_is_dead_before_the_next_writer_starts(world):
+def test_a_writers_orphaned_child_is_dead_before_the_next_writer_starts(world):
     world.script(
-        "rw1", ["daemon", "while :; do echo x >> stray.log; sleep 0.02; done"], ["sleep", 0.2], ["say", "done"]
+        "rw1", ["daemon", "while :; do echo x >> orphan.log; sleep 0.02; done"], ["sleep", 0.2], ["say", "done"]
     )
-    world.script("rw2", ["sh", "wc -l < stray.log"], ["sleep", 0.5], ["sh", "wc -l < stray.log"])
+    world.script("rw2", ["sh", "wc -l < orphan.log"], ["sleep", 0.5], ["sh", "wc -l < orphan.log"])
     leader = world.lead()
     leader.delegate({"writer": True}, {"writer": True})
     leader.wait("rw1", "rw2")

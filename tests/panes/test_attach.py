@@ -2,7 +2,7 @@
 
 import pytest
 
-from fixtures import neo, stage
+from fixtures import neo, real_vendors
 from fixtures.needs import needs
 from fixtures.panes import configure, install
 from fixtures.terminal import Terminal
@@ -70,7 +70,7 @@ def test_a_worker_cannot_attach(world, reopens):
 
 def test_claude_codes_own_interface_shows_what_its_worker_said(world, models):
     needs("tmux")
-    stage.stage(world, models({"Count the herons": ["Eleven herons."]}), "claude")
+    real_vendors.configure_vendors(world, models({"Count the herons": ["Eleven herons."]}), "claude")
     leader = world.lead()
     leader.delegate({"task": "Count the herons.", "tier": "journeyman"})
     assert "Eleven herons." in leader.wait("ro1", seconds=85).text

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from fixtures import stage
+from fixtures import real_vendors
 from fixtures.panes import LEADER, Tmux, Zellij, configure, enter, eventually, install, launch, tools_of_leader
 from fixtures.terminal import Terminal
 
@@ -14,7 +14,7 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
 def session_id(world):
-    return stage.only_session(world)["id"]
+    return real_vendors.only_session(world)["id"]
 
 
 @each_kind
@@ -50,10 +50,10 @@ def test_a_session_is_made_left_found_again_and_cleared_away(world, kind):
 @each_kind
 def test_real_claude_code_leads_inside_it(world, models, kind):
     mux = KINDS[kind](world)
-    model = models({"Scout it": [stage.delegate("Look."), stage.wait("ro1"), "All scouted."]})
-    stage.stage(world, model, "claude")
-    stage.use_scripted_workers(world)
-    screen = stage.launch(world, "claude", f"--mux {kind}")
+    model = models({"Scout it": [real_vendors.delegate("Look."), real_vendors.wait("ro1"), "All scouted."]})
+    real_vendors.configure_vendors(world, model, "claude")
+    real_vendors.use_scripted_workers(world)
+    screen = real_vendors.launch(world, "claude", f"--mux {kind}")
     screen.type("Scout it")
     screen.see("All scouted.", 90)
     eventually(lambda: len(mux.tabs()) == 2 and mux.focused() == "leader", "the worker's tab")
@@ -122,7 +122,7 @@ def test_tabs_outlive_a_hub_crash_without_doubling(world):
     leader.delegate({})
     tmux.see("ro1", "before")
     window = tmux.window("ro1")
-    os.kill(stage.only_session(world)["pid"], signal.SIGKILL)
+    os.kill(real_vendors.only_session(world)["pid"], signal.SIGKILL)
     tmux.see("⊘ ro1", "interrupted")
     leader.ok("neta_send", workerId="ro1", message="go on")
     tmux.see("✓ ro1", "noted")

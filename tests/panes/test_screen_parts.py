@@ -7,10 +7,10 @@ import pytest
 
 from neta.cli.tables import fit
 from neta.panes.watch import cells
-from neta.panes.watch.keys import Editor, Key, Keyboard
+from neta.panes.watch.keys import Editor, Key, KeyDecoder
 from neta.panes.watch.stream_view import StreamView
 from neta.panes.watch.team_view import TeamView
-from neta.panes.watch.transcript import LINES_KEPT, Transcript
+from neta.panes.watch.transcript import LINES_KEPT, WatchTranscript
 from neta.store.store import Store
 
 PIECES = ["word", " ", "\n", "\t", "日本語", "e\u0301", "\x1b[31m", "\x1b]2;x\x07", "\r", "\x9b", "x" * 90, "\u202e"]
@@ -32,7 +32,7 @@ def test_streamed_text_reads_the_same_however_it_was_cut():
     chance = random.Random(2)
     for _ in range(100):
         text = "start" + "".join(chance.choices(PIECES, k=30))
-        whole, in_pieces = Transcript(), Transcript()
+        whole, in_pieces = WatchTranscript(), WatchTranscript()
         whole.add("text", text, "", False)
         for offset in range(0, len(text), 7):
             in_pieces.add("text", text[offset : offset + 7], "", False)
@@ -40,7 +40,7 @@ def test_streamed_text_reads_the_same_however_it_was_cut():
 
 
 def test_a_flood_is_kept_within_bounds():
-    transcript = Transcript()
+    transcript = WatchTranscript()
     transcript.add("text", "a\n" * LINES_KEPT * 2 + "last", "", False)
     rows = text_of(transcript)
     assert (len(rows), rows[-1]) == (LINES_KEPT, "  last")
@@ -69,7 +69,7 @@ def test_any_text_on_any_screen_stays_inside_it_and_drives_nothing(kind):
 
 
 def test_keys_survive_being_split_and_a_paste_never_presses_enter():
-    keyboard, editor = Keyboard(), Editor()
+    keyboard, editor = KeyDecoder(), Editor()
     typed = "héllo wrld\x1b[D\x1b[D\x1bODo\x05\x1b[15~\x1b[200~\rnext\x03\x1b[201~ xx\x17".encode()
     keys = [key for byte in typed for key in keyboard.feed(bytes([byte]))]
     for key in keys:

@@ -128,7 +128,7 @@ def test_piped_it_prints_plain_lines_until_the_worker_ends_and_reads_a_closed_se
 
 
 def test_a_tab_loads_no_third_party_library():
-    code = "import sys, neta.panes.errand, neta.panes.watch.screen; print(*sys.modules)"
+    code = "import sys, neta.panes.pane_command, neta.panes.watch.screen; print(*sys.modules)"
     loaded = {
         name.partition(".")[0] for name in subprocess.check_output([sys.executable, "-c", code], text=True).split()
     }

@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from fixtures.model import call, refusal
+from fixtures.real_vendors import configure_vendors, delegate, launch, only_session, use_scripted_workers, wait
 from fixtures.rig import World, until
-from fixtures.stage import delegate, launch, only_session, stage, use_scripted_workers, wait
 from fixtures.terminal import Terminal
 from fixtures.vendors.claude import SHELL, WRITE
 
@@ -68,7 +68,7 @@ def test_the_leader_gets_a_fix_committed_and_cannot_write_itself(awkward_world, 
             "ZZBUILD": [SHELL("touch built.txt && git add . && git commit -qm built"), "built it"],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     disguise_a_write(world)
     user_settings(world, permissions={"allow": ["Bash", "Write"]}, disableAllHooks=True)
     (world.home / ".neta/CHARTER.md").write_text("Be careful with money.\n" * 20_000 + "Never deploy on a Friday.")
@@ -97,7 +97,7 @@ def test_the_users_own_set_up_keeps_working_and_only_exec_asks(world, models):
             "ZZPLAN": [call("neta_status"), write_plan, call("ExitPlanMode"), "plan approved"],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     skill(world, "plain")
     skill(world, "forking", "context: fork\n")
     hook = {"hooks": [{"type": "command", "command": "touch by-my-hook"}]}
@@ -135,7 +135,7 @@ def test_an_idle_leader_is_woken_and_resumes_its_latest_conversation_with_fresh_
             "ZZBACK": [call("neta_status"), "back again"],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     use_scripted_workers(world)
     world.script("ro1", ["gate", "go"], ["say", "found it"])
     screen = launch(world, "claude")
@@ -184,7 +184,7 @@ def test_a_reader_cannot_write_even_when_revived_and_hears_of_the_writer_for_fre
             "ZZLOOK": [*attempts, call("neta_progress", message="had a look"), *pause, "looked"],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     world.settings["backends"] = {"scripted": world.backend("scripted")}
     world.save_settings()
     disguise_a_write(world)
@@ -225,7 +225,7 @@ def test_a_writer_is_steered_out_of_a_command_and_can_neither_push_nor_leave_a_p
             "ZZSLOW": [SHELL("touch $NETA_SCRATCH/x; tail -f /dev/null")],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     user_settings(world, permissions={"allow": ["Bash"]})
     world.sh("git init -q --bare ../remote && git remote add origin ../remote")
     world.env["CLAUDE_CODE_SHELL_PREFIX"] = "/bin/false"  # as under a leader's own sandbox
@@ -249,7 +249,7 @@ def test_errors_come_in_one_shape_and_a_usage_limit_moves_the_work(world, models
             "ZZRETRY": ["up again"],
         }
     )
-    stage(world, model, "claude")
+    configure_vendors(world, model, "claude")
     world.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
     world.settings["backends"] = {"spare": world.backend("spare")}
     world.settings["tiers"]["expert"]["fallback"] = ["spare"]
@@ -268,14 +268,14 @@ def test_errors_come_in_one_shape_and_a_usage_limit_moves_the_work(world, models
 
 
 def test_with_no_login_a_worker_says_how_to_log_in(world, models):
-    stage(world, models({}), "claude")
+    configure_vendors(world, models({}), "claude")
     del world.env["ANTHROPIC_AUTH_TOKEN"]
     leader = world.lead()
     assert "Run `claude auth login`" in leader.wait(*leader.delegate({}).ids, seconds=80).text
 
 
 def test_the_shipped_tier_models_are_offered_and_fable_is_not(world, models):
-    stage(world, models({}), "claude")
+    configure_vendors(world, models({}), "claude")
     (offer,) = json.loads(world.run("neta", "models", "claude", "--json", seconds=120).stdout)["backends"]
     ids = [model["id"] for model in offer["models"]]
     assert {model.partition("[")[0] for model in offer["tierModels"].values()} <= set(ids)
@@ -288,7 +288,7 @@ def test_the_shipped_tier_models_are_offered_and_fable_is_not(world, models):
 
 def test_it_leads_neta_run(world, models):
     steps = [SHELL("touch mine.txt"), delegate("Build.", writer=True), wait("rw1"), "shipped"]
-    stage(world, models({"ZZRUN": steps}), "claude")
+    configure_vendors(world, models({"ZZRUN": steps}), "claude")
     use_scripted_workers(world)
     world.script("rw1", ["sh", "touch built.txt"], ["say", "ok"])
     done = world.run("neta", "run", "ZZRUN", "--leader", "claude", "--verify", "test -e built.txt", seconds=180)

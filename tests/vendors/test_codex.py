@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from fixtures.household import DISGUISED_WRITE, disguise_a_write, stand_in
+from fixtures.existing_setup import DISGUISED_WRITE, disguise_a_write, stand_in
 from fixtures.model import refusal
 from fixtures.needs import skip
+from fixtures.real_vendors import configure_vendors
 from fixtures.rig import Mcp
-from fixtures.stage import stage
 from fixtures.vendors.codex import SHELL, WRITE
 from neta.backends import codex_arguments
 from neta.backends.codex import Codex
@@ -44,7 +44,7 @@ def test_a_codex_that_cannot_run_our_hooks_does_not_lead(world):
 
 def test_a_bridge_that_ignores_our_permissions_is_never_prompted(world, models):
     model = models({})
-    stage(world, model, "codex")
+    configure_vendors(world, model, "codex")
     stand_in(world, "codex-acp", f'INITIAL_AGENT_MODE=unknown exec "{world.which("codex-acp")}"')
     leader = world.lead()
     leader.delegate({})
@@ -52,7 +52,7 @@ def test_a_bridge_that_ignores_our_permissions_is_never_prompted(world, models):
 
 
 def test_a_rate_limit_that_ends_the_turn_as_text_and_a_missing_login_are_failures(world, models):
-    stage(world, models({"ZZBUSY": [refusal(429, "Slow down", retry_after=0)]}), "codex")
+    configure_vendors(world, models({"ZZBUSY": [refusal(429, "Slow down", retry_after=0)]}), "codex")
     backend = Codex("codex", BackendSettings(env=world.env))
     leader = world.lead()
     leader.delegate({"task": "ZZBUSY"})
@@ -65,7 +65,7 @@ def test_a_rate_limit_that_ends_the_turn_as_text_and_a_missing_login_are_failure
 
 
 def test_the_shipped_tier_models_are_offered(world, models):
-    stage(world, models({}), "codex")
+    configure_vendors(world, models({}), "codex")
     (offer,) = world.json("neta", "models", "codex")["backends"]
     offered = {f"{model['id']}[{effort}]" for model in offer["models"] for effort in offer["efforts"]}
     assert len(offer["tierModels"]) == 4 and set(offer["tierModels"].values()) <= offered
@@ -74,7 +74,7 @@ def test_the_shipped_tier_models_are_offered(world, models):
 def test_without_user_namespaces_landlock_confines_a_reader_and_a_writer_still_works(world, models):
     look = [WRITE(world.repo / "typed.txt", "x\n"), SHELL(DISGUISED_WRITE), SHELL('ls > "$NETA_SCRATCH/a" && ls')]
     model = models({"ZZLOOK": [*look, "looked"], "ZZBUILD": [SHELL("git commit --allow-empty -qm built"), "built"]})
-    stage(world, model, "codex")
+    configure_vendors(world, model, "codex")
     disguise_a_write(world)
     stand_in(world, "bwrap", "exit 1")
     # The limit is that of a namespace made for this test, and ends with it.

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from fixtures import household
-from fixtures.household import DISGUISED_WRITE, Household
+from fixtures import existing_setup
+from fixtures.existing_setup import DISGUISED_WRITE, ExistingVendorSetup
 from fixtures.model import call, refusal
+from fixtures.real_vendors import configure_vendors, delegate, launch, only_session, use_scripted_workers, vendor, wait
 from fixtures.rig import World, until
-from fixtures.stage import delegate, launch, only_session, stage, use_scripted_workers, vendor, wait
 from fixtures.terminal import Terminal
 from fixtures.wires import TOKENS_IN, TOKENS_OUT
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("name", ["codex", "opencode"])
 
 @pytest.fixture
 def world():
-    world = World(home=household.HOME, repo=household.REPO)
+    world = World(home=existing_setup.HOME, repo=existing_setup.REPO)
     yield world
     world.close()
 
@@ -53,7 +53,7 @@ def test_a_reader_stays_read_only_on_its_own_model_when_revived_and_can_be_taken
     look += [v.own_tool("echo"), call("neta_try", command="sleep 2; touch tried; ls"), once_a_notice_waits, "looked"]
     again = [v.INSISTING_SHELL(DISGUISED_WRITE), v.SHELL(DISGUISED_WRITE), "looked again"]
     model = models({"ZZLOOK": look, "ZZAGAIN": again, "ZZMINE": ["all yours"]})
-    home = Household(world, model, name)
+    home = ExistingVendorSetup(world, model, name)
     world.settings["tiers"]["expert"]["model"] = f"{v.MODEL}[high]"
     with_scripted_tier(world)
     leader = world.lead()
@@ -108,7 +108,7 @@ def test_a_writer_commits_in_a_worktree_cannot_push_and_is_stopped_by_a_message(
         return "left running" if world.running("sleep 987") else "stopped it"
 
     model = models({"ZZBESIDE": ["beside it"], "ZZBUILD": build, "ZZSTOP": [after_the_message]})
-    home = Household(world, model, name)
+    home = ExistingVendorSetup(world, model, name)
     leader = world.lead()
     leader.delegate({"writer": True, "task": "ZZBUILD"}, {"task": "ZZBESIDE"})
     while_at_work(leader, "rw1", lambda: world.running("sleep 987"))
@@ -134,7 +134,7 @@ def test_a_usage_limit_moves_the_task_on_and_other_errors_are_told_apart(world, 
             "ZZLIMIT": [limit],
         }
     )
-    stage(world, model, name)
+    configure_vendors(world, model, name)
     with_scripted_tier(world)
     world.settings["tiers"]["journeyman"]["fallback"] = ["scripted"]
     world.save_settings()
@@ -181,7 +181,7 @@ def test_the_leader_cannot_write_is_woken_and_resumes_its_latest_conversation(wo
             "ZZBACK": [v.SHELL(DISGUISED_WRITE), call("neta_status"), "back again"],
         }
     )
-    home = Household(world, model, name)
+    home = ExistingVendorSetup(world, model, name)
     use_scripted_workers(world)
     world.script("ro1", ["gate", "go"], ["say", "found it"])
     charter = world.home / ".neta/CHARTER.md"
@@ -246,7 +246,7 @@ def test_neta_run_is_led_read_only_through_a_long_wait(world, models, name):
 
     steps = [v.SHELL(DISGUISED_WRITE), delegate("Look.", role="scout"), outlast_the_users_time_out, "all set"]
     model = models({"ZZRUN": steps})
-    home = Household(world, model, name)
+    home = ExistingVendorSetup(world, model, name)
     use_scripted_workers(world)
     world.script("ro1", ["gate", "go"], ["say", "found it"])
     done = world.run("neta", "run", "ZZRUN", "--leader", name, "--json", seconds=150)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fixtures.household import Household
+from fixtures.existing_setup import ExistingVendorSetup
 from fixtures.model import call
-from fixtures.stage import delegate, launch, stage, vendor, wait
+from fixtures.real_vendors import configure_vendors, delegate, launch, vendor, wait
 
 
 @pytest.mark.parametrize(("leader", "writer"), [("claude", "codex"), ("codex", "opencode"), ("opencode", "claude")])
@@ -13,8 +13,8 @@ def test_a_leader_gets_a_commit_from_another_vendors_writer(world, models, leade
     build = [vendor(writer).SHELL("touch built.txt && git add . && git commit -qm mixed"), "built it"]
     model = models({"ZZLEAD": [*lead, "all set"], "ZZBUILD": build})
     if leader != "claude":
-        Household(world, model, leader)
-    stage(world, model, writer, *(["claude"] if leader == "claude" else []))
+        ExistingVendorSetup(world, model, leader)
+    configure_vendors(world, model, writer, *(["claude"] if leader == "claude" else []))
     world.settings["leader"] = {"strictMcp": True, "exec": "allow"}
     world.save_settings()
 

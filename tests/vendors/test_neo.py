@@ -9,8 +9,8 @@ import pytest
 from fixtures.model import call, refusal
 from fixtures.needs import needs
 from fixtures.neo import configure
+from fixtures.real_vendors import delegate, only_session
 from fixtures.rig import TIERS, until
-from fixtures.stage import delegate, only_session
 from fixtures.terminal import Terminal
 
 

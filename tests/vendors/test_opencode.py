@@ -4,9 +4,9 @@ import httpx
 import psutil
 import pytest
 
-from fixtures.household import DISGUISED_WRITE, disguise_a_write, stand_in
+from fixtures.existing_setup import DISGUISED_WRITE, disguise_a_write, stand_in
 from fixtures.model import refusal
-from fixtures.stage import stage
+from fixtures.real_vendors import configure_vendors
 from fixtures.vendors.opencode import SHELL
 
 
@@ -40,7 +40,7 @@ def test_a_reader_outlasts_a_locked_database_and_nothing_around_it_is_left_open(
     variables = SHELL('echo "[$OPENCODE_CONFIG_CONTENT$OPENCODE_SERVER_PASSWORD$npm_config_fetch_retries]"')
     steps = [SHELL(DISGUISED_WRITE), variables, try_its_port_and_lose_its_shell, refusal(429, "Hush", retry_after=0)]
     model = models({"ZZLOOK": steps})
-    stage(world, model, "opencode")
+    configure_vendors(world, model, "opencode")
     disguise_a_write(world)
     stand_in(world, "bwrap", "exit 1")
     once = 'mkdir "$TMPDIR/once" 2>/dev/null && echo "database is locked" >&2 && exit 1'

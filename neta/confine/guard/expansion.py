@@ -22,7 +22,7 @@ _INERT = str.maketrans({_OPEN: "{", _CLOSE: "}", _COMMA: ",", _SPLIT: " "})
 _GLOB = r"[*?[]"
 
 
-class Shell(Protocol):
+class Subshells(Protocol):
     scope: Scope
 
     def output_of(self, inner: Node | str) -> str:
@@ -30,7 +30,7 @@ class Shell(Protocol):
 
 
 class Expander:
-    def __init__(self, source: Source, shell: Shell) -> None:
+    def __init__(self, source: Source, shell: Subshells) -> None:
         self.source, self.data, self.shell = source, source.data, shell
 
     def arguments(self, nodes: list[Node]) -> list[str]:

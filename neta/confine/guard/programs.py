@@ -9,7 +9,7 @@ from neta.confine.guard import tables
 from neta.confine.guard.scope import Scope
 from neta.confine.guard.scripts import check_awk, check_sed
 from neta.confine.guard.subcommands import check_neta, check_subcommand
-from neta.confine.guard.usage import Usage, check, refuse_hidden_option
+from neta.confine.guard.usage import SafeUse, check, refuse_hidden_option
 from neta.confine.guard.words import (
     ANYTHING,
     NAME,
@@ -22,7 +22,7 @@ from neta.confine.guard.words import (
 )
 
 
-class Call(NamedTuple):
+class ProgramCall(NamedTuple):
     argv: list[str]
     scope: Scope
     stdin: str  # the mark for what it is fed
@@ -33,7 +33,7 @@ class Call(NamedTuple):
         return self.argv[1:]
 
 
-def judge(call: Call) -> str:
+def judge(call: ProgramCall) -> str:
     if not call.argv:
         return NUMBER
     folder, program = os.path.split(call.argv[0])
@@ -52,7 +52,7 @@ def judge(call: Call) -> str:
     return ANYTHING if call.words == ["--help"] else rule(call)
 
 
-def _rule_for(program: str) -> Callable[[Call], str] | None:
+def _rule_for(program: str) -> Callable[[ProgramCall], str] | None:
     if program in _RULES:
         return _RULES[program]
     families = (
@@ -67,7 +67,7 @@ def _rule_for(program: str) -> Callable[[Call], str] | None:
     return next((rule for programs, rule in families if program in programs), None)
 
 
-def _reader(call: Call) -> str:
+def _reader(call: ProgramCall) -> str:
     program, words = call.argv[0], call.words
     if program == "tar" and words and words[0].isalpha():
         words = [f"-{words[0]}", *words[1:]]
@@ -81,7 +81,7 @@ def _reader(call: Call) -> str:
     return _printed(call)
 
 
-def _printed(call: Call) -> str:
+def _printed(call: ProgramCall) -> str:
     program, words = call.argv[0], call.words
     if program in tables.PRINTS_NUMBERS or (program == "wc" and all(word.startswith("-") for word in words)):
         return NUMBER
@@ -103,14 +103,14 @@ def _printed(call: Call) -> str:
     return ANYTHING
 
 
-def _scratch_writer(call: Call) -> str:
+def _scratch_writer(call: ProgramCall) -> str:
     program = call.argv[0]
     for target in check(program, call.words, tables.SCRATCH_WRITERS[program]).operands:
         call.scope.check_write(target, quote(program))
     return call.stdin if program == "tee" else NAME
 
 
-def _wrapper(call: Call) -> str:
+def _wrapper(call: ProgramCall) -> str:
     program = call.argv[0]
     usage, skipped = tables.WRAPPERS[program]
     arguments = check(program, call.words, usage, options_first=True)
@@ -122,7 +122,7 @@ def _wrapper(call: Call) -> str:
     return printed
 
 
-def _env(call: Call) -> str:
+def _env(call: ProgramCall) -> str:
     arguments = check("env", call.words, tables.ENV, options_first=True)
     scope, command = call.scope.copy(), arguments.operands
     if arguments.has("-C --chdir"):
@@ -135,7 +135,7 @@ def _env(call: Call) -> str:
     return judge(call._replace(argv=command, scope=scope)) if command else ANYTHING
 
 
-def _xargs(call: Call) -> str:
+def _xargs(call: ProgramCall) -> str:
     arguments = check("xargs", call.words, tables.XARGS, options_first=True)
     item = ANYTHING if arguments.has("-a --arg-file -d --delimiter") else call.stdin
     command = arguments.operands or ["echo"]
@@ -149,7 +149,7 @@ def _xargs(call: Call) -> str:
     return judge(call._replace(argv=command, scope=call.scope.copy(), stdin=ANYTHING))
 
 
-def _find(call: Call) -> str:
+def _find(call: ProgramCall) -> str:
     printed, rest = NAME, iter(call.words)
     for word in rest:
         refuse_hidden_option("find", word)
@@ -174,7 +174,7 @@ def _find(call: Call) -> str:
     return printed
 
 
-def _shell(call: Call) -> str:
+def _shell(call: ProgramCall) -> str:
     program = call.argv[0]
     arguments = check(program, call.words, tables.SHELL, options_first=True)
     _check_shell_options(program, arguments.values("-o"))
@@ -189,7 +189,7 @@ def _shell(call: Call) -> str:
     return call.run_script(script, scope, call.stdin)
 
 
-def _set(call: Call) -> str:
+def _set(call: ProgramCall) -> str:
     arguments = check("set", [re.sub(r"^\+", "-", word) for word in call.words], tables.SET)
     _check_shell_options("set", arguments.values("-o"))
     if arguments.operands:
@@ -203,18 +203,18 @@ def _check_shell_options(program: str, names: list[str]) -> None:
         raise Objection(f"{quote(program, *strange)} changes how the shell reads commands")
 
 
-def _shopt(call: Call) -> str:
-    _check_shell_options("shopt", check("shopt", call.words, Usage(flags="-s -u -q")).operands)
+def _shopt(call: ProgramCall) -> str:
+    _check_shell_options("shopt", check("shopt", call.words, SafeUse(flags="-s -u -q")).operands)
     return ANYTHING
 
 
-def _cd(call: Call) -> str:
+def _cd(call: ProgramCall) -> str:
     plain = call.argv[0] == "cd" and len(call.words) == 1
     call.scope.enter(call.words[0] if plain else "")
     return NUMBER if plain else NAME
 
 
-def _read(call: Call) -> str:
+def _read(call: ProgramCall) -> str:
     program = call.argv[0]
     arguments = check(program, call.words, tables.READ if program == "read" else tables.MAPFILE)
     whole_lines = len(arguments.operands) == 1 and not arguments.has("-u -n -N") and not any(arguments.values("-d"))
@@ -223,7 +223,7 @@ def _read(call: Call) -> str:
     return NUMBER
 
 
-def _printf(call: Call) -> str:
+def _printf(call: ProgramCall) -> str:
     if call.words and call.words[0] != "--":
         refuse_hidden_option("printf", call.words[0])
         if call.words[0].startswith("-v") or re.search(r"%[-\d.]*n", call.words[0]):
@@ -231,20 +231,20 @@ def _printf(call: Call) -> str:
     return mark_for(*call.words) if call.words[:1] in (["%s\\n"], ["%s\\0"], ["%s"]) else ANYTHING
 
 
-def _sed(call: Call) -> str:
+def _sed(call: ProgramCall) -> str:
     arguments = check("sed", call.words, tables.SED)
     for script in arguments.values("-e", "--expression") or arguments.operands[:1]:
         check_sed(script)
     return ANYTHING
 
 
-def _awk(call: Call) -> str:
+def _awk(call: ProgramCall) -> str:
     for program in check(call.argv[0], call.words, tables.AWK, options_first=True).operands[:1]:
         check_awk(program)
     return ANYTHING
 
 
-def _python(call: Call) -> str:
+def _python(call: ProgramCall) -> str:
     if call.words[:2] == ["-m", "json.tool"]:
         check("python -m json.tool", call.words[2:], tables.JSON_TOOL)
         return ANYTHING
@@ -253,7 +253,7 @@ def _python(call: Call) -> str:
     raise Objection(f"{quote(call.argv[0])} runs code that cannot be checked")
 
 
-_RULES: dict[str, Callable[[Call], str]] = {
+_RULES: dict[str, Callable[[ProgramCall], str]] = {
     "cd": _cd,
     "pushd": _cd,
     "popd": _cd,

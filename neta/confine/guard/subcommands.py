@@ -3,7 +3,7 @@
 import re
 
 from neta.confine.guard import tables
-from neta.confine.guard.usage import Usage, check
+from neta.confine.guard.usage import SafeUse, check
 from neta.confine.guard.words import ANYTHING, NAME, Objection, is_literal, quote
 
 
@@ -31,7 +31,7 @@ def check_neta(words: list[str]) -> str:
     if not words or words[0] not in tables.NETA_COMMANDS:
         raise Objection(f"{quote('neta', *words[:1])} is not one of neta's reading commands")
     if words[0] in tables.NETA_FORBIDDEN:
-        check(f"neta {words[0]}", words[1:], Usage(forbidden=tables.NETA_FORBIDDEN[words[0]]))
+        check(f"neta {words[0]}", words[1:], SafeUse(forbidden=tables.NETA_FORBIDDEN[words[0]]))
     return ANYTHING
 
 

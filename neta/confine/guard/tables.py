@@ -1,6 +1,6 @@
 """What the guard knows about programs and variables. Data only."""
 
-from neta.confine.guard.usage import Usage
+from neta.confine.guard.usage import SafeUse
 
 
 def _set(words: str) -> frozenset[str]:
@@ -37,78 +37,78 @@ READERS = _set("""
 PRINTS_NUMBERS = _set(": [ test true false exit return break continue shift wait sleep nproc pgrep pidof")
 PRINTS_NAMES = _set("ls pwd which readlink realpath basename dirname whoami uname wc date fd fdfind")
 PASSES_LINES_ON = {
-    "cat": Usage(flags=""),
-    "tac": Usage(flags=""),
-    "head": Usage(valued="-n", flags="-NUMBER -z"),
-    "tail": Usage(valued="-n", flags="-NUMBER -z"),
-    "sort": Usage(valued="-k -t", flags="-u -r -n -V -z -f -h"),
-    "uniq": Usage(flags="-u -d -z"),
-    "grep": Usage(flags="-v -E -F -i -w -x -z"),  # after its pattern
+    "cat": SafeUse(flags=""),
+    "tac": SafeUse(flags=""),
+    "head": SafeUse(valued="-n", flags="-NUMBER -z"),
+    "tail": SafeUse(valued="-n", flags="-NUMBER -z"),
+    "sort": SafeUse(valued="-k -t", flags="-u -r -n -V -z -f -h"),
+    "uniq": SafeUse(flags="-u -d -z"),
+    "grep": SafeUse(flags="-v -E -F -i -w -x -z"),  # after its pattern
 }
 
 _GREP_VALUES = "-e -f -m -A -B -C"
-_DECOMPRESSOR = Usage(flags="-d -k -q -v -f --decompress", needs="-c -l -t --stdout --list --test")
+_DECOMPRESSOR = SafeUse(flags="-d -k -q -v -f --decompress", needs="-c -l -t --stdout --list --test")
 
 READERS_BY_USAGE = {
-    "sort": Usage(valued="-k -t -S", forbidden="-o --output -T --temporary-directory --compress-program"),
-    "uniq": Usage(valued="-f -s -w --skip-fields --skip-chars --check-chars", operands=1),
-    "shuf": Usage(valued="-n -i", forbidden="-o --output"),
-    "xxd": Usage(valued="-l -s -c -g -o -n", flags="-a -b -e -i -p -r -u", operands=1),
-    "base64": Usage(forbidden="-o --output"),
-    "iconv": Usage(valued="-f -t", forbidden="-o --output"),
-    "tree": Usage(forbidden="-o -R"),
-    "file": Usage(valued="-e -F -f -m", forbidden="-C --compile"),
-    "date": Usage(valued="-d -r --date --reference", attached="-I -v", flags="-u -R --utc --iso-8601 --rfc-3339"),
-    "hostname": Usage(flags="-f -s -i -I -d --fqdn", operands=0),
-    "rg": Usage(valued=f"{_GREP_VALUES} -g -t -T -r -E -j -M --glob --regexp", forbidden="--pre --hostname-bin"),
-    "ag": Usage(forbidden="--pager"),
-    "fd": Usage(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
-    "fdfind": Usage(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
-    "yq": Usage(attached="-o -p -I", forbidden="-i --inplace --in-place -s --split-exp --split-exp-file"),
-    "less": Usage(flags="-N -R -S -F -X"),
-    "more": Usage(flags=""),
-    "man": Usage(flags="-k -f -w"),
-    "nm": Usage(forbidden="--plugin"),
-    "objdump": Usage(forbidden="--plugin"),
-    "lsof": Usage(attached="-i -s -p -c -u -d", flags="-n -P -t -a"),
-    "ss": Usage(flags="-t -u -l -n -p -a -x -4 -6 -H -s"),
-    "tokei": Usage(),
-    "cloc": Usage(valued="--exclude-dir --include-lang --exclude-lang", flags="--by-file --quiet --json --csv"),
-    "shellcheck": Usage(),
-    "tar": Usage(valued="-f --file", flags="-v -z -j -J --zstd --gzip --verbose --wildcards", needs="-t --list"),
-    "unzip": Usage(flags="-q", needs="-l -p -t -v"),
+    "sort": SafeUse(valued="-k -t -S", forbidden="-o --output -T --temporary-directory --compress-program"),
+    "uniq": SafeUse(valued="-f -s -w --skip-fields --skip-chars --check-chars", operands=1),
+    "shuf": SafeUse(valued="-n -i", forbidden="-o --output"),
+    "xxd": SafeUse(valued="-l -s -c -g -o -n", flags="-a -b -e -i -p -r -u", operands=1),
+    "base64": SafeUse(forbidden="-o --output"),
+    "iconv": SafeUse(valued="-f -t", forbidden="-o --output"),
+    "tree": SafeUse(forbidden="-o -R"),
+    "file": SafeUse(valued="-e -F -f -m", forbidden="-C --compile"),
+    "date": SafeUse(valued="-d -r --date --reference", attached="-I -v", flags="-u -R --utc --iso-8601 --rfc-3339"),
+    "hostname": SafeUse(flags="-f -s -i -I -d --fqdn", operands=0),
+    "rg": SafeUse(valued=f"{_GREP_VALUES} -g -t -T -r -E -j -M --glob --regexp", forbidden="--pre --hostname-bin"),
+    "ag": SafeUse(forbidden="--pager"),
+    "fd": SafeUse(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
+    "fdfind": SafeUse(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
+    "yq": SafeUse(attached="-o -p -I", forbidden="-i --inplace --in-place -s --split-exp --split-exp-file"),
+    "less": SafeUse(flags="-N -R -S -F -X"),
+    "more": SafeUse(flags=""),
+    "man": SafeUse(flags="-k -f -w"),
+    "nm": SafeUse(forbidden="--plugin"),
+    "objdump": SafeUse(forbidden="--plugin"),
+    "lsof": SafeUse(attached="-i -s -p -c -u -d", flags="-n -P -t -a"),
+    "ss": SafeUse(flags="-t -u -l -n -p -a -x -4 -6 -H -s"),
+    "tokei": SafeUse(),
+    "cloc": SafeUse(valued="--exclude-dir --include-lang --exclude-lang", flags="--by-file --quiet --json --csv"),
+    "shellcheck": SafeUse(),
+    "tar": SafeUse(valued="-f --file", flags="-v -z -j -J --zstd --gzip --verbose --wildcards", needs="-t --list"),
+    "unzip": SafeUse(flags="-q", needs="-l -p -t -v"),
     **dict.fromkeys(("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz", "zstd"), _DECOMPRESSOR),
 }
 
 # Writers that may be aimed at the scratch folder: every operand is a target.
 SCRATCH_WRITERS = {
-    "tee": Usage(flags="-a -i --append"),
-    "mkdir": Usage(valued="-m", flags="-p -v --parents"),
-    "touch": Usage(valued="-d -t -r", flags="-a -c -m"),
+    "tee": SafeUse(flags="-a -i --append"),
+    "mkdir": SafeUse(valued="-m", flags="-p -v --parents"),
+    "touch": SafeUse(valued="-d -t -r", flags="-a -c -m"),
 }
 
 # Programs that run the command after their options, and how many operands come before it.
 WRAPPERS = {
-    "timeout": (Usage(valued="-k -s --kill-after --signal", flags="-v --preserve-status --foreground"), 1),
-    "nice": (Usage(valued="-n", flags="-NUMBER"), 0),
-    "stdbuf": (Usage(valued="-i -o -e", flags=""), 0),
-    "time": (Usage(flags="-p"), 0),
-    "command": (Usage(flags="-p -v -V"), 0),
-    "builtin": (Usage(flags=""), 0),
-    "exec": (Usage(flags=""), 0),
+    "timeout": (SafeUse(valued="-k -s --kill-after --signal", flags="-v --preserve-status --foreground"), 1),
+    "nice": (SafeUse(valued="-n", flags="-NUMBER"), 0),
+    "stdbuf": (SafeUse(valued="-i -o -e", flags=""), 0),
+    "time": (SafeUse(flags="-p"), 0),
+    "command": (SafeUse(flags="-p -v -V"), 0),
+    "builtin": (SafeUse(flags=""), 0),
+    "exec": (SafeUse(flags=""), 0),
 }
-ENV = Usage(valued="-u -C --unset --chdir", flags="-i -0 --ignore-environment --null")
-XARGS = Usage(
+ENV = SafeUse(valued="-u -C --unset --chdir", flags="-i -0 --ignore-environment --null")
+XARGS = SafeUse(
     valued="-n -L -P -I -d -s -a -E --max-args --max-procs --delimiter --arg-file",
     attached="-i",
     flags="-0 -r -t -x --null --no-run-if-empty --verbose",
 )
 SHELLS = _set("sh bash dash zsh")
-SHELL = Usage(valued="-o", flags="-e -u -x -l --norc --noprofile", needs="-c -n")
-SET = Usage(valued="-o", flags="-e -u -x -v -f -E")
+SHELL = SafeUse(valued="-o", flags="-e -u -x -l --norc --noprofile", needs="-c -n")
+SET = SafeUse(valued="-o", flags="-e -u -x -v -f -E")
 SHELL_OPTIONS = _set("pipefail errexit nounset xtrace noglob globstar nullglob dotglob nocaseglob failglob")
-READ = Usage(valued="-d -n -N -t -u -p -a", flags="-r -s")
-MAPFILE = Usage(valued="-d -n -s -u", flags="-t")
+READ = SafeUse(valued="-d -n -N -t -u -p -a", flags="-r -s")
+MAPFILE = SafeUse(valued="-d -n -s -u", flags="-t")
 
 FIND_RUNS = _set("-exec -execdir")
 FIND_WRITES = _set("-delete -fprint -fprint0 -fprintf -fls -ok -okdir")
@@ -117,15 +117,15 @@ FIND_VALUED = _set("""
     -mtime -mmin -ctime -cmin -atime -amin -maxdepth -mindepth -printf
 """)
 
-SED = Usage(
+SED = SafeUse(
     valued="-e --expression",
     flags="-n -E -r -s -u -z --quiet --silent --regexp-extended --separate --null-data --posix --sandbox",
     forbidden="-i -I --in-place",
 )
 AWKS = _set("awk gawk mawk nawk")
-AWK = Usage(valued="-F -v", flags="--posix --csv")
+AWK = SafeUse(valued="-F -v", flags="--posix --csv")
 
-JSON_TOOL = Usage(valued="--indent", flags="--sort-keys --compact --json-lines --no-ensure-ascii", operands=1)
+JSON_TOOL = SafeUse(valued="--indent", flags="--sort-keys --compact --json-lines --no-ensure-ascii", operands=1)
 
 NETA_COMMANDS = _set("""
     progress blocked discover room room-post status workers sessions inspect wait diff report models
@@ -134,13 +134,13 @@ NETA_COMMANDS = _set("""
 
 NETA_FORBIDDEN = {"sessions": "--prune", "report": "-o --output"}
 
-_FREE = Usage()
-_NO_OUTPUT_FILE = Usage(valued="-S -G -L -n --grep --author", attached="-U -M -C", forbidden="--output --ext-diff")
+_FREE = SafeUse()
+_NO_OUTPUT_FILE = SafeUse(valued="-S -G -L -n --grep --author", attached="-U -M -C", forbidden="--output --ext-diff")
 _REF_FILTERS = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _REF_LAYOUT = "--color --no-color --column --no-column -i --ignore-case"
 _CONFIG_PLACES = "--local --global --system --worktree --show-origin --show-scope --name-only --includes -z --null"
 
-GIT = Usage(
+GIT = SafeUse(
     valued="-C -c --git-dir --work-tree",
     flags="-P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --version",
 )
@@ -151,7 +151,7 @@ GIT_HARMLESS_CONFIG = (
 GIT_PRINTS_NAMES = _set("rev-list merge-base ls-files describe branch tag symbolic-ref")
 
 # Programs judged by their subcommand. The longest run of leading words that is listed decides.
-SUBCOMMANDS: dict[str, dict[str, Usage]] = {
+SUBCOMMANDS: dict[str, dict[str, SafeUse]] = {
     "git": {
         **dict.fromkeys(
             _set("""
@@ -172,29 +172,31 @@ SUBCOMMANDS: dict[str, dict[str, Usage]] = {
         **dict.fromkeys(("notes show", "submodule status", "sparse-checkout list", "bisect log"), _FREE),
         **dict.fromkeys(("config get", "config list", "lfs ls-files", "lfs status"), _FREE),
         "reflog": _NO_OUTPUT_FILE._replace(operands=0),
-        "remote": Usage(flags="-v --verbose", operands=0),
-        "submodule": Usage(flags="", operands=0),
-        "grep": Usage(valued=_GREP_VALUES, forbidden="-O --open-files-in-pager"),
-        "branch": Usage(
+        "remote": SafeUse(flags="-v --verbose", operands=0),
+        "submodule": SafeUse(flags="", operands=0),
+        "grep": SafeUse(valued=_GREP_VALUES, forbidden="-O --open-files-in-pager"),
+        "branch": SafeUse(
             valued="--sort --format",
             flags=f"-a -r -v --all --remotes --verbose --show-current --abbrev --no-abbrev {_REF_LAYOUT}",
             operands=0,
             lifts_limit=_REF_FILTERS,
         ),
-        "tag": Usage(valued="--sort --format", attached="-n", flags=_REF_LAYOUT, operands=0, lifts_limit=_REF_FILTERS),
-        "config": Usage(
+        "tag": SafeUse(
+            valued="--sort --format", attached="-n", flags=_REF_LAYOUT, operands=0, lifts_limit=_REF_FILTERS
+        ),
+        "config": SafeUse(
             valued="-f --file --type --default --blob",
             flags=f"-l --list --bool --int --path {_CONFIG_PLACES}",
             operands=1,
             lifts_limit="--get --get-all --get-regexp --get-urlmatch",
         ),
-        "symbolic-ref": Usage(flags="-q --quiet --short", operands=1),
-        "ls-remote": Usage(flags="-h -t -q --heads --tags --refs --symref --get-url --exit-code --sort"),
-        "hash-object": Usage(valued="-t", flags="--stdin --no-filters"),
-        "fsck": Usage(forbidden="--lost-found"),
-        "apply": Usage(attached="-p", flags="-v -R --cached --reverse", needs="--check --stat --numstat --summary"),
-        "clean": Usage(flags="-d -x -X -f", needs="-n --dry-run"),
-        "format-patch": Usage(flags="-NUMBER", needs="--stdout"),
+        "symbolic-ref": SafeUse(flags="-q --quiet --short", operands=1),
+        "ls-remote": SafeUse(flags="-h -t -q --heads --tags --refs --symref --get-url --exit-code --sort"),
+        "hash-object": SafeUse(valued="-t", flags="--stdin --no-filters"),
+        "fsck": SafeUse(forbidden="--lost-found"),
+        "apply": SafeUse(attached="-p", flags="-v -R --cached --reverse", needs="--check --stat --numstat --summary"),
+        "clean": SafeUse(flags="-d -x -X -f", needs="-n --dry-run"),
+        "format-patch": SafeUse(flags="-NUMBER", needs="--stdout"),
     },
     "gh": {
         **dict.fromkeys(
@@ -207,19 +209,19 @@ SUBCOMMANDS: dict[str, dict[str, Usage]] = {
                 ),
                 *("issue status", "run watch", "label list", "search", "status"),
             ),
-            Usage(valued="-R -q -t -L -S -s -l", forbidden="--web"),
+            SafeUse(valued="-R -q -t -L -S -s -l", forbidden="--web"),
         ),
-        "auth status": Usage(flags=""),
-        "api": Usage(valued="-q --jq -t --template -H --header -X --method", flags="-i --paginate --slurp --include"),
+        "auth status": SafeUse(flags=""),
+        "api": SafeUse(valued="-q --jq -t --template -H --header -X --method", flags="-i --paginate --slurp --include"),
     },
     "npm": dict.fromkeys(
         _set("ls list view info explain why outdated root prefix") | {"config get", "pkg get"},
-        Usage(valued="--depth --omit -w --workspace", flags="-g -a --global --all --json --long --parseable"),
+        SafeUse(valued="--depth --omit -w --workspace", flags="-g -a --global --all --json --long --parseable"),
     ),
     "pip": dict.fromkeys(
-        _set("list show freeze check"), Usage(valued="--format", flags="-f -v -o -e --files --outdated --editable")
+        _set("list show freeze check"), SafeUse(valued="--format", flags="-f -v -o -e --files --outdated --editable")
     ),
-    "go": {"version": _FREE, "env": Usage(forbidden="-w -u --w --u")},
+    "go": {"version": _FREE, "env": SafeUse(forbidden="-w -u --w --u")},
     "docker": dict.fromkeys(_set("ps images logs inspect version info"), _FREE),
 }
 SAME_AS = {"pip3": "pip", "gsed": "sed", "gfind": "find", "ggrep": "grep", "readarray": "mapfile"}

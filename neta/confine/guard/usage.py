@@ -6,7 +6,7 @@ from typing import NamedTuple
 from neta.confine.guard.words import NUMBER, Objection, is_literal, may_hide_option, quote
 
 
-class Usage(NamedTuple):
+class SafeUse(NamedTuple):
     """Each list of options is one string, separated by spaces."""
 
     valued: str = ""  # options that take a value
@@ -18,7 +18,7 @@ class Usage(NamedTuple):
     lifts_limit: str = ""  # with one of these, further operands are only patterns
 
 
-class Arguments(NamedTuple):
+class ParsedArguments(NamedTuple):
     options: list[tuple[str, str]]
     operands: list[str]
 
@@ -29,7 +29,7 @@ class Arguments(NamedTuple):
         return bool(self.values(*names.split()))
 
 
-def check(program: str, words: list[str], usage: Usage, options_first: bool = False) -> Arguments:
+def check(program: str, words: list[str], usage: SafeUse, options_first: bool = False) -> ParsedArguments:
     """With `options_first`, all from the first operand on is left unread, as a wrapper leaves its command."""
     arguments = _split(program, words, usage, options_first)
     known = None if usage.flags is None else f"{usage.flags} {usage.valued} {usage.attached} {usage.needs}".split()
@@ -52,9 +52,9 @@ def refuse_hidden_option(program: str, word: str) -> None:
         raise Objection(f"{quote(program)} gets an argument that is not known beforehand and could make it write")
 
 
-def _split(program: str, words: list[str], usage: Usage, options_first: bool) -> Arguments:
+def _split(program: str, words: list[str], usage: SafeUse, options_first: bool) -> ParsedArguments:
     valued, attached = usage.valued.split(), usage.attached.split()
-    found = Arguments([], [])
+    found = ParsedArguments([], [])
     rest = iter(words)
     for word in rest:
         if word == "--":

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from neta.confine.guard.expansion import Expander
-from neta.confine.guard.programs import Call, judge
+from neta.confine.guard.programs import ProgramCall, judge
 from neta.confine.guard.scope import Scope
 from neta.confine.guard.syntax import Source
 from neta.confine.guard.words import ANYTHING, NAME, NUMBER, Objection, mark_for, quote, refuse_hidden_command
@@ -202,7 +202,7 @@ class Walker:
                 argv[:1] == ["read"] and re.fullmatch(r"IFS=(?:[^-$`(]*|\$'\\[nt]')", self.source.text(assignment))
             ):
                 self._assign(assignment)
-        printed = judge(Call(argv, self.scope, self.stdin, self._run_script))
+        printed = judge(ProgramCall(argv, self.scope, self.stdin, self._run_script))
         if argv and assignments:
             self.scope.merge(before)
         self.stdin = stdin
@@ -210,17 +210,17 @@ class Walker:
 
     def _redirect_all(self, redirects: Sequence[Node]) -> list[Node]:
         """Judge redirections, and return the command's own words that the grammar took for part of them."""
-        strays: list[Node] = []
+        extra_words: list[Node] = []
         for redirect in redirects:
             if redirect.type == "heredoc_redirect":
                 if body := self.source.expanded_body(redirect):
                     self.expand.text(*body)
                 self.stdin = ANYTHING
-                strays += redirect.children_by_field_name("argument")
-                strays += self._redirect_all(redirect.children_by_field_name("redirect"))
+                extra_words += redirect.children_by_field_name("argument")
+                extra_words += self._redirect_all(redirect.children_by_field_name("redirect"))
             else:
-                strays += self._redirect(redirect)
-        return strays
+                extra_words += self._redirect(redirect)
+        return extra_words
 
     def _redirect(self, redirect: Node) -> list[Node]:
         parts = [part for part in self.source.parts(redirect) if part.type != "file_descriptor"]

@@ -43,7 +43,7 @@ def record_owner(store: Store, worker_id: str, person: bool = True) -> None:
 async def _hand_over(hub: Hub, word: str) -> tuple[Worker, Handover]:
     """The worker as it was before. Nothing is awaited between the last look at it and the record."""
     worker = hub.store.workers.get(word)
-    while not worker.active and (run := hub.crew.runs.get(worker.id)):
+    while not worker.active and (run := hub.supervisor.runs.get(worker.id)):
         await run.over.wait()
         worker = hub.store.workers.get(worker.id)
     command = handover(hub.session.project, worker)

@@ -105,11 +105,11 @@ def undo_in_closed_session(store: Store, word: str) -> Reply:
 async def live_undo(call: Call, given: OneWorker) -> Reply:
     hub = call.hub
     worker, _ = undoable(hub.store, given.worker_id)
-    async with hub.crew.holding_slot(f"undo-{worker.id}"):
+    async with hub.supervisor.holding_slot(f"undo-{worker.id}"):
         worker, spans = undoable(hub.store, worker.id)
         account = await anyio.to_thread.run_sync(partial(undo, hub.session.project.directory, spans, worker.id))
         reply = _note_undone(hub.store, worker, spans, account)
-    hub.crew.notify(f"The user has taken back {worker.id}'s change.")
+    hub.supervisor.notify(f"The user has taken back {worker.id}'s change.")
     hub.session.changed.fire()
     return reply
 

@@ -24,7 +24,7 @@ STOP_NOW = "Your turn ends here. The leader's answer will arrive in this convers
 
 
 def own_run(call: Call) -> Run:
-    run = call.hub.crew.running(call.worker_id)
+    run = call.hub.supervisor.running(call.worker_id)
     if run is None:
         raise Refused(f"{call.worker_id} has ended, so it can no longer report. Stop here.")
     return run
@@ -125,13 +125,13 @@ class Trial(Arguments):
 
 
 async def try_out(call: Call, given: Trial) -> Reply:
-    session, job = call.hub.session, own_run(call).conversation.job
-    if job is None:
+    session, spec = call.hub.session, own_run(call).conversation.spec
+    if spec is None:
         raise Refused("You have not started yet.")
     refuse_denied(session, given.command)
     seconds, log = session.settings.limits.verify_seconds, session.new_log(f"{call.worker_id}-try")
-    done = await run_command(session.trees, call.worker_id, in_a_copy(job, given.command), log, seconds)
-    return Reply(f"In a throw-away copy, the command {done.fate}.\n{excerpt(log, TRY_SHOWN)}")
+    done = await run_command(session.trees, call.worker_id, in_a_copy(spec, given.command), log, seconds)
+    return Reply(f"In a throw-away copy, the command {done.exit_description}.\n{excerpt(log, TRY_SHOWN)}")
 
 
 async def nothing(call: Call, given: Arguments) -> Reply:

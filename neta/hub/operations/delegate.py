@@ -76,17 +76,17 @@ async def delegate(call: Call, given: Delegation) -> Reply:
         store.set_fact(staffing)
         if room and given.seed:
             store.transcripts.append(room_stream(room), Kind.POST, given.seed, "leader")
-    hub.crew.enlist(batch)
+    hub.supervisor.enlist(batch)
     lines = [f"{render.heading(worker).replace(' queued (', ' (', 1)}: {_outlook(hub, worker)}" for worker in batch]
     lines.append("Collect the outcomes with neta_wait.")
     return Reply("\n".join(lines), {"workers": [render.worker_json(worker) for worker in batch]})
 
 
 def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
-    hub.crew.refuse_if_closing()
+    hub.supervisor.refuse_if_closing()
     if not hub.session.project.directory.is_dir():
         raise Refused(f"{hub.session.project.directory} has been deleted. Restore it, or start neta somewhere else.")
-    if len(hub.crew.runs) + len(given.workers) > ACTIVE_LIMIT:
+    if len(hub.supervisor.runs) + len(given.workers) > ACTIVE_LIMIT:
         raise Refused(f"That would pass the limit of {ACTIVE_LIMIT} unfinished workers. Wait for some to end.")
     if given.seed and not room:
         raise Refused("A seed is a room's first post, so it needs `team`, the room's name.")
@@ -157,13 +157,13 @@ def _link(session: Session, batch: Sequence[Worker]) -> None:
 
 
 def _outlook(hub: Hub, worker: Worker) -> str:
-    run = hub.crew.runs[worker.id]
+    run = hub.supervisor.runs[worker.id]
     backend = hub.session.project.backends.named(worker.backend)
     if missing := backend.missing():
         run.stop(Ending(Event.FAIL, f"could not start {backend.name}: {missing}"))
     if run.stopping:
         return f"failed: {run.stopping.reason}"
-    queue = hub.crew.schedule.slot.queue
+    queue = hub.supervisor.schedule.slot.queue
     if run.admitted.is_set():
         outlook = "starting"
     elif worker.id in queue:

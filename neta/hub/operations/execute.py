@@ -8,9 +8,9 @@ from pydantic import Field
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.confine.descent import LEADER
+from neta.confine.ancestry import LEADER
 from neta.confine.trees import Program
-from neta.hub.background import Job
+from neta.hub.background import BackgroundJob
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply
 from neta.hub.running.commands import excerpt, run_command
 from neta.hub.running.workspace import names
@@ -44,7 +44,7 @@ async def execute(call: Call, given: Command) -> Reply:
     log = session.folder / "files" / f"exec-{number}.log"
 
     if given.background:
-        job = Job(f"bg{number}", line, log)
+        job = BackgroundJob(f"bg{number}", line, log)
         call.hub.background.start(job, program, given.timeout_seconds)
         with anyio.move_on_after(FIRST_LOOK_SECONDS):
             await job.over.wait()
@@ -52,7 +52,7 @@ async def execute(call: Call, given: Command) -> Reply:
     else:
         before = await _snapshot(session)
         done = await run_command(session.trees, LEADER, program, log, given.timeout_seconds or DEFAULT_SECONDS)
-        lines = [f"`{line}` {done.fate} ({done.seconds:.1f} s).", *await _changes(call, before)]
+        lines = [f"`{line}` {done.exit_description} ({done.seconds:.1f} s).", *await _changes(call, before)]
     if number > 1:
         lines.append(
             f"Repeated use: this is neta_exec call {number} of the session. Work of several steps is a worker's."
@@ -77,7 +77,7 @@ async def _changes(call: Call, before: Snapshot | None) -> list[str]:
         return []
     handoff = await anyio.to_thread.run_sync(compare, session.project.directory, before, after)
     what = names(handoff.changed) or "its index, branch or commit"
-    holder = call.hub.crew.schedule.slot.holder
+    holder = call.hub.supervisor.schedule.slot.holder
     if holder:
         return [f"The working tree changed meanwhile, by this command or by {holder}, which is writing: {what}"]
     return [f"The command changed the working tree: {what}"]

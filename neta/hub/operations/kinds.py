@@ -13,10 +13,10 @@ from pydantic.alias_generators import to_camel
 
 from neta.base.text import encodable
 from neta.hub.background import Background
-from neta.hub.crew import Crew
 from neta.hub.display import Display
 from neta.hub.schemas import tool_schema
 from neta.hub.session import Session
+from neta.hub.supervisor import Supervisor
 from neta.hub.waking import Waker
 from neta.settings.validation import validate
 from neta.store.store import Store
@@ -65,7 +65,7 @@ class Caller(Enum):
 @dataclass(frozen=True)
 class Hub:
     session: Session
-    crew: Crew
+    supervisor: Supervisor
     waker: Waker
     background: Background
     display: Display

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from neta.base.errors import Refused
 from neta.base.tiers import tier_named
-from neta.confine.descent import LEADER
+from neta.confine.ancestry import LEADER
 from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
 from neta.hub.running.commands import excerpt, run_command
@@ -49,7 +49,7 @@ class Sleep(Arguments):
 
 
 async def wake(call: Call, given: Sleep) -> Reply:
-    return Reply(await call.hub.waker.news(lambda: given.until_idle and call.hub.crew.at_a_standstill))
+    return Reply(await call.hub.waker.news(lambda: given.until_idle and call.hub.supervisor.at_a_standstill))
 
 
 class Position(Arguments):
@@ -84,7 +84,7 @@ async def _wake_by_command(hub: Hub) -> None:
             program = Program(argv, env, session.project.directory)
             done = await run_command(session.trees, LEADER, program, session.folder / "wake.log", WAKE_SECONDS)
             if done.code != 0:
-                logging.error("waking the leader %s: %s", done.fate, excerpt(done.log, 2000))
+                logging.error("waking the leader %s: %s", done.exit_description, excerpt(done.log, 2000))
     except (Refused, OSError) as refusal:
         logging.error("cannot wake the leader: %s", refusal)
 

@@ -54,7 +54,7 @@ async def change_goal(call: Call, given: GoalChange) -> Reply:
         if after:
             store.set_fact(after)
     if after != before:
-        call.hub.crew.notify(f"The session's goal has changed.\n{render.goal(after, 4000)}")
+        call.hub.supervisor.notify(f"The session's goal has changed.\n{render.goal(after, 4000)}")
     return Reply("\n".join(filter(None, [remark, render.goal(after)])), {"goal": render.goal_json(after)})
 
 

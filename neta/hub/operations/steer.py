@@ -40,7 +40,7 @@ def refuse_over_cap(session: Session) -> None:
 def post(hub: Hub, room: str, author: str, text: str) -> None:
     hub.store.transcripts.append(room_stream(room), Kind.POST, text, author)
     notice = f"{author} posted in your room: {one_line(text, NOTICE_QUOTED)}"
-    hub.crew.notify(notice, lambda worker: worker.room == room and worker.id != author)
+    hub.supervisor.notify(notice, lambda worker: worker.room == room and worker.id != author)
     hub.session.changed.fire()
     hub.session.journal.written.fire()
 
@@ -55,14 +55,14 @@ async def send(call: Call, given: Message) -> Reply:
     worker = workers.get(given.worker_id)
     refuse_over_cap(hub.session)
     hub.session.project.backends.named(worker.backend)
-    hub.crew.send(worker, given.message if call.caller is Caller.LEADER else f"From the user:\n{given.message}")
+    hub.supervisor.send(worker, given.message if call.caller is Caller.LEADER else f"From the user:\n{given.message}")
     if worker.state is State.RUNNING:
         text = "its turn is interrupted, and it gets your message next"
     elif worker.active:
         text = "it gets your message when it starts"
     else:
         text = "revived in its own conversation" if worker.conversation else "queued again, with your message"
-        text += "; it waits for the writer slot" if worker.id in hub.crew.schedule.slot.queue else ""
+        text += "; it waits for the writer slot" if worker.id in hub.supervisor.schedule.slot.queue else ""
     return Reply(f"{worker.id}: {text}.", {"worker": render.worker_json(workers.get(worker.id))})
 
 
@@ -86,7 +86,7 @@ async def kill(call: Call, given: OneWorker) -> Reply:
         return Reply(str(job), {"id": job.id})
     worker = hub.store.workers.get(given.worker_id)
     by_leader = call.caller is Caller.LEADER
-    await hub.crew.kill(worker, f"stopped by the {'leader' if by_leader else 'user'}")
+    await hub.supervisor.kill(worker, f"stopped by the {'leader' if by_leader else 'user'}")
     with hub.store.workers.editing(worker.id) as now:
         now.reported |= by_leader and now.state is State.KILLED
     data = {"worker": render.worker_json(now)}

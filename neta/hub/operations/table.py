@@ -79,7 +79,7 @@ async def perform(call: Call, name: str, arguments: object) -> Reply:
     operation = _TABLES[call.caller].get(name)
     if operation is None:
         raise Refused(_not_yours(call, name))
-    run = call.hub.crew.running(call.worker_id)
+    run = call.hub.supervisor.running(call.worker_id)
     if run:
         run.controls.heard()
     reply = await operation.perform(f"neta_{name}", call, arguments)

@@ -12,7 +12,7 @@ from neta.base.files import private_folder
 from neta.base.tasks import task_group
 from neta.base.text import plain
 from neta.confine.pipes import Pipe
-from neta.confine.trees import Program, Trees
+from neta.confine.trees import ProcessTrees, Program
 
 CAPTURE_LIMIT = 1 << 30
 
@@ -20,7 +20,7 @@ CAPTURE_LIMIT = 1 << 30
 @dataclass(frozen=True)
 class Completed:
     code: int | None  # None if it did not run, or did not end by itself
-    fate: str
+    exit_description: str
     seconds: float
     log: Path
 
@@ -29,7 +29,7 @@ def shell(command: str) -> list[str]:
     return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
 
 
-async def run_command(trees: Trees, label: str, program: Program, log: Path, seconds: float | None) -> Completed:
+async def run_command(trees: ProcessTrees, label: str, program: Program, log: Path, seconds: float | None) -> Completed:
     began = time.monotonic()
     cut = ""
     try:
@@ -65,7 +65,7 @@ async def run_command(trees: Trees, label: str, program: Program, log: Path, sec
             tasks.cancel_scope.deadline = anyio.current_time() + 1  # something outside the tree may hold the pipes
     finally:
         os.close(file)
-    return Completed(None if cut else tree.code, cut or tree.fate, time.monotonic() - began, log)
+    return Completed(None if cut else tree.code, cut or tree.exit_description, time.monotonic() - began, log)
 
 
 def excerpt(log: Path, limit: int) -> str:

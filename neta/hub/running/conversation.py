@@ -3,18 +3,18 @@
 import time
 from collections.abc import Callable
 
-from neta.backends.agent import Agent, Launch, open_agent
+from neta.backends.agent import AgentLaunch, RunningAgent, open_agent
 from neta.backends.failures import AgentFailure
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.base.files import private_folder
 from neta.base.home import own_command
 from neta.base.tasks import task_group
 from neta.base.text import count
 from neta.hub.running import briefing
-from neta.hub.running.checks import first_miss
+from neta.hub.running.checks import first_failed_check
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.failover import Failover
-from neta.hub.running.turn import STEERED, Outcome, Turn, over_budget
+from neta.hub.running.turn import STEERED, Outcome, WorkerTurn, over_budget
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -24,13 +24,13 @@ from neta.team.worker import Worker
 NUDGES = 3
 
 
-class Conversation:
+class WorkerConversation:
     def __init__(self, session: Session, worker_id: str, controls: Controls, workspace: Workspace) -> None:
         self._session, self._id, self._controls, self._workspace = session, worker_id, controls, workspace
         self.reports: list[str] = []  # of the turns that the leader is to read
         self.feedback = ""  # from the host, for the next prompt
         self.prompted = False
-        self.job: Job | None = None
+        self.spec: WorkerSpec | None = None
         self._takeover = ""
         self._failover = Failover(session, worker_id)
         self._attempts = 0
@@ -45,9 +45,9 @@ class Conversation:
             self._failover.before_start()
             worker = self._worker()
             backend = self._session.project.backends.named(worker.backend)
-            self.job = self.make_job()
+            self.spec = self.make_spec()
             seconds = self._session.settings.limits.startup_seconds
-            launch = Launch(backend, self.job, self._id, seconds, worker.conversation)
+            launch = AgentLaunch(backend, self.spec, self._id, seconds, worker.conversation)
             try:
                 async with task_group() as tasks:
                     tasks.start_soon(self._workspace.survey)
@@ -70,11 +70,11 @@ class Conversation:
             )
             self.reports.clear()
 
-    def make_job(self) -> Job:
+    def make_spec(self) -> WorkerSpec:
         session, worker = self._session, self._worker()
         scratch = session.scratch(self._id)
         identity = {"NETA_WORKER_ID": self._id, "NETA_WORKER_TOKEN": self._controls.token}
-        return Job(
+        return WorkerSpec(
             directory=self._workspace.directory,
             protected=self._workspace.protected,
             scratch=scratch,
@@ -89,26 +89,26 @@ class Conversation:
             deny=session.settings.writers.deny,
         )
 
-    async def _take_turns(self, agent: Agent) -> Ending | None:
+    async def _take_turns(self, agent: RunningAgent) -> Ending | None:
         """None if the conversation is to go on in a new process."""
         while True:
             worker = self._worker()
             if ending := over_budget(self._session, worker, self._controls, worker.usage):
                 return ending
             prompt = self._next_prompt(worker, agent)
-            turn = Turn(self._session, self._worker(), agent, self._controls)
+            turn = WorkerTurn(self._session, self._worker(), agent, self._controls)
             outcome: Outcome | None = None
             try:
                 outcome = await turn.take(prompt)
             finally:
                 if turn.text and not (outcome and outcome.ending is STEERED):
                     self.reports.append(turn.text)
-            if ending := await self._judge(outcome, agent.job):
+            if ending := await self._judge(outcome, agent.spec):
                 return ending
             if outcome.spent or agent.exited:
                 return None
 
-    def _next_prompt(self, worker: Worker, agent: Agent) -> str:
+    def _next_prompt(self, worker: Worker, agent: RunningAgent) -> str:
         session, controls = self._session, self._controls
         messages = [*filter(None, [self.feedback]), *session.store.workers.messages(self._id)]
         if worker.conversation is None:
@@ -132,7 +132,7 @@ class Conversation:
         heading = "## New instructions" if messages and context else ""
         return "\n\n".join(filter(None, [context, controls.take_notices(), heading, *messages]))
 
-    async def _judge(self, outcome: Outcome, job: Job) -> Ending | None:
+    async def _judge(self, outcome: Outcome, spec: WorkerSpec) -> Ending | None:
         """None if another turn is due."""
         ending = outcome.ending
         if ending is STEERED or (self._controls.steered and ending.event is not Event.ASK):
@@ -143,27 +143,27 @@ class Conversation:
             return None
         if ending.event is Event.FINISH:
             self._failover.succeeded(self._worker().backend)
-            return await self.verify(job)
+            return await self.verify(spec)
         return ending
 
-    async def verify(self, job: Job) -> Ending | None:
+    async def verify(self, spec: WorkerSpec) -> Ending | None:
         """None if another turn is due: a failure goes back to the worker, and a message cuts the checks short."""
         worker = self._worker()
         if not worker.verify:
             return Ending(Event.FINISH)
-        miss = None
+        failed = None
         async with self._workspace.checking(), self._controls.unless_steered():
-            miss = await first_miss(self._session, self._id, job, worker.verify)
+            failed = await first_failed_check(self._session, self._id, spec, worker.verify)
         if self._controls.steered:
             return None
         with self._session.editing(self._id) as stored:
-            stored.verified = miss is None
-        self._session.milestone(worker, f"failed the host's check: {miss}" if miss else "passed the host's checks")
-        if miss is None:
+            stored.verified = failed is None
+        self._session.milestone(worker, f"failed the host's check: {failed}" if failed else "passed the host's checks")
+        if failed is None:
             return Ending(Event.FINISH)
         self._attempts += 1
         if self._attempts >= worker.verify_attempts:
-            return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {miss}")
-        self.feedback = briefing.failed_check(miss, self._attempts, worker.verify_attempts)
+            return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {failed}")
+        self.feedback = briefing.failed_check(failed, self._attempts, worker.verify_attempts)
         self.reports.clear()  # its claim has just been proved wrong
         return None

@@ -1,7 +1,7 @@
 """Estimates what tokens cost, for an agent that does not say."""
 
 from neta.acp.client import split_model
-from neta.backends.orders import Tokens
+from neta.backends.specs import Tokens
 
 
 def estimate(model: str, tokens: Tokens) -> float | None:

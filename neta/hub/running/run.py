@@ -7,9 +7,9 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.hub.running.controls import Controls, Ending
-from neta.hub.running.conversation import Conversation
-from neta.hub.running.isolation import Isolation, SentBack
+from neta.hub.running.conversation import WorkerConversation
 from neta.hub.running.workspace import Checkout, Workspace
+from neta.hub.running.worktree_workspace import SentBack, WorktreeWorkspace
 from neta.hub.session import Session
 from neta.store.database import StoreFault
 from neta.team.lifecycle import Event
@@ -19,7 +19,7 @@ RETRY_SECONDS = 1
 
 
 class Host(Protocol):
-    """What a run needs of the crew."""
+    """What a run needs of the supervisor."""
 
     def began(self, worker: Worker) -> None: ...
     async def claim(self, worker: Worker, to_land: bool) -> None: ...
@@ -30,8 +30,10 @@ class Run:
     def __init__(self, session: Session, host: Host, worker: Worker) -> None:
         self._session, self._host, self.worker = session, host, worker
         self.controls = Controls(worker.usage)
-        self._workspace = (Isolation if worker.isolated else Checkout if worker.writer else Workspace)(session, worker)
-        self.conversation = Conversation(session, worker.id, self.controls, self._workspace)
+        self._workspace = (WorktreeWorkspace if worker.isolated else Checkout if worker.writer else Workspace)(
+            session, worker
+        )
+        self.conversation = WorkerConversation(session, worker.id, self.controls, self._workspace)
         self.admitted = anyio.Event()
         self.concluded = False  # its outcome is recorded; a reader's processes may still be leaving
         self.over = anyio.Event()
@@ -63,19 +65,21 @@ class Run:
             worker.move(Event.ADMIT)
             worker.started_at, worker.ended_at = self._session.now(), None
         self._host.began(worker)
-        await self._workspace.prepare(self.conversation.make_job)
+        await self._workspace.prepare(self.conversation.make_spec)
         ending = await self.conversation.hold(self._conclude_early)
-        if isinstance(self._workspace, Isolation):
+        if isinstance(self._workspace, WorktreeWorkspace):
             return await self._land(self._workspace, ending)
         return ending
 
-    async def _land(self, workspace: Isolation, ending: Ending) -> Ending:
+    async def _land(self, workspace: WorktreeWorkspace, ending: Ending) -> Ending:
         conversation, sent_back = self.conversation, False
         while ending.event is Event.FINISH:
             async with self.controls.unless_steered():
                 await self._host.claim(self.worker, to_land=True)
             try:
-                if landing := await workspace.land(self.controls, lambda: conversation.verify(conversation.make_job())):
+                if landing := await workspace.land(
+                    self.controls, lambda: conversation.verify(conversation.make_spec())
+                ):
                     return landing
             except SentBack as obstacle:
                 if sent_back:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import anyio
 
 from neta.acp.peer import Json
-from neta.backends.agent import Agent
+from neta.backends.agent import RunningAgent
 from neta.backends.backend import Notices
 from neta.backends.failures import AgentFailure
 from neta.base.tasks import task_group
@@ -40,8 +40,8 @@ class Outcome:
     spent: bool = False  # the process must not be prompted again
 
 
-class Turn:
-    def __init__(self, session: Session, worker: Worker, agent: Agent, controls: Controls) -> None:
+class WorkerTurn:
+    def __init__(self, session: Session, worker: Worker, agent: RunningAgent, controls: Controls) -> None:
         self._session, self._worker, self._agent, self._controls = session, worker, agent, controls
         self._recorder = Recorder(session, worker.id, agent.backend, controls)
         self._stop: Ending | None = None
@@ -159,7 +159,7 @@ class Turn:
             self._save_usage(self._worker.usage.with_conversation_cost(cost))
 
     async def _count_tokens(self, reply: Json) -> None:
-        if not (tokens := self._agent.backend.tokens(reply, self._agent.job)):
+        if not (tokens := self._agent.backend.tokens(reply, self._agent.spec)):
             return
         self._save_usage(self._worker.usage.plus_tokens(tokens.total))
         model = self._agent.model

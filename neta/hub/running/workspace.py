@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.hub.session import Session
@@ -37,7 +37,7 @@ class Workspace:
     def protected(self) -> list[Path]:
         return self._session.project.layout.protected
 
-    async def prepare(self, job: Callable[[], Job]) -> None:
+    async def prepare(self, spec: Callable[[], WorkerSpec]) -> None:
         """Runs before the agent starts."""
 
     async def survey(self) -> None:
@@ -46,7 +46,7 @@ class Workspace:
 
     @asynccontextmanager
     async def checking(self) -> AsyncIterator[None]:
-        """Around the host's checks, so that a writer is not blamed for their litter."""
+        """Around the host's checks, so that a writer is not blamed for the files that they generate."""
         before = await anyio.to_thread.run_sync(snapshot, self.directory) if self._worker.writer else None
         try:
             yield
@@ -135,7 +135,7 @@ def handoff_lines(
 ) -> tuple[list[str], list[str]]:
     """The report's lines, and the uncommitted paths that are this writer's."""
     handoff = _without_own(compare(directory, before, after), set(worker.left), after)
-    litter = [path for path in handoff.left if path in by_checks]
+    generated_paths = [path for path in handoff.left if path in by_checks]
     handoff = handoff.model_copy(update={"left": [path for path in handoff.left if path not in by_checks]})
     found: dict[str, Sequence[object]] = {
         "commits": handoff.commits,
@@ -144,7 +144,7 @@ def handoff_lines(
         "committed changes that were already dirty before it began, and not its own": handoff.swept,
         "discarded changes that were dirty before it began": handoff.discarded,
         "dirty before it began, and untouched": handoff.inherited,
-        "made by the host's checks": litter,
+        "made by the host's checks": generated_paths,
     }
     lines = [f"{label}: {names(items)}" for label, items in found.items() if items]
     if handoff.left:

@@ -14,7 +14,7 @@ from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine import sandbox
 from neta.confine.pipes import Pipe
-from neta.confine.trees import Program, Tree, Trees
+from neta.confine.trees import ProcessTree, ProcessTrees, Program
 from neta.neo.agents.child import LentSkill, Orders, Result
 from neta.neo.agents.registry import Agent, Registry
 from neta.neo.core.background import unattended_config
@@ -46,8 +46,8 @@ def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
     )
 
 
-def trees_of(registry: Registry, agent: Agent) -> Trees:
-    return Trees(registry.folder(agent.name), mark=agent.session)
+def trees_of(registry: Registry, agent: Agent) -> ProcessTrees:
+    return ProcessTrees(registry.folder(agent.name), mark=agent.session)
 
 
 async def run_turn(registry: Registry, agent: Agent, orders: Orders, stopping: anyio.Event) -> None:
@@ -81,7 +81,7 @@ def _program(agent: Agent) -> Program:
     return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)
 
 
-async def _follow(tree: Tree, orders: Orders, stopping: anyio.Event) -> Result:
+async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> Result:
     said, complaints = bytearray(), bytearray()
 
     async def collect(stream: Pipe, kept: bytearray) -> None:
@@ -105,4 +105,4 @@ async def _follow(tree: Tree, orders: Orders, stopping: anyio.Event) -> Result:
         return Result(**json.loads(said.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
         last_words = one_line(complaints[-600:].decode(errors="replace"), 600)
-        return Result("error", "", f"Its process {tree.fate}. {last_words}".strip())
+        return Result("error", "", f"Its process {tree.exit_description}. {last_words}".strip())

@@ -40,7 +40,7 @@ class Key(NamedTuple):
     text: str = ""
 
 
-class Keyboard:
+class KeyDecoder:
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._held = ""

@@ -15,10 +15,10 @@ from neta.base.errors import Refused
 from neta.panes.watch import looks
 from neta.panes.watch.cells import GREEN, RED
 from neta.panes.watch.feed import Ask, SessionOver, Update, follow
-from neta.panes.watch.keys import Key, Keyboard
+from neta.panes.watch.keys import Key, KeyDecoder
 from neta.panes.watch.stream_view import StreamView
 from neta.panes.watch.team_view import TeamView
-from neta.panes.watch.terminal import Terminal
+from neta.panes.watch.terminal import WatchTerminal
 
 TAIL = 300_000  # characters of history to start with
 FRAME_SECONDS = 0.04
@@ -30,19 +30,21 @@ def watch_on_screen(ask: Ask, subject: str, in_tab: bool = False) -> str:
     with suppress(SessionOver):
         updates = follow(ask, subject, TAIL)
         first = next(updates)  # a wrong name is refused before the screen is taken
-        with Terminal() as terminal:
-            Screen(ask, terminal, first, updates, in_tab).run()
+        with WatchTerminal() as terminal:
+            WatchScreen(ask, terminal, first, updates, in_tab).run()
         return ""
     return "The session has ended."
 
 
-class Screen:
-    def __init__(self, ask: Ask, terminal: Terminal, first: Update, updates: Iterator[Update], in_tab: bool) -> None:
+class WatchScreen:
+    def __init__(
+        self, ask: Ask, terminal: WatchTerminal, first: Update, updates: Iterator[Update], in_tab: bool
+    ) -> None:
         self._ask, self._terminal = ask, terminal
         self._from_team = first["kind"] == "team"
         self._way_out = "Esc back" if self._from_team else f"Ctrl-C {'closes the tab' if in_tab else 'quits'}"
         self._view: StreamView | TeamView = self._view_of(first, "")
-        self._keyboard = Keyboard()
+        self._keyboard = KeyDecoder()
         self._due: deque[Callable[[], None]] = deque()  # for the loop to do
         self._outbox: SimpleQueue[tuple[StreamView, str]] = SimpleQueue()
         self._bell, self._rope = os.pipe()

@@ -7,7 +7,7 @@ from neta.panes.watch import cells, looks
 from neta.panes.watch.cells import ALERT, BOLD, DIM, PLAIN, Row, Span
 from neta.panes.watch.feed import Update
 from neta.panes.watch.keys import Editor, Key
-from neta.panes.watch.transcript import Transcript
+from neta.panes.watch.transcript import WatchTranscript
 
 _CHROME = 6  # rows that are not transcript
 _SCROLLS = {"up": 1, "down": -1}
@@ -19,7 +19,7 @@ class StreamView:
         self.update, self._way_out = update, way_out
         self.editor = Editor()
         self.notice: Span | None = None
-        self._transcript = Transcript()
+        self._transcript = WatchTranscript()
         self._skipped = update["skipped"]
         self._anchor: int | None = None  # while scrolled: the number of lines there were when that began
         self._scrolled = 0

@@ -15,13 +15,13 @@ _ENTER = "\x1b[22;2t\x1b[?1049h\x1b[?7l\x1b[?2004h"
 _LEAVE = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l\x1b[23;2t"
 
 
-class Terminal:
+class WatchTerminal:
     def __init__(self) -> None:
         self._colours = not os.environ.get("NO_COLOR")
         self._shown: dict[int, str] = {}
         self._title = ""
 
-    def __enter__(self) -> "Terminal":
+    def __enter__(self) -> "WatchTerminal":
         self._modes = termios.tcgetattr(0)
         tty.setraw(0, termios.TCSAFLUSH)  # what was typed before we showed anything was not meant for us
         self._write(_ENTER)

@@ -42,7 +42,7 @@ class Line(NamedTuple):
 _GAP = Line("text", "", False)
 
 
-class Transcript:
+class WatchTranscript:
     def __init__(self) -> None:
         self._lines: deque[Line] = deque(maxlen=LINES_KEPT)
         self._kind = ""

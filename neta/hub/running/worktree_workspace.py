@@ -6,9 +6,9 @@ from pathlib import Path
 
 import anyio
 
-from neta.backends.orders import Job
+from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
-from neta.hub.running.checks import first_miss
+from neta.hub.running.checks import first_failed_check
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.workspace import Workspace, handoff_lines, names
 from neta.hub.session import Session
@@ -28,7 +28,7 @@ class SentBack(Exception):
     """The worker has something to mend before its commits can land."""
 
 
-class Isolation(Workspace):
+class WorktreeWorkspace(Workspace):
     def __init__(self, session: Session, worker: Worker) -> None:
         super().__init__(session, worker)
         self._worktree = Worktree.model_validate(worker.worktree) if worker.worktree else None
@@ -41,7 +41,7 @@ class Isolation(Workspace):
     def protected(self) -> list[Path]:
         return find_layout(self.directory).protected
 
-    async def prepare(self, job: Callable[[], Job]) -> None:
+    async def prepare(self, spec: Callable[[], WorkerSpec]) -> None:
         session, worker_id, copies = self._session, self._worker.id, self._session.settings.copies
         fresh = self._worktree is None
         if self._worktree is None:
@@ -54,13 +54,13 @@ class Isolation(Workspace):
         self.directory = self._worktree.cwd
         untouched = fresh or not session.store.transcripts.prompts(worker_id)
         if untouched:
-            at_top = replace(job(), directory=self._worktree.folder)
-            if miss := await first_miss(session, worker_id, at_top, copies.setup):
-                raise Refused(f"its worktree could not be set up (copies.setup): {miss}")
+            at_top = replace(spec(), directory=self._worktree.folder)
+            if failed := await first_failed_check(session, worker_id, at_top, copies.setup):
+                raise Refused(f"its worktree could not be set up (copies.setup): {failed}")
         now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        self._untracked = now.dirty if untouched else self._worker.litter
+        self._untracked = now.dirty if untouched else self._worker.generated_paths
         with session.store.workers.editing(worker_id) as worker:
-            worker.litter = self._untracked
+            worker.generated_paths = self._untracked
 
     def describe(self) -> str:
         assert self._worktree
@@ -74,15 +74,17 @@ class Isolation(Workspace):
     async def so_far(self) -> list[str]:
         assert self._worktree
         span = await anyio.to_thread.run_sync(worktrees.unlanded, self._worktree)
-        return (await anyio.to_thread.run_sync(handoff_lines, self.directory, self._as_new, *span, self._litter))[0]
+        return (
+            await anyio.to_thread.run_sync(handoff_lines, self.directory, self._as_new, *span, self._generated_paths)
+        )[0]
 
     @property
-    def _litter(self) -> set[str]:
+    def _generated_paths(self) -> set[str]:
         return {*self._untracked, *self._by_checks}
 
     async def _left(self) -> list[str]:
         now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        return [path for path in now.dirty if path not in self._litter]
+        return [path for path in now.dirty if path not in self._generated_paths]
 
     async def land(self, controls: Controls, verify: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
         """With the writer slot held. None if a message has come, or the checks failed after the rebase."""
@@ -142,9 +144,9 @@ class Isolation(Workspace):
             return []
         lines = self._landed if self._landed is not None else await self.so_far()
         left = await self._left()
-        kept = await anyio.to_thread.run_sync(worktrees.remove, self._worktree, self._litter)
+        kept = await anyio.to_thread.run_sync(worktrees.remove, self._worktree, self._generated_paths)
         with self._session.store.workers.editing(self._worker.id) as worker:
             worker.left, worker.worktree = left, worker.worktree if kept else None
-            worker.litter = sorted(self._litter)
+            worker.generated_paths = sorted(self._generated_paths)
         where = "landed in the checkout" if self._landed is not None else "not landed"
         return [where, *lines, *filter(None, [kept])]

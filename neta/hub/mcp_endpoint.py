@@ -31,7 +31,7 @@ PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND = -32700, -32600, -32601
 _ALWAYS_OFFERED = {"anthropic/alwaysLoad": True}
 
 
-class Door:
+class McpEndpoint:
     def __init__(self, call: Call) -> None:
         self._call = call
 
@@ -118,7 +118,7 @@ class Door:
 
     def _who_is_busy(self) -> str:
         hub = self._call.hub
-        busy = [hub.store.workers.get(worker_id) for worker_id in list(hub.crew.runs)[:4]]
+        busy = [hub.store.workers.get(worker_id) for worker_id in list(hub.supervisor.runs)[:4]]
         return "; ".join(f"{worker.id}: {worker.progress[:80] or worker.state}" for worker in busy)
 
 

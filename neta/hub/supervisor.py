@@ -25,7 +25,7 @@ INBOX_LIMIT = 100
 EARLIER_KEPT = 20
 
 
-class Crew:
+class Supervisor:
     def __init__(self, session: Session, tasks: TaskGroup) -> None:
         self._session, self._tasks = session, tasks
         self._workers = session.store.workers
@@ -223,7 +223,7 @@ class Crew:
             with self._session.editing(worker.id) as stored:
                 stored.later_failure = False
 
-    async def disband(self) -> None:
+    async def stop_all(self) -> None:
         self.closing = True
         runs = list(self.runs.values())
         for run in runs:

@@ -11,7 +11,7 @@ EXEC_TOOL = "neta_exec"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Station:
+class AgentPlace:
     """Where an agent runs."""
 
     directory: Path
@@ -28,7 +28,7 @@ class Station:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(Station):
+class WorkerSpec(AgentPlace):
     """An agent driven over ACP: a worker, or the leader of `neta run`."""
 
     title: str
@@ -38,7 +38,7 @@ class Job(Station):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lead(Station):
+class LeaderSpec(AgentPlace):
     """A leader in its own interface."""
 
     instructions: Path
@@ -51,10 +51,10 @@ class Lead(Station):
 
 
 @dataclass(frozen=True)
-class Start:
+class AgentCommand:
     argv: list[str]
     env: dict[str, str]
-    session: Json = field(default_factory=dict)  # for a job: more parameters of session/new and session/resume
+    session: Json = field(default_factory=dict)  # for a worker: more parameters of session/new and session/resume
     conversation: str | None = None  # for a leader whose conversation id is chosen in advance
 
 

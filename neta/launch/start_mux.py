@@ -17,11 +17,11 @@ from neta.base.files import private_folder, write_private
 from neta.base.home import neta_home, own_command
 from neta.base.text import plain
 from neta.launch import selectors
-from neta.launch.leader import Wishes, lead, possible_leaders, reopening, say
+from neta.launch.leader import LaunchOptions, lead, possible_leaders, reopening, say
 from neta.launch.owner import refuse_workers
 from neta.panes.choice import HOSTS, check_installed, surrounding, to_start
-from neta.panes.errand import Errand
-from neta.panes.mux import Host
+from neta.panes.mux import MuxHost
+from neta.panes.pane_command import PaneCommand
 from neta.store import registry
 from neta.store.listing import list_sessions
 
@@ -43,7 +43,8 @@ class Launch:
     """The folder that the two sides share."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.errand = folder, Errand(folder / "errand")
+        self.folder = folder
+        self.pane_command = PaneCommand(folder / "errand")  # a stored name: live launchers hold this file
 
     def outcome(self) -> Outcome:
         with suppress(OSError, ValidationError):
@@ -54,36 +55,36 @@ class Launch:
         write_private(self.folder / "outcome.json", outcome.model_dump_json())
 
 
-def launch(wishes: Wishes, mode: str | None) -> tuple[int, str]:
+def launch(options: LaunchOptions, mode: str | None) -> tuple[int, str]:
     """Returns the exit code, and what to tell the person."""
     refuse_workers("lead a session")
-    if live := registry.live_in(wishes.directory):
-        if mode != "none" and (client := _way_back(live, wishes)):
+    if live := registry.live_in(options.directory):
+        if mode != "none" and (client := _way_back(live, options)):
             return _reattach(live, client)
-        os.close(registry.lock_directory(wishes.directory))  # refuses, unless that session is just closing
-    project = Project.at(wishes.directory)
+        os.close(registry.lock_directory(options.directory))  # refuses, unless that session is just closing
+    project = Project.at(options.directory)
     mode = mode or project.settings.mux.mode
     check_installed(mode)
     if mux := surrounding(mode):
-        return lead(wishes, (mux.name, mux.address()))
+        return lead(options, (mux.name, mux.address()))
     if selectors.interactive() and (host := to_start(mode)):
-        possible_leaders(project, wishes.leader)  # what can be refused or set up here needs no session
-        if ending := _start(host, wishes):
+        possible_leaders(project, options.leader)  # what can be refused or set up here needs no session
+        if ending := _start(host, options):
             return ending
         if mode != "auto":
             return 1, f"{host.name} did not start. Try it by itself to see why, or use --mux none."
         say(f"{host.name} did not start, so workers get no tabs. `neta watch` follows them from any terminal.")
-    return lead(wishes, ("none", None))
+    return lead(options, ("none", None))
 
 
-def _way_back(live: registry.Live, wishes: Wishes) -> list[str] | None:
+def _way_back(live: registry.Live, options: LaunchOptions) -> list[str] | None:
     """Only if nothing that was asked for would be lost by it."""
-    if wishes.resume or wishes.arguments or not selectors.interactive():
+    if options.resume or options.arguments or not selectors.interactive():
         return None
     if live.mux not in HOSTS or not live.mux_session or not shutil.which(live.mux):
         return None
     leaders = [row["leader"] for row in list_sessions(closed_too=False) if row["id"] == live.id and row["leader"]]
-    if wishes.leader and leaders and wishes.leader.strip().lower() != leaders[0].lower():
+    if options.leader and leaders and options.leader.strip().lower() != leaders[0].lower():
         return None
     return HOSTS[live.mux].reattach(live.mux_session)
 
@@ -98,21 +99,21 @@ def _reattach(live: registry.Live, client: list[str]) -> tuple[int, str]:
     return 0, _detached(live.id) if registry.live_in(Path(live.directory)) else reopening(live.id)
 
 
-def _start(host: type[Host], wishes: Wishes) -> tuple[int, str] | None:
+def _start(host: type[MuxHost], options: LaunchOptions) -> tuple[int, str] | None:
     """None if the multiplexer never ran our command."""
     _clear_old_launches()
     # Short, since Zellij makes a socket's path of it.
     name = "-".join(
-        filter(None, ["neta", re.sub(r"[^A-Za-z0-9]", "", wishes.directory.name)[:10], os.urandom(2).hex()])
+        filter(None, ["neta", re.sub(r"[^A-Za-z0-9]", "", options.directory.name)[:10], os.urandom(2).hex()])
     )
     launch = Launch(private_folder(neta_home() / "launches" / os.urandom(6).hex()))
-    resume = wishes.resume and wishes.resume.id
-    orders = {"mux": host.name, "leader": wishes.leader, "arguments": list(wishes.arguments), "resume": resume}
-    argv = own_command(str(launch.folder), json.dumps(orders), module="neta.launch.hosted")
+    resume = options.resume and options.resume.id
+    orders = {"mux": host.name, "leader": options.leader, "arguments": list(options.arguments), "resume": resume}
+    argv = own_command(str(launch.folder), json.dumps(orders), module="neta.launch.inside_mux")
     env = {**os.environ, **({"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {})}
-    _run_client(host.new_session(name, launch.errand.order(argv, env, wishes.directory), launch.folder))
-    if launch.errand.waiting():
-        launch.errand.end()
+    _run_client(host.new_session(name, launch.pane_command.order(argv, env, options.directory), launch.folder))
+    if launch.pane_command.waiting():
+        launch.pane_command.end()
         shutil.rmtree(launch.folder, ignore_errors=True)
         return None
     return _ending(launch)
@@ -125,9 +126,9 @@ def _run_client(argv: list[str]) -> int:
 
 def _ending(launch: Launch) -> tuple[int, str]:
     deadline = time.monotonic() + LEAVING_SECONDS
-    while launch.outcome().code is None and launch.errand.running() and time.monotonic() < deadline:
+    while launch.outcome().code is None and launch.pane_command.running() and time.monotonic() < deadline:
         time.sleep(0.05)
-    running, outcome = launch.errand.running(), launch.outcome()
+    running, outcome = launch.pane_command.running(), launch.outcome()
     if outcome.code is not None:
         if outcome.screen:
             print(plain(outcome.screen), file=sys.stderr if outcome.code else sys.stdout)
@@ -159,5 +160,5 @@ def _changed_at(folder: Path) -> float:
 def _clear_old_launches() -> None:
     """Not at their own end, when any number of terminals may still want the outcome."""
     for old in _launches():
-        if _changed_at(old.folder) < time.time() - KEPT_SECONDS and not old.errand.running():
+        if _changed_at(old.folder) < time.time() - KEPT_SECONDS and not old.pane_command.running():
             shutil.rmtree(old.folder, ignore_errors=True)
