@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from neta.hub.arguments import HubArguments
 from neta.team.worker import Worker
 
 STARTED_BY_NAME = [
@@ -37,6 +38,12 @@ def test_a_launch_of_a_release_still_leaves_its_outcome(world):
     asked = '{"mux": "tmux", "leader": null, "arguments": [], "resume": "nothing"}'
     world.run(sys.executable, "-m", "neta.launch.hosted", str(world.root), asked)
     assert "nothing" in json.loads((world.root / "outcome.json").read_text())["farewell"]
+
+
+def test_a_hub_reads_what_a_released_launcher_passes():
+    passed = {"id": "a", "directory": "/", "socket": "/s", "mux": None, "listener": 3, "lock": 4}
+    passed |= {"restarted": True, "bare": False}
+    assert vars(HubArguments(**passed)).items() >= passed.items()
 
 
 def test_generated_paths_keep_their_stored_key():

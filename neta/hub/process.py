@@ -10,7 +10,6 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import anyio
 import psutil
@@ -21,6 +20,7 @@ from neta.base.tasks import task_group
 from neta.confine.keeper import adopt_orphans
 from neta.confine.orphans import end_all
 from neta.confine.pipes import Pipe
+from neta.hub.arguments import HubArguments
 from neta.hub.background import Background
 from neta.hub.display import Display
 from neta.hub.opening import open_session
@@ -37,24 +37,24 @@ CLOSING_SECONDS = 18
 WARM_UP_SECONDS = 1  # after the leader's handshake, which it would slow
 
 
-async def run(orders: dict[str, Any]) -> None:
-    directory = Path(orders["directory"])
+async def run(given: HubArguments) -> None:
+    directory = Path(given.directory)
     from_owner = read_lines(Pipe(0))
     try:
-        saved = await anext(from_owner) if orders["restarted"] else None
+        saved = await anext(from_owner) if given.restarted else None
         earlier = Settings.model_validate_json(saved) if saved else None
-        session = await open_session(orders["id"], directory, orders["socket"], earlier)
-        session.bare = orders["bare"]
+        session = await open_session(given.id, directory, given.socket, earlier)
+        session.bare = given.bare
     except (Refused, OSError) as error:
         _tell_owner({"error": str(error)})
         raise SystemExit(1) from error
     leaders: list[psutil.Process] = []
     async with task_group() as tasks:
-        display = Display(session, orders.get("mux"))
+        display = Display(session, given.mux)
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
         tasks.start_soon(display.keep_up)
         tasks.start_soon(session.journal.keep_flushing)
-        tasks.start_soon(serve, hub, socket.socket(fileno=orders["listener"]))
+        tasks.start_soon(serve, hub, socket.socket(fileno=given.listener))
         tasks.start_soon(_follow_owner, from_owner, hub, leaders)
         tasks.start_soon(_stop_on_signal, hub)
         tasks.start_soon(_warm_up, directory)
@@ -74,7 +74,7 @@ async def run(orders: dict[str, Any]) -> None:
         session.journal.flush()
         session.store.close()
         with suppress(OSError):
-            os.unlink(orders["socket"])
+            os.unlink(given.socket)
         # With connections still open, so that their closing tells whoever waits that all is over.
         os._exit(0)
 
@@ -108,8 +108,8 @@ def _tell_owner(message: dict[str, object]) -> None:
 
 
 def main() -> None:
-    orders = json.loads(sys.argv[1])
-    for descriptor in (orders["listener"], orders["lock"]):
+    given = HubArguments(**json.loads(sys.argv[1]))
+    for descriptor in (given.listener, given.lock):
         os.set_inheritable(descriptor, False)
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.raiseExceptions = False
@@ -117,4 +117,4 @@ def main() -> None:
     if 0 < soft < DESCRIPTORS:
         resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS if hard < 0 else min(DESCRIPTORS, hard), hard))
     adopt_orphans()
-    anyio.run(run, orders)
+    anyio.run(run, given)

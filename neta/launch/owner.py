@@ -16,6 +16,7 @@ from neta.base.files import private_folder
 from neta.base.home import neta_home, own_command
 from neta.confine.ancestry import LEADER, keeper_above
 from neta.confine.orphans import HUB_MARK
+from neta.hub.arguments import HubArguments
 from neta.store import registry
 
 SOCKET_PATH_LIMIT = 100
@@ -59,18 +60,19 @@ class Owner:
         self.close()
 
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
-        descriptors = {"listener": self._listener.fileno(), "lock": self._lock}
-        place = {"id": self.id, "directory": str(self.directory), "socket": self.socket, "mux": self._mux[0]}
-        orders = {**place, **descriptors, "restarted": restarted, "bare": self._bare}
+        listener, mux = self._listener.fileno(), self._mux[0]
+        given = HubArguments(
+            self.id, str(self.directory), self.socket, listener, self._lock, restarted, self._bare, mux
+        )
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(
-                own_command(json.dumps(orders), module="neta.hub"),
+                own_command(json.dumps(vars(given)), module="neta.hub"),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                pass_fds=list(descriptors.values()),
+                pass_fds=(listener, self._lock),
                 cwd="/",
                 env={**os.environ, **moved_home, HUB_MARK: self.id},
                 start_new_session=True,  # the terminal's signals are the leader's

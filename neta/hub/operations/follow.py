@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 import anyio
 from pydantic import Field
@@ -13,6 +12,7 @@ from neta.base.tasks import Signal, task_group
 from neta.base.text import clip, one_line, unknown
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply, Word
+from neta.quick.follow_reply import Card, Facts, Update
 from neta.store.records import Kind
 from neta.store.store import Store
 from neta.store.transcripts import PIECE, room_stream
@@ -38,18 +38,16 @@ def follow(store: Store, given: Following) -> Reply:
     facts = _facts(store, given.subject)
     after = store.transcripts.offset_of_tail(stream, given.tail) if given.tail else given.after
     entries = store.transcripts.after(stream, after, PAGE)
-    return Reply(
-        "",
-        {
-            **facts,
-            "live": store.live,
-            "stamp": _stamp(facts),
-            "skipped": bool(given.tail and after),
-            "more": len(entries) == PAGE,
-            "after": entries[-1].number if entries else after,
-            "entries": [[e.kind, e.text, e.author, len(e.text) == PIECE] for e in entries],
-        },
-    )
+    update: Update = {
+        **facts,
+        "live": store.live,
+        "stamp": _stamp(facts),
+        "skipped": bool(given.tail and after),
+        "more": len(entries) == PAGE,
+        "after": entries[-1].number if entries else after,
+        "entries": [(e.kind, e.text, e.author, len(e.text) == PIECE) for e in entries],
+    }
+    return Reply("", dict(update))
 
 
 async def live_follow(call: Call, given: Following) -> Reply:
@@ -86,11 +84,11 @@ def _stream(store: Store, subject: str) -> str:
     raise Refused(unknown("worker or room", subject, known) + ("" if known else " This session has none yet."))
 
 
-def _stamp(facts: dict[str, Any]) -> int:
+def _stamp(facts: Facts) -> int:
     return zlib.crc32(json.dumps(facts).encode())
 
 
-def _facts(store: Store, subject: str) -> dict[str, Any]:
+def _facts(store: Store, subject: str) -> Facts:
     workers = store.workers
     if subject and (worker := workers.find(subject)):
         return {"kind": "worker", "subject": worker.id, "workers": [_card(worker)]}
@@ -99,20 +97,20 @@ def _facts(store: Store, subject: str) -> dict[str, Any]:
     unresolved = workers.in_states((State.BLOCKED, *ACTIVE))
     latest = workers.page(workers.next_number() - 1 - ENDED_SHOWN)
     shown = {worker.number: worker for worker in (*unresolved, *latest)}
-    cost = render.cost(workers.usage())
+    cost, slot = render.cost(workers.usage()), store.slot()
     partial = cost and any(worker.conversation and worker.usage.usd is None for worker in shown.values())
     return {
         "kind": "team",
         "subject": "",
-        "workers": [_card(worker) | {"doing": _doing(store, worker)} for _, worker in sorted(shown.items())],
+        "workers": [{**_card(worker), "doing": _doing(store, worker)} for _, worker in sorted(shown.items())],
         "directory": store.about().directory,
-        "writerSlot": store.slot().model_dump(),
-        "counts": workers.counts(),
+        "writerSlot": {"holder": slot.holder, "queue": slot.queue},
+        "counts": {state.value: number for state, number in workers.counts().items()},
         "cost": f"at least {cost}" if partial else cost,
     }
 
 
-def _card(worker: Worker) -> dict[str, Any]:
+def _card(worker: Worker) -> Card:
     timed = bool(render.elapsed(worker))
     return {
         "id": worker.id,

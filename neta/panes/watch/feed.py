@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
+from neta.quick.follow_reply import Update
 from neta.quick.wire import Unreachable, call
 
 Ask = Callable[[str, dict[str, Any]], dict[str, Any]]
@@ -12,46 +13,6 @@ Ask = Callable[[str, dict[str, Any]], dict[str, Any]]
 # A launcher keeps the socket open while it restarts its hub, so only calls that were in flight fail.
 RETRIES = 3
 RETRY_SECONDS = 0.2
-
-
-class Card(TypedDict):
-    id: str
-    name: str
-    role: str
-    tier: str
-    team: str | None
-    engine: str
-    state: str
-    active: bool
-    attached: bool
-    task: str
-    reason: str
-    startedAt: float | None
-    endedAt: float | None
-    cost: str
-    dollars: str
-    doing: NotRequired[str]  # in the team's view
-
-
-class Slot(TypedDict):
-    holder: str | None
-    queue: list[str]
-
-
-class Update(TypedDict):
-    kind: str  # worker, room or team
-    subject: str
-    live: bool
-    workers: list[Card]
-    entries: list[tuple[str, str, str, bool]]  # kind, text, author, and whether the next entry is the rest of it
-    skipped: bool
-    more: bool
-    after: int
-    stamp: int
-    directory: NotRequired[str]
-    writerSlot: NotRequired[Slot]
-    counts: NotRequired[dict[str, int]]
-    cost: NotRequired[str]
 
 
 class SessionOver(Exception):

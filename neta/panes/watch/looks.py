@@ -4,7 +4,7 @@ import time
 
 from neta.panes.labels import MARKS
 from neta.panes.watch.cells import ALERT, CYAN, DIM, GREEN, RED, YELLOW, Span
-from neta.panes.watch.feed import Card
+from neta.quick.follow_reply import Card
 
 _MARKS = {**MARKS, "running": "●", "starting": "◌", "queued": "◌", "stalled": "!"}
 _STYLES = {"running": CYAN, "starting": CYAN, "blocked": ALERT, "stalled": ALERT, "done": GREEN, "failed": RED}

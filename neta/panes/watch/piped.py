@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from neta.base.text import one_line, plain
 from neta.panes.watch import looks
-from neta.panes.watch.feed import Ask, Card, SessionOver, Update, follow
+from neta.panes.watch.feed import Ask, SessionOver, follow
 from neta.panes.watch.team_view import in_order, slot_line
+from neta.quick.follow_reply import Card, Update
 
 
 def watch_as_lines(ask: Ask, subject: str) -> str:

@@ -14,11 +14,12 @@ from queue import SimpleQueue
 from neta.base.errors import Refused
 from neta.panes.watch import looks
 from neta.panes.watch.cells import GREEN, RED
-from neta.panes.watch.feed import Ask, SessionOver, Update, follow
+from neta.panes.watch.feed import Ask, SessionOver, follow
 from neta.panes.watch.keys import Key, KeyDecoder
 from neta.panes.watch.stream_view import StreamView
 from neta.panes.watch.team_view import TeamView
 from neta.panes.watch.terminal import WatchTerminal
+from neta.quick.follow_reply import Update
 
 TAIL = 300_000  # characters of history to start with
 FRAME_SECONDS = 0.04

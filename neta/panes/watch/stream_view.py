@@ -5,9 +5,9 @@ from itertools import islice
 from neta.panes.labels import Label
 from neta.panes.watch import cells, looks
 from neta.panes.watch.cells import ALERT, BOLD, DIM, PLAIN, Row, Span
-from neta.panes.watch.feed import Update
 from neta.panes.watch.keys import Editor, Key
 from neta.panes.watch.transcript import WatchTranscript
+from neta.quick.follow_reply import Update
 
 _CHROME = 6  # rows that are not transcript
 _SCROLLS = {"up": 1, "down": -1}

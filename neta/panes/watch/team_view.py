@@ -6,8 +6,8 @@ from collections.abc import Callable
 from neta.base.text import one_line
 from neta.panes.watch import cells, looks
 from neta.panes.watch.cells import BOLD, CYAN, DIM, PLAIN, YELLOW, Row, Span
-from neta.panes.watch.feed import Card, Update
 from neta.panes.watch.keys import Key
+from neta.quick.follow_reply import Card, Update
 
 QUESTION_ROWS = 3
 _CHROME = 6
