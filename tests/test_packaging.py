@@ -15,10 +15,11 @@ from neta import __version__
 CHECKOUT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git", "editable"])
 def test_an_installation_has_its_commands_roles_and_flavors(tmp_path, source):
     copy, place = tmp_path / "source", tmp_path / "installed"
-    shutil.copytree(CHECKOUT / "neta", copy / "neta", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("neta", "roles", "flavors"):
+        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(CHECKOUT / name, copy)
     venv.create(place, symlinks=True)
@@ -26,21 +27,28 @@ def test_an_installation_has_its_commands_roles_and_flavors(tmp_path, source):
     (next(place.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     world = World(bin_dir=place / "bin")
     try:
-        if source == "wheel":
-            subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=copy, check=True)
-            requirement = next(copy.glob("dist/*.whl"))
-        else:
+        if source == "git":
             world.sh(f"cd '{copy}' && git init -q && git add . && git commit -qm all")
-            requirement = f"git+{copy.as_uri()}"
+            wanted = [f"git+{copy.as_uri()}"]
+        elif source == "editable":
+            wanted = ["--editable", copy]
+        else:
+            subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", source], cwd=copy, check=True)
+            wanted = list(copy.glob("dist/*"))  # of an sdist, pip builds a wheel
         options = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed", "--no-compile"]
-        subprocess.run([place / "bin/python", "-m", "pip", "install", "-q", *options, requirement], check=True)
-        shutil.rmtree(copy)
+        subprocess.run([place / "bin/python", "-m", "pip", "install", "-q", *options, *wanted], check=True)
+        if source == "editable":
+            place, brief = copy, "An edit shows at once."
+            (copy / "roles/scout.md").write_text(brief)
+        else:
+            brief = "You are a scout"
+            shutil.rmtree(copy)
 
         assert world.sh("python -c 'import neta; print(neta.__file__)'").startswith(str(place))
         assert world.sh("neta --version; neo --version").split() == ["neta", __version__, "neo", __version__]
         leader = world.lead()
         assert "investigate.md" in leader.hello["instructions"]
         assert "ro1 finished" in leader.wait(*leader.delegate({}).ids).text
-        assert "You are a scout" in world.saw("prompt")["text"]
+        assert brief in world.saw("prompt")["text"]
     finally:
         world.close()

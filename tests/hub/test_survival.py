@@ -103,7 +103,8 @@ def test_a_deleted_directory_fails_its_work_and_not_the_session(world):
 
 def test_an_upgrade_under_a_live_session_does_no_harm(world):
     installed = world.root / "site"
-    shutil.copytree(Path(neta.__file__).parent, installed / "neta")
+    for name in ("neta", "roles", "flavors"):
+        shutil.copytree(Path(neta.__file__).parents[1] / name, installed / name)
     world.script("default", ["sh", "git commit -q --allow-empty -m work"], ["say", "fine"])
     leader = Mcp([sys.executable, "-m", "neta", "mcp"], {**world.env, "PYTHONPATH": str(installed)}, world.repo)
     leader.tools()
