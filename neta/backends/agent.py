@@ -97,7 +97,7 @@ class RunningAgent:
         name = self.backend.name
         try:
             with anyio.fail_after(launch.startup_seconds):
-                await self.client.initialize(self.backend.remarks_apart)
+                await self.client.initialize(self.backend.profile.remarks_apart)
                 if launch.conversation:
                     await self.client.resume(launch.conversation, command.session)
                 else:
@@ -196,7 +196,7 @@ class RunningAgent:
 @asynccontextmanager
 async def open_agent(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[RunningAgent]:
     """When the block is left, every process of the agent is dead."""
-    clash = launch.backend.start_clash
+    clash = launch.backend.profile.start_clash
     async with AsyncExitStack() as running:
         async with launch.backend.starting:
             for retries_left in range(CLASH_RETRIES, -1, -1):
@@ -215,7 +215,7 @@ async def _opened(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[Run
         command = await anyio.to_thread.run_sync(launch.backend.start, launch.spec)
     except (Refused, OSError) as error:
         raise AgentFailure(Cause.STARTUP, f"{launch.backend.name}: {error}") from error
-    program = Program(command.argv, command.env, launch.spec.directory, launch.backend.grace)
+    program = Program(command.argv, command.env, launch.spec.directory, launch.backend.profile.grace)
     async with trees.start(launch.label, program) as tree, task_group() as tasks:
         agent = RunningAgent(launch, tree)
         readers = anyio.CancelScope(shield=True)

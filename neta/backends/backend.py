@@ -4,17 +4,16 @@ import functools
 import os
 import shutil
 import time
-from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
-from enum import Enum, auto
+from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
 import anyio
 
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
+from neta.backends.profile import Profile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -22,51 +21,34 @@ from neta.confine.sandbox import Sandbox
 from neta.settings.model import BackendSettings
 
 
-class Notices(Enum):
-    """How news reaches a running turn without costing a model request. Replies of our tools always carry it."""
-
-    STEER = auto()  # the agent's mid-turn message, if it has one
-    STEER_IN_TOOL = auto()  # the same, but only while a tool runs, since then another request follows anyway
-    HOOK = auto()  # the agent fetches it after each tool call, with `neta hook notices`
-
-
 class Backend:
-    title: ClassVar[str] = ""
-    program: ClassVar[str] = ""  # the CLI that a person runs; a backend that has one can lead
-    install: ClassVar[str] = ""  # the command that installs it
-    login: ClassVar[str] = ""  # the command that logs in
-    tier_models: ClassVar[Mapping[str, str]] = {}
-    # Set for a vendor's children. neta may be one, and must not pass them on as if its workers were.
-    session_variables: ClassVar[tuple[str, ...]] = ()
-    memory_mb: ClassVar[int] = 50  # of one worker, to tell how many fit
-    grace: ClassVar[float] = 1  # seconds to leave by itself once stdin has closed
-    notices: ClassVar[Notices] = Notices.STEER
-    cancel_stops_commands: ClassVar[bool] = True  # if not, steering ends the process and resumes in a new one
-    shell_reaches_hub: ClassVar[bool] = True
-    cost_only_between_turns: ClassVar[bool] = False
-    unpriced_costs_zero: ClassVar[bool] = False  # so a cost of 0 is no figure
-    remarks_apart: ClassVar[bool] = False  # unless asked to send them apart, it puts its own warnings in the report
-    start_clash: ClassVar[str] = ""  # what it dies saying when two start at once; such a backend starts one at a time
-    needs_set_up: ClassVar[bool] = False  # it comes with neta, and `set_up` is all that it can lack
+    profile = Profile()
 
     def __init__(self, name: str, settings: BackendSettings, directory: Path = Path()) -> None:
         self.name, self.settings, self.directory = name, settings, directory
+        self.profile = replace(self.profile, **settings.profile.model_dump(exclude_none=True))
 
     @functools.cached_property
     def starting(self) -> AbstractAsyncContextManager[object]:
         """Held from the start of a process until its conversation is open."""
-        return anyio.Lock() if self.start_clash and not self.settings.command else nullcontext()
+        return anyio.Lock() if self.profile.start_clash and not self.settings.command else nullcontext()
 
     def which(self, program: str) -> str | None:
         found = shutil.which(os.path.expanduser(program), path=self.settings.env.get("PATH"))
         return found and os.path.abspath(found)
+
+    @property
+    def cli(self) -> str:
+        """The path of the vendor's own program, or its bare name if it is not installed."""
+        return self.which(self.profile.program) or self.profile.program
 
     def missing(self) -> str | None:
         """Why it is not installed. Quick: this runs nothing."""
         if command := self.settings.command:
             cure = f"Install it, or correct backends.{self.name}.command in the settings."
             return None if self.which(command) else f"Its command '{one_line(command)}' was not found. {cure}"
-        return None if self.which(self.program) else f"{self.title} is not installed. Run: {self.install}"
+        profile = self.profile
+        return None if self.which(profile.program) else f"{profile.title} is not installed. Run: {profile.install}"
 
     def unusable(self) -> str | None:
         """Why it could not start as a worker. May run programs."""
@@ -87,7 +69,7 @@ class Backend:
     # Models
 
     def model_for(self, tier: str) -> str | None:
-        return self.settings.tier_models.get(tier) or self.tier_models.get(tier)
+        return self.settings.tier_models.get(tier) or self.profile.tier_models.get(tier)
 
     def offers(self, model: Choice) -> bool:
         return True
@@ -141,7 +123,9 @@ class Backend:
     def failure_for(self, cause: Cause, message: str) -> AgentFailure:
         said = f"{self.name} said: {one_line(message, 600).rstrip('.') or 'nothing'}."
         if cause is Cause.LOGIN:
-            return AgentFailure(cause, f"{said} " + (f"Run `{self.login}`." if self.login else "Log in to it."))
+            return AgentFailure(
+                cause, f"{said} " + (f"Run `{self.profile.login}`." if self.profile.login else "Log in to it.")
+            )
         return AgentFailure(cause, said, reset_time(message, time.time()) if cause is Cause.LIMIT else None)
 
     def signals_error(self, update: Json) -> bool:
@@ -169,7 +153,7 @@ class Backend:
     def attach(self, conversation: str) -> list[str]:
         """The command that opens a worker's conversation in the agent's own interface."""
         resume = self.settings.resume
-        program = resume.command or self.program or self.settings.command
+        program = resume.command or self.profile.program or self.settings.command
         arguments = [argument.replace("{session}", conversation) for argument in resume.args]
         if not (arguments := arguments or self.resume_arguments(conversation)) or not program:
             raise Refused(f"neta does not know how to open {self.name}. Set backends.{self.name}.resume.")
@@ -178,7 +162,7 @@ class Backend:
         return [found, *arguments]
 
     def can_lead(self) -> bool:
-        return bool(self.program and self.which(self.program))
+        return bool(self.profile.program and self.which(self.profile.program))
 
     def lead(self, spec: LeaderSpec) -> AgentCommand:
         """Refuses a launch whose conversation could never be reopened, or that could write."""

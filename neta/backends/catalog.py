@@ -43,7 +43,7 @@ class Backends:
         return backend
 
     def memory_mb(self, name: str) -> int:
-        return self.all.get(name, Backend).memory_mb
+        return self.all.get(name, Backend).profile.memory_mb
 
     def pool(self) -> Pool:
         tiers = self._settings.tiers.items()
@@ -61,7 +61,8 @@ class Backends:
         return model
 
     def nothing_installed(self) -> str:
-        cures = [f"`{b.install or b.login}`" for b in self.enabled() if b.install or b.needs_set_up]
+        profiles = [backend.profile for backend in self.enabled()]
+        cures = [f"`{each.install or each.login}`" for each in profiles if each.install or each.needs_set_up]
         cure = f"Run one of: {', '.join(cures)}." if cures else "Enable one in the settings."
         return f"No agent CLI is installed and enabled. {cure}"
 
@@ -96,6 +97,6 @@ def clean_environment() -> dict[str, str]:
         *_OWN_VARIABLES,
         MARK,
         HUB_MARK,
-        *(name for backend in BUILT_IN.values() for name in backend.session_variables),
+        *(name for backend in BUILT_IN.values() for name in backend.profile.session_variables),
     }
     return {name: value for name, value in os.environ.items() if name not in foreign}

@@ -4,15 +4,14 @@ import json
 import os
 import shlex
 import uuid
-from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
 
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
-from neta.backends.backend import Backend, Notices
+from neta.backends.backend import Backend
 from neta.backends.failures import Cause
+from neta.backends.profile import Notices, Profile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -49,32 +48,29 @@ _REFUSED_FLAGS = {
 
 
 class Claude(Backend):
-    title = "Claude Code"
-    program = "claude"
-    install = "npm install -g @anthropic-ai/claude-code"
-    login = "claude auth login"
-    tier_models: ClassVar[Mapping[str, str]] = {
-        "apprentice": "haiku",
-        "journeyman": "sonnet",
-        "expert": "opus",
-        "architect": "opus[max]",
-    }
-    session_variables = (
-        *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_EFFORT", "AI_AGENT"),
-        *("CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION"),
-        *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ATTENDED"),
-        *("CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS"),
+    profile = Profile(
+        title="Claude Code",
+        program="claude",
+        install="npm install -g @anthropic-ai/claude-code",
+        login="claude auth login",
+        tier_models={"apprentice": "haiku", "journeyman": "sonnet", "expert": "opus", "architect": "opus[max]"},
+        session_variables=(
+            *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_EFFORT", "AI_AGENT"),
+            *("CLAUDE_CODE_SHELL_PREFIX", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT"),
+            *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ATTENDED"),
+            *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS"),
+        ),
+        memory_mb=400,
+        grace=4,
+        notices=Notices.HOOK,  # its own mid-turn message aborts the model request in progress
+        cost_only_between_turns=True,
     )
-    memory_mb = 400
-    grace = 4
-    notices = Notices.HOOK  # its own mid-turn message aborts the model request in progress
-    cost_only_between_turns = True
 
     def unusable(self) -> str | None:
         return self.missing() or (None if self.settings.command else programs.bridge_fault(self, BRIDGE))
 
     def logged_in(self) -> bool | None:
-        answer = programs.ask([self.which(self.program) or "", "auth", "status"], {**os.environ, **self.settings.env})
+        answer = programs.ask([self.cli, "auth", "status"], {**os.environ, **self.settings.env})
         return answer.returncode == 0 if answer and "loggedIn" in answer.stdout else None
 
     def offers(self, model: Choice) -> bool:
@@ -107,7 +103,7 @@ class Claude(Backend):
             "promptSuggestions": False,
         }
         # The bridge's bundled CLI is older than the one that the user runs.
-        installed = None if "CLAUDE_CODE_EXECUTABLE" in spec.env else self.which(self.program)
+        installed = None if "CLAUDE_CODE_EXECUTABLE" in spec.env else self.which(self.profile.program)
         own_cli = {"CLAUDE_CODE_EXECUTABLE": installed} if installed else {}
         return AgentCommand([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
 
@@ -124,14 +120,14 @@ class Claude(Backend):
         return ["--resume", conversation]
 
     def lead(self, spec: LeaderSpec) -> AgentCommand:
-        programs.refuse_arguments(self.title, spec.arguments, _REFUSED_FLAGS)
+        programs.refuse_arguments(self.profile.title, spec.arguments, _REFUSED_FLAGS)
         conversation = spec.conversation or str(uuid.uuid4())
         server = {"command": spec.relay[0], "args": spec.relay[1:], "alwaysLoad": True}
         servers = write_private(spec.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))
         settings = write_private(spec.folder / "settings.json", json.dumps(_leader_settings(spec)))
         # Flags that take a list come first: they would swallow a prompt among the user's arguments.
         argv = [
-            *(self.which(self.program) or self.program, "--mcp-config", str(servers)),
+            *(self.cli, "--mcp-config", str(servers)),
             *("--tools", ",".join([*_READING_TOOLS, *_LEADING_TOOLS]), "--disallowedTools", ",".join(_OWN_AGENTS)),
             *(["--strict-mcp-config"] if spec.strict_mcp else []),
             *([] if _mode_is_chosen(spec) else ["--permission-mode", "default"]),

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
 
 from neta.acp.client import AcpClient
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import codex_arguments, programs
-from neta.backends.backend import Backend, Notices
+from neta.backends.backend import Backend
 from neta.backends.codex_cli import Cli, flags
 from neta.backends.failures import Cause
+from neta.backends.profile import Notices, Profile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder
@@ -46,27 +46,29 @@ class _Rights:
 
 
 class Codex(Backend):
-    title = "Codex"
-    program = "codex"
-    install = "npm install -g @openai/codex"
-    login = "codex login"
-    tier_models: ClassVar[Mapping[str, str]] = {
-        "apprentice": "gpt-6-luna[medium]",
-        "journeyman": "gpt-6.2-sol[medium]",
-        "expert": "gpt-6.2-sol[xhigh]",
-        "architect": "gpt-6.2-astra[max]",
-    }
-    session_variables = (
-        *("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_PERMISSION_PROFILE", "CODEX_CI"),
-        *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "INITIAL_AGENT_MODE"),
+    profile = Profile(
+        title="Codex",
+        program="codex",
+        install="npm install -g @openai/codex",
+        login="codex login",
+        tier_models={
+            "apprentice": "gpt-6-luna[medium]",
+            "journeyman": "gpt-6.2-sol[medium]",
+            "expert": "gpt-6.2-sol[xhigh]",
+            "architect": "gpt-6.2-astra[max]",
+        },
+        session_variables=(
+            *("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_PERMISSION_PROFILE", "CODEX_CI"),
+            *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "INITIAL_AGENT_MODE"),
+        ),
+        memory_mb=300,
+        grace=4,
+        notices=Notices.HOOK,
+        cancel_stops_commands=False,
+        shell_reaches_hub=False,
+        remarks_apart=True,
+        cost_only_between_turns=True,
     )
-    memory_mb = 300
-    grace = 4
-    notices = Notices.HOOK
-    cancel_stops_commands = False
-    shell_reaches_hub = False
-    remarks_apart = True
-    cost_only_between_turns = True
 
     def unusable(self) -> str | None:
         return self.missing() or (None if self.settings.command else programs.bridge_fault(self, BRIDGE))
@@ -74,7 +76,7 @@ class Codex(Backend):
     def logged_in(self) -> bool | None:
         # `codex login status` says no for a provider of the user's own, which needs no login.
         with suppress(Refused, OSError):
-            if path := self.which(self.program):
+            if path := self.which(self.profile.program):
                 answer = Cli(path, {**os.environ, **self.settings.env}).query([], "account/read", {})
                 return bool(answer.get("account")) or not answer.get("requiresOpenaiAuth")
         return None
@@ -88,7 +90,7 @@ class Codex(Backend):
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         env = {**spec.env, **self.settings.env}
         # The bridge's bundled CLI is older than the one that the user runs, and takes no flags of ours.
-        if not (path := self.which(env.get("CODEX_PATH") or self.program)):
+        if not (path := self.which(env.get("CODEX_PATH") or self.profile.program)):
             if self.settings.command:
                 return super().prepare(spec)
             raise Refused(self.missing() or "CODEX_PATH names no program. Correct it, or unset it.")
@@ -133,7 +135,7 @@ class Codex(Backend):
 
     def lead(self, spec: LeaderSpec) -> AgentCommand:
         codex_arguments.check(spec.arguments)
-        cli = Cli(self.which(self.program) or self.program, {**spec.env, **self.settings.env}, spec.directory)
+        cli = Cli(self.cli, {**spec.env, **self.settings.env}, spec.directory)
         rights = _reading(spec, cli)
         # Not developer_instructions: that would replace the user's, and a resumed conversation keeps the old text.
         instruct = own_command("instruct", str(spec.instructions), module=_OWN_HOOKS)
@@ -160,7 +162,7 @@ class Codex(Backend):
         return AgentCommand([cli.path, *resume, *own[:end], "--no-daemon", *flags(settings), *own[end:]], dict(cli.env))
 
     def wake(self, conversation: str, news: str) -> list[str] | None:
-        return [self.which(self.program) or self.program, "queue", "--thread", conversation, "--message", news]
+        return [self.cli, "queue", "--thread", conversation, "--message", news]
 
 
 def _common(rights: _Rights, cli: Cli, hooks: Mapping[str, list[Json]]) -> Json:

@@ -8,6 +8,7 @@ from neta.acp.peer import RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
+from neta.backends.profile import Profile
 from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, WorkerSpec
 from neta.base.files import write_private
 from neta.base.home import own_command
@@ -22,11 +23,13 @@ _REFUSED_FLAGS = {
 
 
 class NeoBackend(Backend):
-    title = "Neo"
-    program = "neo"
-    login = "neo setup"
-    memory_mb = 80
-    needs_set_up = True
+    profile = Profile(
+        title="Neo",
+        program="neo",
+        login="neo setup",
+        memory_mb=80,
+        needs_set_up=True,
+    )
 
     def missing(self) -> str | None:
         if self.settings.command:
@@ -58,7 +61,7 @@ class NeoBackend(Backend):
         return _neo(*self.settings.args, "--no-agents", "--workspace", ".", "--resume-session", conversation)
 
     def lead(self, spec: LeaderSpec) -> AgentCommand:
-        programs.refuse_arguments(self.title, spec.arguments, _REFUSED_FLAGS)
+        programs.refuse_arguments(self.profile.title, spec.arguments, _REFUSED_FLAGS)
         conversation = spec.conversation or str(uuid.uuid4())
         server = {"command": spec.relay[0], "args": spec.relay[1:]}
         servers = write_private(spec.folder / "mcp.json", json.dumps({"mcpServers": {SERVER: server}}))

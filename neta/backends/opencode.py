@@ -10,9 +10,10 @@ from pathlib import Path
 from neta.acp.client import AcpClient
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
-from neta.backends.backend import Backend, Notices
+from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, cause_in
 from neta.backends.opencode_setup import AGENT, PLUGIN, OpenCodeSetup, install, plugin_folder
+from neta.backends.profile import Notices, Profile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -33,30 +34,32 @@ _CAUSES = {401: Cause.LOGIN, 402: Cause.LIMIT, 429: Cause.LIMIT}
 
 
 class OpenCode(Backend):
-    title = "OpenCode"
-    program = "opencode"
-    install = "npm install -g opencode-ai"
-    login = "opencode auth login"
-    session_variables = ("OPENCODE", "OPENCODE_PID")
-    memory_mb = 600
-    grace = 2
-    notices = Notices.HOOK
-    cost_only_between_turns = True
-    unpriced_costs_zero = True
-    start_clash = "database is locked"  # all of its processes share one SQLite file
+    profile = Profile(
+        title="OpenCode",
+        program="opencode",
+        install="npm install -g opencode-ai",
+        login="opencode auth login",
+        session_variables=("OPENCODE", "OPENCODE_PID"),
+        memory_mb=600,
+        grace=2,
+        notices=Notices.HOOK,
+        cost_only_between_turns=True,
+        unpriced_costs_zero=True,
+        start_clash="database is locked",  # all of its processes share one SQLite file
+    )
 
     def unusable(self) -> str | None:
         return self.missing() or _purity({**os.environ, **self.settings.env})
 
     def logged_in(self) -> bool | None:
         """It lists the models of the providers that it can use, whether by a login, a key or none."""
-        argv = [self.which(self.program) or "", "models", "--pure"]
+        argv = [self.cli, "models", "--pure"]
         # A project's config would be rewritten by being read.
         answer = programs.ask(argv, {**os.environ, **self.settings.env, "OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
         return bool(answer.stdout.strip()) if answer and answer.returncode == 0 else None
 
     def command(self) -> list[str]:
-        return [self.which(self.program) or self.program, "acp"]
+        return [self.cli, "acp"]
 
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         setup = OpenCodeSetup(
@@ -121,7 +124,7 @@ class OpenCode(Backend):
             orders={"leading": True, "onlyServer": SERVER if spec.strict_mcp else None},
         )
         env = {**spec.env, **self.settings.env, **self._install(spec, setup)}
-        path = self.which(self.program) or self.program
+        path = self.cli
         _try_plugin(path, spec, env)
         resume = self.resume_arguments(spec.conversation) if spec.conversation and spec.prompted else []
         return AgentCommand([path, *resume, *spec.arguments], env)
@@ -138,7 +141,9 @@ def _check_arguments(arguments: Sequence[str]) -> None:
         if word in _WITH_VALUE:
             next(words, None)
         elif word.startswith("-"):
-            programs.refuse_arguments(OpenCode.title, [word if word.startswith("--") else word[:2]], _REFUSED_FLAGS)
+            programs.refuse_arguments(
+                OpenCode.profile.title, [word if word.startswith("--") else word[:2]], _REFUSED_FLAGS
+            )
         else:
             raise Refused(
                 f"OpenCode cannot lead with '{one_line(word, 80)}', which it would take for a command or another "

@@ -44,7 +44,7 @@ def bridge_fault(backend: Backend, bridge: str) -> str | None:
     version = node and _node_version(node)
     if not version or version < OLDEST_NODE:
         found = f"Node {version} is too old" if version else "Node was not found"
-        return f"{found}: {backend.title} workers need Node {OLDEST_NODE} or newer. Install it from nodejs.org."
+        return f"{found}: {backend.profile.title} workers need Node {OLDEST_NODE} or newer. Install it from nodejs.org."
     if not (backend.which(bridge) or backend.which("npx")):
         return f"Neither {bridge} nor npx was found. Install npm."
     return None

@@ -23,7 +23,7 @@ def list_backends(as_json: bool) -> None:
             "installed": not backend.missing(),
             "disabled": backend.settings.disabled,
             "leads": backend.can_lead() and not backend.settings.disabled,
-            "command": backend.settings.command or backend.program,
+            "command": backend.settings.command or backend.profile.program,
             "problem": None if backend.settings.disabled else backend.unusable(),
         }
         for backend in project.backends.all.values()

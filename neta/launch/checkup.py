@@ -112,11 +112,13 @@ def _backend(project: Project, backend: Backend, sandbox: Sandbox) -> Finding:
         return Finding(name, "fault" if uses or backend.settings.command else "note", f"{named} {reason}".strip())
     if reason := backend.unusable():
         return Finding(name, "fault", reason)
-    program = None if backend.settings.command or backend.needs_set_up else backend.which(backend.program)
-    what = backend.settings.command or f"{backend.title}{_version(program) if program else ''}"
+    program = (
+        None if backend.settings.command or backend.profile.needs_set_up else backend.which(backend.profile.program)
+    )
+    what = backend.settings.command or f"{backend.profile.title}{_version(program) if program else ''}"
     logged_in = backend.logged_in()
     if logged_in is False:
-        return Finding(name, "fault", f"{what} is not logged in. Run: {backend.login}")
+        return Finding(name, "fault", f"{what} is not logged in. Run: {backend.profile.login}")
     login = "logged in" if logged_in else "login not checked"
     return Finding(name, "ok", f"{what}; {login}; read-only by {backend.confinement(sandbox)}")
 

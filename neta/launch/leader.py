@@ -48,8 +48,9 @@ def possible_leaders(project: Project, asked_for: str | None) -> list[Backend]:
     candidates = [backends.named(name)] if name else backends.enabled()
     if leaders := [backend for backend in candidates if backend.can_lead()]:
         return leaders
-    for backend in (backend for backend in candidates if backend.needs_set_up and selectors.interactive()):
-        say(f"{'' if name else 'No agent CLI was found. '}{backend.title}, which is built in, needs a model to lead.")
+    for backend in (backend for backend in candidates if backend.profile.needs_set_up and selectors.interactive()):
+        lacking = "" if name else "No agent CLI was found. "
+        say(f"{lacking}{backend.profile.title}, which is built in, needs a model to lead.")
         if not backend.set_up():
             raise selectors.Cancelled
         if backend.can_lead():

@@ -38,7 +38,7 @@ def choose_leader(leaders: Sequence[Backend]) -> Backend:
         return last
     import questionary
 
-    choices = [questionary.Choice(backend.title, backend.name) for backend in leaders]
+    choices = [questionary.Choice(backend.profile.title, backend.name) for backend in leaders]
     hint = "(arrows move, enter confirms, esc cancels)"
     name = _ask(questionary.select("Who leads?", choices, default=last.name, instruction=hint))
     _remember(leader=name)

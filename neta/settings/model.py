@@ -91,6 +91,13 @@ class ResumeSettings(Section):
     args: Words = Field([], description="Its arguments; {session} stands for the conversation's id.")
 
 
+class ProfileSettings(Section):
+    login: Word | None = Field(None, description="The command that logs in, for messages to name.")
+    memory_mb: int | None = Field(None, ge=1, description="What one worker takes, to tell how many fit.")
+    shell_reaches_hub: bool | None = Field(None, description="Whether its shell can run `neta` commands.")
+    cancel_stops_commands: bool | None = Field(None, description="Whether a cancelled turn's commands end.")
+
+
 class BackendSettings(Section):
     command: Word | None = Field(None, description="A program that speaks ACP on stdio.")
     args: Words = Field([], description="Its arguments.")
@@ -101,6 +108,7 @@ class BackendSettings(Section):
     read_only_args: Words = Field([], description="Further arguments for a reader.")
     writer_args: Words = Field([], description="Further arguments for a writer.")
     resume: ResumeSettings = Field(default_factory=lambda: ResumeSettings(), description="For `neta attach`.")
+    profile: ProfileSettings = Field(default_factory=lambda: ProfileSettings(), description="How it behaves.")
     disabled: bool = Field(False, description="Never lead or work with this backend.")
 
 

@@ -170,7 +170,7 @@ def _outlook(hub: Hub, worker: Worker) -> str:
         outlook = f"queued for the writer slot, in place {queue.index(worker.id) + 1}"
     else:
         outlook = "queued until the work before it is done" if worker.after else "queued for a free seat"
-    if worker.budget and worker.budget.usd and backend.cost_only_between_turns:
+    if worker.budget and worker.budget.usd and backend.profile.cost_only_between_turns:
         outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
     return outlook
 

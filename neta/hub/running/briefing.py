@@ -22,7 +22,7 @@ def opening(session: Session, worker: Worker, backend: Backend, workspace: str, 
     """The first prompt of a conversation."""
     rules = [_RULES["worker"].replace("{id}", worker.id), _RULES["writer" if worker.writer else "reader"]]
     rules += [_RULES["room"].replace("{room}", worker.room)] if worker.room else []
-    rules += [_RULES["shell"]] if backend.shell_reaches_hub else []
+    rules += [_RULES["shell"]] if backend.profile.shell_reaches_hub else []
     if worker.writer and session.settings.writers.deny:
         rules.append(f"These commands are denied to you: {', '.join(session.settings.writers.deny)}.")
     if worker.verify:

@@ -106,7 +106,7 @@ class Recorder:
         if type(used) is int and 0 < used < 1 << 40:
             self.context_tokens = used
         if isinstance(amount, int | float) and 0 <= amount < math.inf and cost.get("currency", "USD") == "USD":
-            self.cost = None if amount == 0 and self._backend.unpriced_costs_zero else amount
+            self.cost = None if amount == 0 and self._backend.profile.unpriced_costs_zero else amount
         self._controls.poked.fire()
 
 

@@ -8,8 +8,8 @@ import anyio
 
 from neta.acp.peer import Json
 from neta.backends.agent import RunningAgent
-from neta.backends.backend import Notices
 from neta.backends.failures import AgentFailure
+from neta.backends.profile import Notices
 from neta.base.tasks import task_group
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.prices import estimate
@@ -74,7 +74,7 @@ class WorkerTurn:
     def _outcome(self, reply: Json | None) -> Outcome:
         recorder, backend = self._recorder, self._agent.backend
         reason = str(reply.get("stopReason")) if reply else "cancelled"
-        spent = reply is None or (self._commands_cut and not backend.cancel_stops_commands)
+        spent = reply is None or (self._commands_cut and not backend.profile.cancel_stops_commands)
         if recorder.flooded:
             return Outcome(self._reason_to_stop() or STEERED)
         if self._controls.question is not None:
@@ -137,10 +137,10 @@ class WorkerTurn:
 
     async def _pass_on_notices(self) -> None:
         agent, controls = self._agent, self._controls
-        if agent.backend.notices is Notices.HOOK or not agent.client.steerable:
+        if agent.backend.profile.notices is Notices.HOOK or not agent.client.steerable:
             return
         while True:
-            if controls.notices and not self._stop and (agent.calls or agent.backend.notices is Notices.STEER):
+            if controls.notices and not self._stop and (agent.calls or agent.backend.profile.notices is Notices.STEER):
                 waiting = list(controls.notices)
                 if not await agent.steer(controls.take_notices()):
                     controls.notices.extendleft(reversed(waiting))

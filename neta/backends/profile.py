@@ -1,0 +1,34 @@
+"""What is known of an agent without running it. `backends.NAME.profile` in the settings overrides parts of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+
+class Notices(Enum):
+    """How news reaches a running turn without costing a model request. Replies of our tools always carry it."""
+
+    STEER = auto()  # the agent's mid-turn message, if it has one
+    STEER_IN_TOOL = auto()  # the same, but only while a tool runs, since then another request follows anyway
+    HOOK = auto()  # the agent fetches it after each tool call, with `neta hook notices`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    title: str = ""
+    program: str = ""  # the CLI that a person runs; a backend that has one can lead
+    install: str = ""  # the command that installs it
+    login: str = ""  # the command that logs in
+    tier_models: Mapping[str, str] = field(default_factory=dict)
+    # Set for a vendor's children. neta may be one, and must not pass them on as if its workers were.
+    session_variables: tuple[str, ...] = ()
+    memory_mb: int = 50  # of one worker, to tell how many fit
+    grace: float = 1  # seconds to leave by itself once stdin has closed
+    notices: Notices = Notices.STEER
+    cancel_stops_commands: bool = True  # if not, steering ends the process and resumes in a new one
+    shell_reaches_hub: bool = True
+    cost_only_between_turns: bool = False
+    unpriced_costs_zero: bool = False  # so a cost of 0 is no figure
+    remarks_apart: bool = False  # unless asked to send them apart, it puts its own warnings in the report
+    start_clash: str = ""  # what it dies saying when two start at once; such a backend starts one at a time
+    needs_set_up: bool = False  # it comes with neta, and `set_up` is all that it can lack
