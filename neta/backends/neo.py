@@ -13,6 +13,7 @@ from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, Wor
 from neta.base.files import write_private
 from neta.base.home import own_command
 from neta.neo.config.load import file_in_force
+from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.choose import choose_provider, provider_problem
 
 _REFUSED_FLAGS = {
@@ -78,7 +79,7 @@ class NeoBackend(Backend):
     def _config(self) -> list[str]:
         """In a worktree the checkout's config is absent, or is a copy that nobody has trusted."""
         named = any(argument.startswith("--config-file") for argument in self.settings.args)
-        file = None if named else file_in_force(self.directory)
+        file = None if named else file_in_force(self.directory, PROVIDERS)
         return ["--config-file", str(file)] if file else []
 
 

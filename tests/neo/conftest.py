@@ -8,7 +8,8 @@ import pytest
 from fixtures.canned import Canned
 from fixtures.neo import KEYS, Recorder, configure
 from neta.neo.assemble.conversation import open_conversation
-from neta.neo.base.events import Outcome, ToolFinished
+from neta.neo.base.events import ToolFinished
+from neta.neo.core.outcome import Outcome
 from neta.neo.core.setup import Setup
 from neta.neo.providers import client
 

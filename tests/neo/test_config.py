@@ -10,7 +10,7 @@ from neta.neo.base import schema
 from neta.neo.cli.trust import review
 from neta.neo.config.load import file_in_force, load, read_mcp_file, save_user_config
 from neta.neo.config.model import Browser, Config, Gateway
-from neta.neo.providers.catalog import address_of
+from neta.neo.providers.catalog import PROVIDERS, address_of
 from neta.neo.providers.choose import provider_problem
 
 OWN = {"provider": "custom-openai", "model": "mine", "base_url": "http://127.0.0.1:1/v1", "team_mode": True}
@@ -39,11 +39,11 @@ RISKY = {
 
 @pytest.fixture
 def project(inside):
-    save_user_config(OWN)
+    save_user_config(OWN, PROVIDERS)
 
     def write(content, name="neo_config.json", encoding="utf-8"):
         (inside.repo / name).write_text(content if isinstance(content, str) else json.dumps(content), encoding)
-        return load(inside.repo)
+        return load(inside.repo, PROVIDERS)
 
     return write
 
@@ -65,7 +65,7 @@ def test_an_untrusted_workspace_may_narrow_and_tune(project):
 
 
 def test_an_untrusted_workspace_may_turn_the_browser_off_but_not_name_its_program(project):
-    save_user_config({"browser": {"enabled": True}})
+    save_user_config({"browser": {"enabled": True}}, PROVIDERS)
     loaded = project({"browser": {"enabled": False}, "max_agents": 1})
     assert (
         not (loaded.warnings or loaded.config.browser.enabled) and not project({"browser": {"enabled": True}}).warnings
@@ -99,12 +99,12 @@ def test_trust_holds_until_a_risky_key_changes(project, inside, capsys):
 
 def test_a_named_file_is_trusted_and_replaces_the_workspaces(project, inside):
     project(RISKY, "other.json"), project({"max_tool_rounds": 3})
-    config = load(inside.repo, config_file=inside.repo / "other.json").config
+    config = load(inside.repo, PROVIDERS, config_file=inside.repo / "other.json").config
     assert config.full_access and config.max_tool_rounds == Config.max_tool_rounds
 
 
 def test_another_provider_inherits_neither_address_nor_model(project, inside):
-    config = load(inside.repo, {"provider": "anthropic"}).config
+    config = load(inside.repo, PROVIDERS, {"provider": "anthropic"}).config
     assert (config.base_url, config.model, config.team_mode) == (None, None, True)
 
 
@@ -132,7 +132,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(project, inside):
     untidy = '// mine\r\n{"$schema": "x", "maxToolRounds": "3", "Permissions": "Read-Only",}'
     assert project(untidy, encoding="utf-16").config == clean
     inside.sh("mkdir sub")
-    assert load(inside.repo / "sub").config == clean
+    assert load(inside.repo / "sub", PROVIDERS).config == clean
 
 
 @pytest.mark.parametrize(
@@ -180,13 +180,13 @@ def test_the_quick_check_accepts_only_what_pydantic_accepts_unchanged():
 
 
 def test_saving_keeps_the_other_keys(project, inside):
-    saved = json.loads(save_user_config({"provider": "ollama", "thinking": True}).read_text())
+    saved = json.loads(save_user_config({"provider": "ollama", "thinking": True}, PROVIDERS).read_text())
     assert saved == {"team_mode": True, "provider": "ollama", "thinking": True}
 
 
 def test_a_key_in_the_environment_is_not_a_choice_of_provider(inside, monkeypatch):
     assert "neo setup" in provider_problem(inside.repo)
-    save_user_config({"provider": "anthropic"})
+    save_user_config({"provider": "anthropic"}, PROVIDERS)
     assert provider_problem(inside.repo) is None
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     assert "ANTHROPIC_API_KEY" in provider_problem(inside.repo)
@@ -207,7 +207,9 @@ def test_an_mcp_file_may_be_in_the_common_form(tmp_path):
     ],
 )
 def test_mcp_servers_may_be_a_list_or_a_map_and_need_trust_all_the_same(project, inside, written):
-    assert not project(written).config.mcp_servers.servers and file_in_force(inside.repo) is None
+    assert not project(written).config.mcp_servers.servers and file_in_force(inside.repo, PROVIDERS) is None
     review(inside.repo, yes=True)
-    assert [(one.name, one.command) for one in load(inside.repo).config.mcp_servers.servers] == [("servers", "x")]
-    assert file_in_force(inside.repo) == inside.repo / "neo_config.json"
+    assert [(one.name, one.command) for one in load(inside.repo, PROVIDERS).config.mcp_servers.servers] == [
+        ("servers", "x")
+    ]
+    assert file_in_force(inside.repo, PROVIDERS) == inside.repo / "neo_config.json"

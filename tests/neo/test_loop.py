@@ -10,11 +10,12 @@ from fixtures.neo import Recorder, configure
 from neta.base.errors import Refused
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base import messages
+from neta.neo.base.actions import Action
 from neta.neo.base.events import Notice, Reviewed, Text
 from neta.neo.base.messages import Assistant, Result, User, paired
 from neta.neo.core.setup import Setup
 from neta.neo.history import compaction
-from neta.neo.tools.base import Action, Tool
+from neta.neo.tools.base import Tool
 
 READ = call("read_file", path="README.md")
 TOUCH = call("write_file", path="a", content="x")

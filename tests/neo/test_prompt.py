@@ -9,6 +9,7 @@ from fixtures.neo import configure
 from neta.base.errors import Refused
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Notice
+from neta.neo.chat.loop import open_for_chat
 from neta.neo.core.setup import Setup
 from neta.neo.prompt.library import front_matter
 from neta.neo.prompt.system import CORE
@@ -26,7 +27,7 @@ def frame(inside, canned):
     configure(inside, canned())
 
     async def build(setup):
-        async with open_conversation(setup) as conversation:
+        async with (open_for_chat if setup.surface == "chat" else open_conversation)(setup) as conversation:
             return conversation.frame()[0]
 
     return lambda surface, **options: anyio.run(build, Setup(inside.repo, surface, **options))

@@ -1,6 +1,5 @@
 """Each adapter against its vendor's own types: the replies that we play, and the requests that Neo sends."""
 
-import importlib
 import json
 import random
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from neta.neo.base.events import Text, Thinking
 from neta.neo.base.messages import Assistant, Call, Image, Result, User
 from neta.neo.config.model import Config
 from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.providers.client import WIRES
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.wire import Block, Request, Target
 
@@ -328,7 +328,7 @@ def test_an_image_from_a_tool_follows_all_the_results(turn_on, canned, inside):
 
 @pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini", "ollama"])
 def test_a_request_encoded_in_steps_equals_one_encoded_whole(name):
-    wire, chance, encoder = importlib.import_module(f"neta.neo.providers.{name}").WIRE, random.Random(5), Encoder()
+    wire, chance, encoder = WIRES[name], random.Random(5), Encoder()
     target = Target(PROVIDERS["openrouter"], "anthropic/m", Config())
     history = [User("task")]
     for step in range(150):

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from neta.acp.peer import AUTH_REQUIRED, INTERNAL_ERROR, INVALID_PARAMS, RpcError, as_object
 from neta.base.text import clip, one_line
-from neta.neo.base.events import Outcome
+from neta.neo.base.actions import Action
 from neta.neo.base.messages import Assistant, Call, Image, Message, Result, paired
 from neta.neo.base.schema import Json
 from neta.neo.config.model import McpServer
+from neta.neo.core.outcome import Outcome
 from neta.neo.providers.prices import total
-from neta.neo.tools.base import Action
 
 DIFF_LIMIT = 1 << 20
 _STOP_REASONS = {

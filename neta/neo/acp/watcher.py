@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from neta.acp.peer import Disconnected, Peer, RpcError, as_object
 from neta.neo.acp import content
+from neta.neo.base.actions import Action
 from neta.neo.base.events import Answer, Event, Replied, Retrying, Text, Thinking, ToolFinished, ToolStarted
 from neta.neo.base.messages import Call, interrupted
 from neta.neo.base.schema import Json
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.printer import progress_line
 from neta.neo.providers.prices import total
-from neta.neo.tools.base import Action
 
 _OPTIONS = [
     {"optionId": "once", "name": "Allow", "kind": "allow_once"},

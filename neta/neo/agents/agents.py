@@ -15,7 +15,6 @@ from neta.neo.agents import work
 from neta.neo.agents.registry import Agent, Registry
 from neta.neo.agents.running import orders_for, run_turn, trees_of
 from neta.neo.base.messages import Assistant
-from neta.neo.core.background import background_of, require_writing
 from neta.neo.core.conversation import Conversation
 from neta.neo.history.sessions import NoSuchSession, read_transcript
 from neta.neo.providers.keys import what_is_missing
@@ -105,7 +104,7 @@ class Agents:
         return f"Stopped {agent.name}. Its work is kept in {agent.worktree.folder}."
 
     async def merge(self, name: str) -> str:
-        require_writing(self._conversation, "A merge")
+        self._conversation.require_writing("A merge")
         agent = self._registry.get(name)
         if agent.worktree.checkout != self._conversation.layout.root:
             raise Refused(
@@ -118,7 +117,7 @@ class Agents:
             return await run_sync(work.merge, agent)
 
     async def remove(self, name: str) -> str:
-        require_writing(self._conversation, "Removing an agent")
+        self._conversation.require_writing("Removing an agent")
         agent = self._registry.get(name)
         async with self._holding(agent):
             await run_sync(trees_of(self._registry, agent).end_leftovers)
@@ -128,7 +127,7 @@ class Agents:
 
     def _check_start(self, text: str) -> None:
         conversation = self._conversation
-        require_writing(conversation, "An agent")
+        conversation.require_writing("An agent")
         if not text.strip() or len(text) > TASK_LIMIT:
             raise Refused(f"An agent needs a task, of up to {TASK_LIMIT:,} characters. Say what it is to do.")
         if missing := what_is_missing(conversation.config, conversation.client.keys):
@@ -138,7 +137,7 @@ class Agents:
             raise Refused(f"This repository is at its limit of running agents, {running}. Wait, or raise max_agents.")
 
     async def _start(self, agent: Agent, prompt: str) -> None:
-        parent, background = self._conversation, background_of(self._conversation)
+        parent, background = self._conversation, self._conversation.require_background()
         orders, stopping = orders_for(parent, agent, prompt), anyio.Event()
 
         async def job(under_way: Callable[[], None]) -> None:

@@ -17,7 +17,6 @@ from neta.confine.pipes import Pipe
 from neta.confine.trees import ProcessTree, ProcessTrees, Program
 from neta.neo.agents.child import LentSkill, Orders, Result
 from neta.neo.agents.registry import Agent, Registry
-from neta.neo.core.background import unattended_config
 from neta.neo.core.conversation import Conversation
 from neta.neo.prompt.memory import Memory
 from neta.repo.git import REDIRECTING_VARIABLES
@@ -37,7 +36,7 @@ def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
     return Orders(
         prompt,
         agent.session,
-        unattended_config(parent) | {"workspace": "."},
+        parent.unattended_config() | {"workspace": "."},
         parent.client.keys.find(parent.config),
         _STANDING.format(name=agent.name, branch=agent.worktree.branch),
         [LentSkill(skill.name, skill.description, skill.body, str(skill.folder)) for skill in skills if skill.folder],

@@ -1,18 +1,23 @@
 """The agent tool. It loads with every chat, so the rest of the package is imported only when it is called."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from neta.base.errors import Refused
+from neta.neo.base.actions import Action, Effect
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, tool
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.core.conversation import Conversation
+from neta.neo.tools.base import Tool, tool
+from neta.neo.tools.context import ToolContext
 
 LONGEST_WAIT = 3600
 Verb = Literal["spawn", "list", "read", "wait", "diff", "send", "stop", "merge", "remove"]
 _LOOKING = ("list", "read", "wait", "diff")
+_DESCRIPTION = "Run other agents in the background, each in its own git worktree, and bring their work home."
+_GUIDANCE = (
+    "Spawn an agent only for a sizeable task that can go on beside yours. It starts from the last commit and knows "
+    "nothing of this conversation, so give it a whole brief. Wait for it, check its diff, then merge and remove it."
+)
 
 
 @dataclass
@@ -23,7 +28,7 @@ class Order:
     timeout_seconds: float = about("For wait; default 600", 600, least=0)
 
 
-async def carry_out(order: Order, conversation: "Conversation") -> str:
+async def carry_out(order: Order, conversation: Conversation) -> str:
     from neta.neo.agents.agents import Agents
 
     agents = Agents(conversation)
@@ -47,21 +52,16 @@ async def carry_out(order: Order, conversation: "Conversation") -> str:
     return await by_name[order.action](order.name)
 
 
-def _prepare(order: Order, conversation: "Conversation") -> Action:
-    title = " ".join(filter(None, ("agent", order.action, order.name)))
-    if order.action in ("spawn", "send"):
-        title += f", to act in its worktree without asking: {order.task}"
-    effect: Literal["none", "change"] = "none" if order.action in _LOOKING else "change"
-    return Action(title, lambda: carry_out(order, conversation), effect, grant=order.action)
+def agent_tools(conversation: Conversation) -> list[Tool]:
+    """The tool, if this conversation may have it."""
 
+    def prepare(order: Order, context: ToolContext) -> Action:
+        title = " ".join(filter(None, ("agent", order.action, order.name)))
+        if order.action in ("spawn", "send"):
+            title += f", to act in its worktree without asking: {order.task}"
+        effect: Effect = "none" if order.action in _LOOKING else "change"
+        return Action(title, lambda: carry_out(order, conversation), effect, grant=order.action)
 
-AGENT = tool(
-    "agent",
-    "Run other agents in the background, each in its own git worktree, and bring their work home.",
-    Order,
-    _prepare,
-    guidance=(
-        "Spawn an agent only for a sizeable task that can go on beside yours. It starts from the last commit and knows "
-        "nothing of this conversation, so give it a whole brief. Wait for it, check its diff, then merge and remove it."
-    ),
-)
+    if not conversation.setup.agents or conversation.permissions.locked:
+        return []
+    return [tool("agent", _DESCRIPTION, Order, prepare, guidance=_GUIDANCE)]

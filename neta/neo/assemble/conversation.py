@@ -1,19 +1,20 @@
 """The one place where a conversation is put together, for every surface."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from neta.base.files import read_text
 from neta.neo.assemble import prompt_sections
+from neta.neo.core.background import hosting
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.setup import Setup
 from neta.neo.history.sessions import Session, Sessions
 from neta.neo.prompt.library import profile
 from neta.neo.providers.client import Client
 from neta.neo.providers.keys import Keys
-from neta.neo.tools.base import Registry
+from neta.neo.tools.base import Registry, Tool
 from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.read import READ_FILE
@@ -22,9 +23,13 @@ from neta.neo.tools.shell import SHELL
 from neta.neo.tools.workspace import Workspace
 from neta.repo.layout import find_layout
 
+ExtraTools = Callable[[Conversation], Iterable[Tool]]  # those that live above this layer
+
 
 @asynccontextmanager
-async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIterator[Conversation]:
+async def open_conversation(
+    setup: Setup, keys: Keys | None = None, extra_tools: ExtraTools = lambda conversation: ()
+) -> AsyncIterator[Conversation]:
     """When the block is left, its servers and background jobs are ended and its session is free."""
     loaded = setup.load()
     config, layout = loaded.config, find_layout(loaded.workspace)
@@ -48,6 +53,7 @@ async def open_conversation(setup: Setup, keys: Keys | None = None) -> AsyncIter
     async with AsyncExitStack() as stack:
         stack.push_async_callback(conversation.aclose)
         await _equip(conversation, stack)
+        conversation.tools.add(extra_tools(conversation))
         conversation.sections.append(lambda: instructions)
         if chosen:
             conversation.base_prompt = chosen.body
@@ -70,29 +76,27 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
         conversation.tools.add(web.TOOLS)
     if conversation.config.browser.enabled:
         from neta.neo.tools.browser.tabs import Tabs
-        from neta.neo.tools.browser.tool import BROWSER
+        from neta.neo.tools.browser.tool import browser_tool
 
         conversation.browser = Tabs(conversation.config)
         stack.push_async_callback(conversation.browser.aclose)
-        conversation.tools.add([BROWSER])
-    servers = {
-        server.name: server for server in (*conversation.config.mcp_servers.servers, *conversation.setup.mcp_servers)
-    }
-    if servers:
+        conversation.tools.add([browser_tool(conversation.browser)])
+    if conversation.config.mcp_servers.servers or conversation.setup.mcp_servers:
         from neta.neo.tools import mcp
 
-        await stack.enter_async_context(mcp.connected(list(servers.values()), conversation))
+        setup = conversation.setup
+        servers = mcp.connected(conversation.config, setup.mcp_servers, conversation.workspace.root, setup.confirm_exec)
+        tools, warnings = await stack.enter_async_context(servers)
+        conversation.tools.add(tools)
+        conversation.warnings += warnings
     if conversation.config.gateway.enabled:
         from neta.neo.tools.gateway_route import GATEWAY_ROUTE
 
         conversation.tools.add([GATEWAY_ROUTE])
     if conversation.setup.surface == "chat":
-        from neta.neo.agents.tool import AGENT
-        from neta.neo.core.background import hosting
-
-        await stack.enter_async_context(hosting(conversation))
-        if conversation.setup.agents and not conversation.permissions.locked:
-            conversation.tools.add([AGENT])
+        conversation.background = await stack.enter_async_context(
+            hosting(lambda text: conversation.warnings.append(text))
+        )
 
 
 def _session(sessions: Sessions, setup: Setup) -> Session:

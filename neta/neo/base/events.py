@@ -1,15 +1,10 @@
 """What a turn tells whoever is watching, and the one thing that it asks. The loop knows no screen."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
+from neta.neo.base.actions import Action
 from neta.neo.base.messages import Call, Result, Spend
-
-if TYPE_CHECKING:
-    from neta.neo.providers.errors import ProviderError
-    from neta.neo.tools.base import Action
-
-Stop = Literal["done", "cancelled", "max_tool_rounds", "max_tokens", "refusal", "stuck", "empty", "error"]
 
 
 @dataclass
@@ -42,7 +37,7 @@ class Replied:
 @dataclass
 class ToolStarted:
     call: Call
-    action: "Action | None"  # None when the call was too faulty to prepare
+    action: Action | None  # None when the call was too faulty to prepare
 
     @property
     def title(self) -> str:
@@ -74,7 +69,7 @@ Answer = Literal["once", "always", "no", "nobody"]  # always: this tool or comma
 class Watcher(Protocol):
     async def show(self, event: Event) -> None: ...
 
-    async def approve(self, call: Call, action: "Action") -> Answer:
+    async def approve(self, call: Call, action: Action) -> Answer:
         """Asked for one action at a time. `nobody` says that no person is there."""
 
 
@@ -84,16 +79,5 @@ class Unattended:
     async def show(self, event: Event) -> None:
         return
 
-    async def approve(self, call: Call, action: "Action") -> Answer:
+    async def approve(self, call: Call, action: Action) -> Answer:
         return "nobody"
-
-
-@dataclass
-class Outcome:
-    """How a turn ended. Anything but `done` has a `problem` that names the cause and the cure."""
-
-    stop: Stop
-    text: str  # the last reply
-    spent: list[Spend]
-    problem: str = ""
-    error: "ProviderError | None" = None

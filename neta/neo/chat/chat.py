@@ -1,22 +1,20 @@
 """What a person's line does, on any screen."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import nearest
-from neta.neo.base.events import Outcome
 from neta.neo.base.schema import Json
 from neta.neo.chat.attachments import Attachment
-from neta.neo.chat.commands import table
 from neta.neo.chat.history import withheld
 from neta.neo.chat.screen import Screen
-from neta.neo.chat.slash.ralph import prompt_in_loop
 from neta.neo.config.vault import Vault
 from neta.neo.core.conversation import Conversation
+from neta.neo.core.outcome import Outcome
 from neta.neo.providers.keys import what_is_missing
 
 LINE_LIMIT = 4 << 20
@@ -32,9 +30,20 @@ LIVE_KEYS = (
 
 
 @dataclass
+class Command:
+    name: str  # without the slash
+    usage: str  # what may follow the name
+    summary: str
+    run: Callable[["Chat", str], Awaitable[None]]  # gets the rest of the line; raises Refused
+    choices: Callable[["Chat"], Iterable[str]] = lambda chat: ()  # completions of its first word
+    secret: bool = False  # its line may hold a secret: see history.withheld
+
+
+@dataclass
 class Chat:
     conversation: Conversation
     screen: Screen
+    built_in: Mapping[str, Command]
     attached: list[Attachment] = field(default_factory=list)  # they go with the next prompt
     vault: Vault = field(default_factory=Vault)
     typed_keys: dict[str, str] = field(default_factory=dict, repr=False)  # by provider; never stored
@@ -53,6 +62,14 @@ class Chat:
     @property
     def busy(self) -> bool:
         return self._working is not None
+
+    def commands(self) -> dict[str, Command]:
+        """For running, completion and /help. Skills and phases are commands too, but never replace a built-in one."""
+        library = self.conversation.library
+        prompts = {skill.name: skill.description for skill in library.skills.values()}
+        prompts |= {name: phase.description for name, phase in library.phases.items()}
+        own = {name: _prompting(name, summary) for name, summary in prompts.items() if name not in self.built_in}
+        return {**self.built_in, **own}
 
     def live_settings(self) -> Json:
         config = self.conversation.config
@@ -92,9 +109,22 @@ class Chat:
         elif images:
             raise Refused("The Ralph loop takes no images. Use /ralph off, or /attach clear.")
         else:
-            outcome = await prompt_in_loop(self, text)
+            outcome = await self._prompt_in_loop(text)
         self.attached = []  # only now: a prompt that is refused must not lose them
         return self._ended(outcome)
+
+    async def _prompt_in_loop(self, text: str) -> Outcome:
+        """In the foreground and with the session's own permissions, so the person may be asked."""
+        from neta.neo.ralph.loop import Loop
+        from neta.neo.ralph.plan import goal_plan
+
+        conversation = self.conversation
+        report = await Loop(conversation, goal_plan(text), self.screen, self.screen.say).run()
+        conversation.steer(f"[{report}\nThe last iteration's summary: {report.text[:2000]}]")
+        if report.state == "passed":
+            self.screen.say(str(report))
+            return Outcome("done", report.text, report.spent)
+        return Outcome("cancelled" if report.state == "stopped" else "error", report.text, report.spent, str(report))
 
     async def unlock_for_key(self) -> None:
         """Ask for the vault's password when the only key that would do lies in it."""
@@ -141,7 +171,7 @@ class Chat:
 
     async def _command(self, name: str, rest: str) -> None:
         self.conversation.refresh_library()
-        commands = table(self)
+        commands = self.commands()
         command = commands.get(name) or commands.get(name.lower())
         if command is None:
             guess = nearest(name, commands)
@@ -157,3 +187,10 @@ class Chat:
         self.failed |= bool(outcome.problem)
         self.screen.turn_ended(outcome)
         return outcome
+
+
+def _prompting(name: str, summary: str) -> Command:
+    async def run(chat: Chat, rest: str) -> None:
+        await chat.prompt(f"/{name} {rest}".strip())
+
+    return Command(name, "[TEXT]", summary, run)

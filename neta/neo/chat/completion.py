@@ -7,7 +7,6 @@ from pathlib import Path
 
 from neta.base.text import plain
 from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import table
 from neta.neo.chat.words import whole
 
 MOST = 200
@@ -21,10 +20,10 @@ def complete(chat: Chat, before: str) -> tuple[str, list[tuple[str, str]]]:
     opening = before[: len(before) - len(word)].split()
     offers: dict[str, str] = {}
     if not opening and re.fullmatch(r"/[\w.-]*", word):
-        offers = {f"/{name}": command.summary for name, command in table(chat).items()}
+        offers = {f"/{name}": command.summary for name, command in chat.commands().items()}
     elif word.startswith("$"):
         offers = {f"${name}": skill.description for name, skill in chat.conversation.library.skills.items()}
-    elif opening and opening[0].startswith("/") and (command := table(chat).get(opening[0][1:])):
+    elif opening and opening[0].startswith("/") and (command := chat.commands().get(opening[0][1:])):
         offers = dict.fromkeys(command.choices(chat) if len(opening) == 1 else (), "")
         if command.secret and not offers:
             return word, []

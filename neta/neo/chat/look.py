@@ -11,7 +11,7 @@ from rich.text import Text
 from rich.theme import Theme
 
 from neta.base.text import count, plain
-from neta.neo.tools.base import Action, Diff
+from neta.neo.base.actions import Action, Diff
 
 THEME = Theme(
     {

@@ -1,19 +1,28 @@
 """A chat from its first line to its last, on any screen."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
+from neta.neo.agents.tool import agent_tools
+from neta.neo.assemble.conversation import open_conversation
 from neta.neo.chat.chat import Chat
 from neta.neo.chat.idle import until_woken
+from neta.neo.core.conversation import Conversation
+from neta.neo.core.setup import Setup
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.schedules.runner import keep_schedules
 
 # None at the end of input. If it is cancelled, what was typed is offered again next time.
 NextLine = Callable[[], Awaitable[str | None]]
+
+
+def open_for_chat(setup: Setup) -> AbstractAsyncContextManager[Conversation]:
+    return open_conversation(setup, extra_tools=agent_tools)
 
 
 async def converse(chat: Chat, next_line: NextLine) -> None:

@@ -7,10 +7,10 @@ from rich.console import RenderableType
 from rich.text import Text as Styled
 
 from neta.base.text import one_line, plain
+from neta.neo.base.actions import Action
 from neta.neo.base.events import (
     Event,
     Notice,
-    Outcome,
     Replied,
     Retrying,
     Reviewed,
@@ -24,7 +24,7 @@ from neta.neo.chat import look
 from neta.neo.chat.history import withheld
 from neta.neo.chat.markdown import Blocks, Prose
 from neta.neo.core.conversation import Conversation
-from neta.neo.tools.base import Action
+from neta.neo.core.outcome import Outcome
 
 _VERDICT_STYLES = {"approved": "green", "revised": "yellow", "rejected": "red"}
 _TAIL_LINES = 60

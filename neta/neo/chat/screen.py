@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, Message
+from neta.neo.core.outcome import Outcome
 
 
 @dataclass

@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from neta.base.errors import Refused
-from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.signals import ENDING, INTERRUPTED, on_signals
+from neta.neo.chat.loop import open_for_chat
 from neta.neo.config.load import own_layer
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.setup import Setup
+from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.choose import choose_provider
 
 Show = Callable[[Conversation], Awaitable[int]]
@@ -25,7 +26,9 @@ def run(setup: Setup, full_screen: bool = False) -> int:
         try:
             choose_provider()
         except Refused:
-            if not own_layer().get("provider"):  # else only its key is missing, which the shell says and can take
+            if not own_layer(PROVIDERS).get(
+                "provider"
+            ):  # else only its key is missing, which the shell says and can take
                 raise
     if full_screen:
         from neta.neo.tui.app import show
@@ -39,6 +42,6 @@ def run(setup: Setup, full_screen: bool = False) -> int:
 async def _hold(setup: Setup, show: Show) -> int:
     """An interactive screen takes SIGINT over once the conversation is open."""
     with anyio.CancelScope() as whole, on_signals(whole.cancel, *ENDING):
-        async with open_conversation(setup) as conversation:
+        async with open_for_chat(setup) as conversation:
             return await show(conversation)
     return INTERRUPTED

@@ -7,8 +7,8 @@ import anyio
 
 from neta.base.text import plain
 from neta.neo.assemble.conversation import open_conversation
-from neta.neo.base.events import Outcome
 from neta.neo.base.signals import ENDING, INTERRUPTED, on_signals
+from neta.neo.core.outcome import Outcome
 from neta.neo.core.printer import Printer
 from neta.neo.core.setup import Setup
 from neta.neo.providers.prices import as_json, total

@@ -12,12 +12,13 @@ from neta.neo.base.schema import build
 from neta.neo.config.load import own_layer, read_layer, trust_store, workspace_file
 from neta.neo.config.model import Config
 from neta.neo.config.trust import needing_trust, recorded
+from neta.neo.providers.catalog import PROVIDERS
 
 
 def review(directory: Path, yes: bool) -> int:
-    file = workspace_file(directory)
-    layer = read_layer(file) if file else {}
-    risky = needing_trust(layer, build(Config, own_layer()))
+    file = workspace_file(directory, PROVIDERS)
+    layer = read_layer(file, PROVIDERS) if file else {}
+    risky = needing_trust(layer, build(Config, own_layer(PROVIDERS)))
     if not file or not risky:
         print("Nothing in this workspace's config needs trust.")
         return 0

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from neta.base.text import unknown
 from neta.neo.base.schema import Json, build, checked, parse
 from neta.neo.config.model import Config, McpServer, McpServers, home
 from neta.neo.config.trust import needing_trust, recorded
-from neta.neo.providers.catalog import PROVIDERS
 from neta.repo.layout import find_layout
 from neta.settings.documents import merge, read_document
 from neta.settings.trust import Trust
+
+Names = Collection[str]  # of the providers, which lie a layer above
 
 # These describe one provider: carried over to another, they would send its key to the wrong address.
 PROVIDER_BOUND = ("model", "base_url", "api_key_env", "wire")
@@ -38,16 +40,16 @@ def trust_store() -> Trust:
     return Trust(home() / "trust")
 
 
-def load(directory: Path, flags: Json | None = None, config_file: Path | None = None) -> Loaded:
+def load(directory: Path, providers: Names, flags: Json | None = None, config_file: Path | None = None) -> Loaded:
     """`flags` are config keys from the command line; their `workspace` is relative to `directory`."""
-    flags = _layer(flags or {}, "The command line")
+    flags = _layer(flags or {}, "The command line", providers)
     start = _folder(directory, flags.get("workspace", "."))
-    data = own_layer()
+    data = own_layer(providers)
     files = [user_file()] if data else []
     warnings = []
     anchor = directory
-    if file := config_file or workspace_file(start):
-        layer = read_layer(file)
+    if file := config_file or workspace_file(start, providers):
+        layer = read_layer(file, providers)
         risky = {} if config_file else needing_trust(layer, build(Config, data))
         if risky and not trust_store().allows(file, recorded(layer)):
             warnings.append(f"{file} is not trusted, so Neo left out: {', '.join(risky)}. Review it with `neo trust`.")
@@ -62,42 +64,42 @@ def load(directory: Path, flags: Json | None = None, config_file: Path | None = 
     return Loaded(config, workspace, files, warnings)
 
 
-def own_layer() -> Json:
-    return read_layer(user_file()) if os.path.lexists(user_file()) else {}
+def own_layer(providers: Names) -> Json:
+    return read_layer(user_file(), providers) if os.path.lexists(user_file()) else {}
 
 
-def read_layer(file: Path) -> Json:
+def read_layer(file: Path, providers: Names) -> Json:
     written = {key: value for key, value in read_document(file).items() if key != "$schema"}
     written |= {key: _servers(value) for key, value in written.items() if _folded(key) == "mcpservers"}
-    return _layer(written, str(file))
+    return _layer(written, str(file), providers)
 
 
-def workspace_file(directory: Path) -> Path | None:
+def workspace_file(directory: Path, providers: Names) -> Path | None:
     """The nearest one, up to the repository's root."""
     root = find_layout(directory).root
     for folder in (directory, *directory.parents):
         if os.path.lexists(folder / "neo_config.json"):
             return folder / "neo_config.json"
-        if folder != home() and _plainly_neos(folder / "config.json"):
+        if folder != home() and _plainly_neos(folder / "config.json", providers):
             return folder / "config.json"
         if folder == root:
             break
     return None
 
 
-def file_in_force(directory: Path) -> Path | None:
+def file_in_force(directory: Path, providers: Names) -> Path | None:
     """The workspace's file, if none of it is left out, so that naming it with --config-file allows nothing more."""
     try:
-        return None if load(directory).warnings else workspace_file(directory)
+        return None if load(directory, providers).warnings else workspace_file(directory, providers)
     except Refused:  # Neo says why when it starts
         return None
 
 
-def save_user_config(changes: Json) -> Path:
+def save_user_config(changes: Json, providers: Names) -> Path:
     """Set keys in the user's file, keeping the others; None removes one. Comments survive only in the `.bak` copy."""
     file = user_file().resolve()
-    data = {key: value for key, value in _over(own_layer(), changes).items() if value is not None}
-    text = json.dumps(_layer(data, "The new config"), indent=2, ensure_ascii=False) + "\n"
+    data = {key: value for key, value in _over(own_layer(providers), changes).items() if value is not None}
+    text = json.dumps(_layer(data, "The new config", providers), indent=2, ensure_ascii=False) + "\n"
     try:
         if file.exists():
             write_private(file.with_name(file.name + ".bak"), file.read_bytes())
@@ -125,12 +127,12 @@ def _folded(key: str) -> str:
     return re.sub(r"[\s_-]", "", key.lower())
 
 
-def _layer(document: Json, source: str) -> Json:
+def _layer(document: Json, source: str, providers: Names) -> Json:
     layer = dict(checked(Config, document, source))
     if layer.get("provider") is not None:
         layer["provider"] = layer["provider"].strip().lower()
-        if layer["provider"] not in PROVIDERS:
-            raise Refused(f"{source}: {unknown('provider', layer['provider'], PROVIDERS)}")
+        if layer["provider"] not in providers:
+            raise Refused(f"{source}: {unknown('provider', layer['provider'], providers)}")
     if layer.get("base_url") and not layer["base_url"].startswith(("http://", "https://")):
         raise Refused(f"{source}: base_url must start with http:// or https://.")
     if layer.get("autonomous") and "permissions" not in layer:
@@ -153,7 +155,7 @@ def _folder(base: Path, name: str) -> Path:
     return folder
 
 
-def _plainly_neos(file: Path) -> bool:
+def _plainly_neos(file: Path, providers: Names) -> bool:
     """Many programs own a config.json. Neo's has mostly Neo's keys, and one that others would not have."""
     if not file.is_file():
         return False
@@ -167,4 +169,4 @@ def _plainly_neos(file: Path) -> bool:
     routes = isinstance(gateway := known.get("gateway"), dict) and {"bindings", "default_agent"} & gateway.keys()
     if routes or any(key.startswith(_TELLTALE) for key in known):
         return len(known) * 2 > size
-    return str(known.get("provider")).strip().lower() in PROVIDERS and len(known) == size
+    return str(known.get("provider")).strip().lower() in providers and len(known) == size

@@ -3,18 +3,13 @@
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import TaskGroup
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
-from neta.neo.base.schema import Json
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 Job = Callable[[Callable[[], None]], Awaitable[object]]
 
@@ -47,30 +42,11 @@ class Background:
 
 
 @asynccontextmanager
-async def hosting(conversation: "Conversation") -> AsyncIterator[None]:
+async def hosting(say: Callable[[str], None]) -> AsyncIterator[Background]:
     """A person who leaves stops the work. A script that reaches its end waits for it."""
     async with task_group() as tasks:
-        background = conversation.background = Background(tasks, lambda text: conversation.warnings.append(text))
-        yield
+        background = Background(tasks, say)
+        yield background
         if sys.__stdin__ and sys.__stdin__.isatty() and background.names:
             print(f"Stopping {', '.join(background.names)}. The work so far is kept.", file=sys.stderr)
             tasks.cancel_scope.cancel()
-
-
-def background_of(conversation: "Conversation") -> Background:
-    if conversation.background is None:
-        raise Refused("This works only in the shell and the full screen.")
-    return conversation.background
-
-
-def require_writing(conversation: "Conversation", what: str) -> None:
-    if conversation.permissions.mode == "read-only":
-        cure = (
-            "Start Neo without --read-only." if conversation.permissions.locked else "Set permissions to ask or auto."
-        )
-        raise Refused(f"{what} changes files, and this session is read-only. {cure}")
-
-
-def unattended_config(conversation: "Conversation") -> Json:
-    """The config as it stands now, for another conversation that acts without asking."""
-    return asdict(conversation.config) | {"permissions": "auto", "workspace": str(conversation.workspace.root)}

@@ -1,64 +1,32 @@
-"""One conversation: its parts, and the few things that can be done to it. `assemble.open_conversation` makes one."""
+"""One conversation, and the few things that can be done to it. `open_conversation` in assemble/ makes one."""
 
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
-from zlib import crc32
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
-from neta.confine.processes import Processes
-from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, User
-from neta.neo.config.model import Config
-from neta.neo.core.setup import Setup
+from neta.neo.base.schema import Json
+from neta.neo.core.background import Background
+from neta.neo.core.outcome import Outcome
+from neta.neo.core.state import ConversationState
 from neta.neo.core.turn import Turn
 from neta.neo.history import compaction
-from neta.neo.history.sessions import Session, Sessions
-from neta.neo.prompt import system
-from neta.neo.prompt.library import Library, Skill, discover
-from neta.neo.providers import text_tool_calls
-from neta.neo.providers.catalog import context_tokens
-from neta.neo.providers.client import Client
-from neta.neo.providers.wire import Block, Request
-from neta.neo.tools.base import Registry
-from neta.neo.tools.permissions import Permissions
-from neta.neo.tools.workspace import Workspace
-from neta.repo.layout import Layout
+from neta.neo.history.sessions import Session
+from neta.neo.prompt.library import discover
 
-if TYPE_CHECKING:
-    from neta.neo.core.background import Background
+if TYPE_CHECKING:  # the browser's libraries load only when it is on
     from neta.neo.tools.browser.tabs import Tabs
-
-RESULT_LIMIT = 60_000
 
 
 @dataclass
-class Conversation:
-    setup: Setup
-    config: Config  # live: a change takes effect with the next request
-    config_files: list[Path]
-    layout: Layout
-    workspace: Workspace
-    client: Client
-    permissions: Permissions
-    tools: Registry
-    sessions: Sessions
-    session: Session
-    base_prompt: str = system.CORE
-    processes: Processes = field(default_factory=Processes)
-    library: Library = field(default_factory=Library)  # found afresh at the start of each turn
-    built_in_skills: list[Skill] = field(default_factory=list)
-    sections: list[Callable[[], str]] = field(default_factory=list)  # the last blocks of the system prompt
-    warnings: list[str] = field(default_factory=list)  # not yet shown
-    notes: list[str] = field(default_factory=list)  # for the next request
-    phase: str | None = None
+class Conversation(ConversationState):
     turn: Turn | None = None
-    background: "Background | None" = None  # in a chat only
+    background: Background | None = None  # in a chat only
     browser: "Tabs | None" = None  # shared by the tool and /browser
 
     async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> Outcome:
@@ -88,18 +56,10 @@ class Conversation:
         if self.turn:
             self.turn.scope.cancel()
 
-    def steer(self, note: str) -> None:
-        """Add a note to the next request, of this turn or the next. It never causes a request."""
-        self.notes.append(encodable(note))
-
     def switch(self, session: Session) -> None:
         """Go on in another session: `sessions.new()` or `sessions.resume(id)`."""
         self.session.close()
         self.session, self.phase = session, None
-
-    def take_warnings(self) -> list[str]:
-        taken, self.warnings = self.warnings, []
-        return taken
 
     def refresh_library(self) -> None:
         found = discover(self.workspace.root, self.layout.root, self.config)
@@ -108,34 +68,24 @@ class Conversation:
         self.workspace.readable = [skill.folder for skill in found.skills.values() if skill.folder]
         self.library = found
 
-    def frame(self) -> tuple[Request, int]:
-        """A request without its messages, and about how many tokens that is."""
-        tools = list(self.tools)
-        blocks = system.stable_blocks(self.base_prompt, self.tools, self.library)
-        if self.config.tool_calls == "text" and tools:
-            blocks.append(Block(text_tool_calls.instructions(tools), stable=True))
-            tools = []
-        repository = self.layout.root if self.layout.git_dir else None
-        blocks.append(system.environment(self.workspace.root, repository, self.permissions.mode == "read-only"))
-        blocks += [Block(f"# Instructions from {file}\n{text}") for file, text in self.library.instructions]
-        blocks += [Block(text) for section in self.sections if (text := section())]
-        whole = "".join(block.text for block in blocks) + json.dumps([(t.name, t.description, t.schema) for t in tools])
-        binding = f"{crc32(whole.encode(errors='replace')):08x}-{self.session.rewrites}"
-        return Request(blocks, (), tools, self.session.id, binding), compaction.text_tokens(whole)
-
-    @property
-    def context_size(self) -> int:
-        return context_tokens(self.config)
-
     @property
     def context_used(self) -> int:
         """An estimate, in tokens."""
         return self.turn.used if self.turn else self.frame()[1] + self.session.tokens
 
-    @property
-    def result_limit(self) -> int:
-        """The characters that one result may have: about a quarter of the context at most."""
-        return max(1500, min(RESULT_LIMIT, self.context_size))
+    def require_background(self) -> Background:
+        if self.background is None:
+            raise Refused("This works only in the shell and the full screen.")
+        return self.background
+
+    def require_writing(self, what: str) -> None:
+        if self.permissions.mode == "read-only":
+            cure = "Start Neo without --read-only." if self.permissions.locked else "Set permissions to ask or auto."
+            raise Refused(f"{what} changes files, and this session is read-only. {cure}")
+
+    def unattended_config(self) -> Json:
+        """The config as it stands now, for another conversation that acts without asking."""
+        return asdict(self.config) | {"permissions": "auto", "workspace": str(self.workspace.root)}
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):

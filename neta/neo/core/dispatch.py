@@ -3,32 +3,28 @@
 import json
 from collections.abc import Callable
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import clip, encodable
-from neta.neo.base.events import Reviewed, ToolFinished, ToolStarted
+from neta.neo.base.actions import Action, Output
+from neta.neo.base.events import Reviewed, ToolFinished, ToolStarted, Watcher
 from neta.neo.base.messages import Call, Result
+from neta.neo.core.state import ConversationState
 from neta.neo.providers.errors import ProviderError
-from neta.neo.tools.base import Action, Output
-
-if TYPE_CHECKING:
-    from neta.neo.core.turn import Turn
 
 SIDE_BY_SIDE = 8
 
 
 class Dispatcher:
-    def __init__(self, turn: "Turn", keep: Callable[[Result], None]) -> None:
-        self._turn, self._keep = turn, keep
-        self._conversation, self._watcher = turn.conversation, turn.watcher
+    def __init__(self, state: ConversationState, watcher: Watcher, keep: Callable[[Result], None]) -> None:
+        self._state, self._watcher, self._keep = state, watcher, keep
         self._asking = anyio.Lock()
 
     async def run(self, calls: list[Call]) -> None:
-        tools = self._conversation.tools
+        tools = self._state.tools
         room = anyio.Semaphore(SIDE_BY_SIDE)
 
         async def beside_others(call: Call) -> None:
@@ -50,7 +46,7 @@ class Dispatcher:
         try:
             try:
                 action = self._prepare(call)
-                if self._conversation.config.team_mode:
+                if self._state.config.team_mode:
                     actual, preface = await self._review(call)
                     action = None  # the rejected or replaced one is not what happens next
                     action = self._prepare(actual)
@@ -67,7 +63,7 @@ class Dispatcher:
             output = Output(f"{actual.name} failed inside Neo, which is a bug: {error!r}", failed=True)
         if isinstance(output, str):
             output = Output(output)
-        text = preface + clip(encodable(output.text), self._conversation.result_limit) or "[No output.]"
+        text = preface + clip(encodable(output.text), self._state.result_limit) or "[No output.]"
         result = Result(call.id, call.name, text, output.failed, output.images)
         self._keep(result)
         await self._watcher.show(ToolFinished(actual, result))
@@ -75,15 +71,15 @@ class Dispatcher:
     def _prepare(self, call: Call) -> Action:
         if call.fault:
             raise Refused(call.fault)
-        return self._conversation.tools.get(call.name).prepare(call.arguments, self._conversation)
+        return self._state.tools.get(call.name).prepare(call.arguments, self._state.tool_context(self._watcher))
 
     async def _review(self, call: Call) -> tuple[Call, str]:
         """The call to run, and what the model is told of the verdict."""
         from neta.neo.core import reviewer
 
-        session = self._conversation.session
+        session = self._state.session
         try:
-            reply = await self._turn.consult(reviewer.request(session.messages, call, session.id))
+            reply = await self._state.consult(reviewer.request(session.messages, call, session.id))
             verdict = reviewer.read_verdict(reply.message.text if reply.finish == "stop" else "", call)
         except ProviderError as error:
             verdict = reviewer.Verdict("rejected", f"the reviewer could not be asked ({error})")
@@ -96,7 +92,7 @@ class Dispatcher:
         return call, f"[The reviewer approved{': ' + verdict.reason if verdict.reason else ''}]\n"
 
     async def _permit(self, call: Call, action: Action) -> None:
-        permissions = self._conversation.permissions
+        permissions = self._state.permissions
         why = f" ({action.why.rstrip('.')})" if action.why else ""
         if permissions.decide(call.name, action) == "ask":
             async with self._asking:

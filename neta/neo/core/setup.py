@@ -7,6 +7,7 @@ from typing import Literal
 from neta.neo.base.schema import Json
 from neta.neo.config.load import Loaded, load
 from neta.neo.config.model import McpServer
+from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.keys import Keys
 
 # chat: a person at the shell or the full screen. run: one task, unattended. acp: behind an editor, or neta.
@@ -32,7 +33,7 @@ class Setup:
     keys: Keys | None = None  # with the vault's, if it was opened at the start
 
     def load(self) -> Loaded:
-        loaded = load(self.directory, self.overrides, self.config_file)
+        loaded = load(self.directory, PROVIDERS, self.overrides, self.config_file)
         if (self.read_only or loaded.config.permissions == "read-only") and not self.overrides.get("ralph"):
             loaded.config.ralph = False  # a file's standing wish for the loop would have every prompt refused
         return loaded

@@ -3,34 +3,31 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import anyio
 
 from neta.base.text import count, one_line
-from neta.neo.base.events import Event, Notice, Outcome, Replied, Retrying, Stop, Text, Watcher
+from neta.neo.base.events import Event, Notice, Replied, Retrying, Text, Watcher
 from neta.neo.base.messages import Assistant, Call, Result, User, interrupted
 from neta.neo.core.dispatch import Dispatcher
+from neta.neo.core.outcome import Outcome, Stop
+from neta.neo.core.state import ConversationState
 from neta.neo.history import compaction
+from neta.neo.providers.client import Reply
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.text_tool_calls import written_calls
-from neta.neo.providers.wire import Request
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
-    from neta.neo.providers.client import Reply
 
 REPEATS = 5  # of one failing call, with no change made in between
 RECOVERIES = 4  # for one request
 
 
 class Turn:
-    def __init__(self, conversation: "Conversation", watcher: Watcher) -> None:
-        self.conversation, self.watcher = conversation, watcher
+    def __init__(self, state: ConversationState, watcher: Watcher) -> None:
+        self._state, self._watcher = state, watcher
         self.scope = anyio.CancelScope()
-        self._session = conversation.session
+        self._session = state.session
         self._first_spend = len(self._session.spent)
-        self._frame, self._frame_tokens = conversation.frame()
+        self._frame, self._frame_tokens = state.frame()
         self._correction = 0  # by how much the provider's count exceeded our estimate
         self._failures: Counter[str] = Counter()
         self._streamed: list[str] = []
@@ -44,10 +41,10 @@ class Turn:
         """With no prompt, only compact."""
         try:
             with self.scope:
-                for warning in self.conversation.take_warnings():
-                    await self.watcher.show(Notice(warning))
+                for warning in self._state.take_warnings():
+                    await self._watcher.show(Notice(warning))
                 if prompt is None:
-                    await self._compact(min(self.used, self.conversation.context_size))
+                    await self._compact(min(self.used, self._state.context_size))
                     return self._outcome("done")
                 self._add_notes()
                 self._session.add(prompt)
@@ -58,12 +55,6 @@ class Turn:
             self._session.add(Assistant(f"{said}\n[The user stopped this reply here.]"))
         return self._outcome("cancelled", "The turn was cancelled.")
 
-    async def consult(self, request: Request) -> "Reply":
-        """A request on the side, which is paid for but is no part of the conversation."""
-        reply = await self.conversation.client.ask(request)
-        self._session.spend(reply.spend)
-        return reply
-
     async def _rounds(self) -> Outcome:
         rounds = 0
         while True:
@@ -73,7 +64,7 @@ class Turn:
             if not calls or reply.finish == "refusal":
                 self._settle(reply.message.calls, {}, native=True)
                 return self._ending(reply, rounds)
-            limit = self.conversation.config.max_tool_rounds
+            limit = self._state.config.max_tool_rounds
             if rounds >= limit:
                 unrun = {
                     call.id: Result(call.id, call.name, "Not run: the turn was out of rounds.", True) for call in calls
@@ -88,16 +79,16 @@ class Turn:
                 problem = f"Stopped: {stuck.name} failed {REPEATS} times in the same way. {one_line(stuck.text, 300)}"
                 return self._outcome("max_tokens" if reply.finish == "length" else "stuck", problem)
 
-    async def _reply(self) -> "Reply":
+    async def _reply(self) -> Reply:
         """Get the next reply and record it, making room first, and mending what a provider says it cannot take."""
-        if self.used > self.conversation.context_size * compaction.FULL:
-            await self._compact(self.conversation.context_size)
+        if self.used > self._state.context_size * compaction.FULL:
+            await self._compact(self._state.context_size)
         recoveries = 0
         while True:
             self._add_notes()
             try:
                 request = replace(self._frame, messages=self._session.messages)
-                reply = await self.conversation.client.ask(request, self._relay)
+                reply = await self._state.client.ask(request, self._relay)
                 break
             except ProviderError as error:
                 recoveries += 1
@@ -109,7 +100,7 @@ class Turn:
         self._session.spend(reply.spend)
         self._correction = max(0, reply.spend.usage.tokens - self._frame_tokens - self._session.tokens)
         with anyio.CancelScope(shield=True):  # its calls are on record now, and must get as far as being answered
-            await self.watcher.show(Replied(reply.spend))
+            await self._watcher.show(Replied(reply.spend))
         return reply
 
     async def _relay(self, event: Event) -> None:
@@ -117,22 +108,22 @@ class Turn:
             self._streamed.append(event.text)
         elif isinstance(event, Retrying):
             self._streamed.clear()
-        await self.watcher.show(event)
+        await self._watcher.show(event)
 
     async def _recover(self, error: ProviderError) -> bool:
         messages = self._session.messages
         if error.kind == "overflow":
-            return await self._compact(int(min(self.used, self.conversation.context_size) * compaction.FULL))
+            return await self._compact(int(min(self.used, self._state.context_size) * compaction.FULL))
         if error.kind == "no_tools" and self._frame.tools:
-            self.conversation.config.tool_calls = "text"
+            self._state.config.tool_calls = "text"
             notice = "This model takes no native tools, so it is asked to write its calls as text."
         elif error.kind == "no_images" and any(not isinstance(one, Assistant) and one.images for one in messages):
             self._session.rewrite([one if isinstance(one, Assistant) else _without_images(one) for one in messages])
             notice = f"The images were left out, because they were refused. {error}"
         else:
             return False
-        self._frame, self._frame_tokens = self.conversation.frame()
-        await self.watcher.show(Notice(notice))
+        self._frame, self._frame_tokens = self._state.frame()
+        await self._watcher.show(Notice(notice))
         return True
 
     async def _compact(self, context: int) -> bool:
@@ -142,25 +133,25 @@ class Turn:
         if sum(map(compaction.tokens, plan.history(""))) >= before * 0.9:
             return False
         try:
-            summary = (await self.consult(plan.request(self._session.id))).message.text.strip()
+            summary = (await self._state.consult(plan.request(self._session.id))).message.text.strip()
         except ProviderError as error:
             if error.kind not in ("overflow", "invalid_request"):
                 raise
             summary = ""
         self._session.rewrite(plan.history(summary or plan.digest()))
-        self._frame, self._frame_tokens = self.conversation.frame()
+        self._frame, self._frame_tokens = self._state.frame()
         self._correction = 0
         how = "" if summary else " The model gave no summary, so an excerpt stands in."
-        await self.watcher.show(Notice(f"Compacted from about {before:,} to {self._session.tokens:,} tokens.{how}"))
+        await self._watcher.show(Notice(f"Compacted from about {before:,} to {self._session.tokens:,} tokens.{how}"))
         return True
 
-    def _written(self, reply: "Reply") -> list[Call]:
+    def _written(self, reply: Reply) -> list[Call]:
         if reply.finish != "stop":
             return []
         # A stop sequence ends a reply as if it were whole.
-        complete = not self.conversation.config.stop_sequences
+        complete = not self._state.config.stop_sequences
         seen = [one.text for one in self._session.messages[-12:] if isinstance(one, Result) or _holds_results(one)]
-        return written_calls(reply.message.text, self.conversation.tools.names, seen, complete)
+        return written_calls(reply.message.text, self._state.tools.names, seen, complete)
 
     async def _act(self, calls: list[Call], native: bool) -> Result | None:
         """Run the calls and record every answer. Returns the failure that the model is stuck on, if it is."""
@@ -178,7 +169,7 @@ class Turn:
                     self._session.add(results[call.id])
 
         try:
-            await Dispatcher(self, keep).run(calls)
+            await Dispatcher(self._state, self._watcher, keep).run(calls)
         finally:
             self._settle([call for call in calls if call.id not in recorded], results, native)
         return self._count_failures(calls, results)
@@ -193,7 +184,7 @@ class Turn:
             self._session.add(User(text, [image for one in answers for image in one.images], "results"))
 
     def _count_failures(self, calls: list[Call], results: dict[str, Result]) -> Result | None:
-        tools, failed = self.conversation.tools, {}
+        tools, failed = self._state.tools, {}
         for call in calls:
             if results[call.id].failed:
                 failed[json.dumps([call.name, call.arguments], sort_keys=True)] = results[call.id]
@@ -204,16 +195,14 @@ class Turn:
             if self._failures[key] >= REPEATS:
                 return result
             if self._failures[key] == REPEATS - 2:
-                self.conversation.steer(
-                    f"[That {result.name} call keeps failing. Try another way, or say why you cannot.]"
-                )
+                self._state.steer(f"[That {result.name} call keeps failing. Try another way, or say why you cannot.]")
         return None
 
     def _add_notes(self) -> None:
-        while self.conversation.notes:
-            self._session.add(User(self.conversation.notes.pop(0), kind="note"))
+        while self._state.notes:
+            self._session.add(User(self._state.notes.pop(0), kind="note"))
 
-    def _ending(self, reply: "Reply", rounds: int) -> Outcome:
+    def _ending(self, reply: Reply, rounds: int) -> Outcome:
         if reply.finish == "length":
             return self._outcome("max_tokens", "The reply was cut off at the output limit. Raise max_output_tokens.")
         if reply.finish == "refusal":

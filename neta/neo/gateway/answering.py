@@ -6,8 +6,9 @@ from pathlib import Path
 
 from neta.confine.marked import Marked
 from neta.neo.assemble.conversation import open_conversation
-from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Assistant, User
+from neta.neo.core.outcome import Outcome
 from neta.neo.core.setup import Setup
 from neta.neo.gateway.records import Message, gateway_folder
 from neta.neo.history.sessions import FORMAT, Session, Sessions, read_transcript

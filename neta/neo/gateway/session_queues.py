@@ -10,8 +10,8 @@ from anyio.abc import TaskGroup
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
-from neta.neo.base.events import Outcome
 from neta.neo.config.model import Config
+from neta.neo.core.outcome import Outcome
 from neta.neo.core.setup import Setup
 from neta.neo.gateway.answering import answer, note
 from neta.neo.gateway.followers import Followers, Relay

@@ -15,7 +15,7 @@ from neta.neo.providers.keys import Keys, codex_login_file, what_is_missing
 def provider_problem(directory: Path) -> str | None:
     """None when Neo could make a request from `directory`; else what is missing, and the cure."""
     try:
-        return what_is_missing(load(directory).config, Keys())
+        return what_is_missing(load(directory, PROVIDERS).config, Keys())
     except Refused as error:
         return str(error)
 
@@ -51,7 +51,7 @@ def choose_provider() -> bool:
         config.model = _choose_model(config)
         if not config.model:
             return False
-    file = save_user_config({"provider": name, **{key: getattr(config, key) for key in PROVIDER_BOUND}})
+    file = save_user_config({"provider": name, **{key: getattr(config, key) for key in PROVIDER_BOUND}}, PROVIDERS)
     print(f"Saved in {file}.")
     if missing:
         raise Refused(f"{missing} Then start again.")

@@ -4,7 +4,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from importlib import import_module
 from urllib.parse import quote
 
 import anyio
@@ -13,7 +12,8 @@ from neta.base.text import encodable
 from neta.neo.base.events import Event, Retrying
 from neta.neo.base.messages import Assistant, Call, Spend, new_call_id
 from neta.neo.base.schema import Json
-from neta.neo.config.model import Config
+from neta.neo.config.model import Config, WireName
+from neta.neo.providers import anthropic, chat, gemini, ollama, responses
 from neta.neo.providers.catalog import PROVIDERS, Provider, address_of, wire_for
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.errors import ProviderError, broken_stream
@@ -24,6 +24,13 @@ from neta.neo.providers.wire import Delta, Draft, Finish, Request, Target, Wire
 
 Show = Callable[[Event], Awaitable[None]]
 
+WIRES: dict[WireName, Wire] = {
+    "chat": chat.WIRE,
+    "responses": responses.WIRE,
+    "anthropic": anthropic.WIRE,
+    "gemini": gemini.WIRE,
+    "ollama": ollama.WIRE,
+}
 BACKOFF_SECONDS = (0.5, 1, 2, 4)  # one for each retry
 LONGEST_WAIT = 60
 TRAILER_SECONDS = 5
@@ -52,7 +59,7 @@ class Client:
         provider = self._provider()
         if provider.codex_login:  # its service documents no list
             return list(dict.fromkeys(filter(None, (self.config.model, provider.default_model))))
-        wire = _wire(self.config.wire or provider.wire)
+        wire = WIRES[self.config.wire or provider.wire]
         try:
             document = await self._http.fetch(
                 self._root(wire) + wire.models_path, await self._headers(provider, wire), seconds=seconds
@@ -88,7 +95,7 @@ class Client:
 
     async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> Reply:
         provider = target.provider
-        wire = _wire(self.config.wire or wire_for(provider, target.model))
+        wire = WIRES[self.config.wire or wire_for(provider, target.model)]
         url = self._root(wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
         headers = await self._headers(provider, wire, refused)
         if provider.session_header:
@@ -148,11 +155,6 @@ class Client:
         elif error.kind in ("rate_limit", "server_error"):
             message += " Try again later, or choose another model."
         return ProviderError(error.kind, message, wait=error.wait)
-
-
-def _wire(name: str) -> Wire:
-    wire: Wire = import_module(f"neta.neo.providers.{name}").WIRE
-    return wire
 
 
 async def _next(events: AsyncIterator[Json], draft: Draft) -> Json | None:

@@ -9,8 +9,9 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import clip, encodable, one_line
-from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.events import Watcher
 from neta.neo.core.conversation import Conversation
+from neta.neo.core.outcome import Outcome
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks

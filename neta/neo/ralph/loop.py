@@ -12,11 +12,11 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
 from neta.confine.marked import Marked, name_for
-from neta.neo.base.events import Outcome, Watcher
+from neta.neo.base.events import Watcher
 from neta.neo.base.lease import Lease
 from neta.neo.base.messages import Spend
-from neta.neo.core.background import require_writing
 from neta.neo.core.conversation import Conversation
+from neta.neo.core.outcome import Outcome
 from neta.neo.history.sessions import control_folders
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.ralph import rules
@@ -57,7 +57,7 @@ class Loop:
     """It starts in the conversation's session, and leaves the conversation in that one."""
 
     def __init__(self, conversation: Conversation, plan: Plan, watcher: Watcher, say: Callable[[str], None]) -> None:
-        require_writing(conversation, "The Ralph loop")
+        conversation.require_writing("The Ralph loop")
         if missing := what_is_missing(conversation.config, conversation.client.keys):
             raise Refused(missing)
         self._conversation, self._plan, self._say = conversation, plan, say

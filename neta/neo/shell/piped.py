@@ -11,19 +11,20 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import plain
-from neta.neo.base.events import Outcome
 from neta.neo.base.messages import Image, Message
 from neta.neo.chat.chat import LINE_LIMIT, Chat
 from neta.neo.chat.loop import converse
 from neta.neo.chat.screen import Menu, list_menu
+from neta.neo.chat.slash import BUILT_IN
 from neta.neo.core.conversation import Conversation
+from neta.neo.core.outcome import Outcome
 from neta.neo.core.printer import Printer
 from neta.neo.tools.textfile import sniff
 
 
 async def show(conversation: Conversation) -> int:
     screen = Piped()
-    chat = Chat(conversation, screen)
+    chat = Chat(conversation, screen, BUILT_IN)
     await converse(chat, screen.line)
     return int(chat.failed)
 

@@ -15,6 +15,7 @@ from rich.text import Text
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import count, one_line, plain
+from neta.neo.base.actions import Action
 from neta.neo.base.events import Answer
 from neta.neo.base.messages import Call, Message
 from neta.neo.chat import look, status
@@ -23,9 +24,9 @@ from neta.neo.chat.completion import complete
 from neta.neo.chat.loop import converse, farewell
 from neta.neo.chat.presenter import TITLE_LIMIT, Presenter
 from neta.neo.chat.screen import Menu, list_menu
+from neta.neo.chat.slash import BUILT_IN
 from neta.neo.core.conversation import Conversation
 from neta.neo.shell.keyboard import Keyboard
-from neta.neo.tools.base import Action
 
 REPLAYED = 12
 FRAME_SECONDS = 0.08
@@ -44,7 +45,7 @@ class Terminal(Presenter):
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self.chat = Chat(conversation, self)
+        self.chat = Chat(conversation, self, BUILT_IN)
         self._console = Console(theme=look.THEME, force_terminal=True, highlight=False)
         self._keyboard = Keyboard(lambda before: complete(self.chat, before))
         self._spinner, self._since = Spinner("dots", style="magenta"), time.monotonic()

@@ -1,56 +1,17 @@
 """A tool turns a call into an Action, which says what would happen before anything does."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.base import schema
-from neta.neo.base.messages import Image
+from neta.neo.base.actions import Action
 from neta.neo.base.schema import Json
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.tools.context import ToolContext
 
 Arguments = TypeVar("Arguments")
-
-# none: runs in every mode. change: follows the mode. confirm: a person must allow it, in every mode.
-Effect = Literal["none", "change", "confirm"]
-Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]  # as ACP names them
-
-
-@dataclass
-class Output:
-    text: str
-    failed: bool = False
-    images: list[Image] = field(default_factory=list)
-
-
-@dataclass
-class Diff:
-    path: Path
-    old: str | None  # None for a new file
-    new: str
-
-    def unified(self) -> str:
-        import difflib
-
-        old, new = (self.old or "").splitlines(), self.new.splitlines()
-        return "\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm=""))
-
-
-@dataclass
-class Action:
-    title: str  # whole, and so possibly long: it is what a person approves
-    run: Callable[[], Awaitable[Output | str]]  # raises Refused to fail with a message for the model
-    effect: Effect = "change"
-    kind: Kind = "other"
-    path: Path | None = None
-    diff: Diff | None = None
-    why: str = ""  # what makes it a change, if that is not plain
-    grant: str = ""  # what "always" allows besides the tool's name: this very command, say
 
 
 @dataclass
@@ -58,7 +19,7 @@ class Tool:
     name: str
     description: str
     schema: Json
-    prepare: Callable[[Json, "Conversation"], Action]  # changes nothing; raises Refused
+    prepare: Callable[[Json, ToolContext], Action]  # changes nothing; raises Refused
     parallel: bool = False  # it only reads, so its calls may run side by side
     guidance: str = ""  # its capability section: in the system prompt only while it is registered
 
@@ -67,16 +28,16 @@ def tool(
     name: str,
     description: str,
     arguments: type[Arguments],
-    prepare: Callable[[Arguments, "Conversation"], Action],
+    prepare: Callable[[Arguments, ToolContext], Action],
     *,
     parallel: bool = False,
     guidance: str = "",
 ) -> Tool:
     """A tool whose arguments are a dataclass, which gives both the schema and the check."""
 
-    def checked(given: Json, conversation: "Conversation") -> Action:
+    def checked(given: Json, context: ToolContext) -> Action:
         stated = {key: value for key, value in given.items() if value is not None}
-        return prepare(schema.parse(arguments, stated, name), conversation)
+        return prepare(schema.parse(arguments, stated, name), context)
 
     return Tool(name, description, schema.schema(arguments), checked, parallel, guidance)
 

@@ -4,16 +4,14 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable, one_line
+from neta.neo.base.actions import Action, Diff, Effect
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, Diff, Effect, tool
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.textfile import Encoding, line_end, read_whole, replace, sniff
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 _LINE_END = r"\r\n|\r|\n"
 
@@ -59,9 +57,9 @@ def _hint(text: str, old: str) -> str:
     return "Read the file and copy the text exactly."
 
 
-def _prepare_edit(arguments: Edit, conversation: "Conversation") -> Action:
-    path = conversation.workspace.resolve(arguments.path, writing=True)
-    shown = conversation.workspace.shown(path)
+def _prepare_edit(arguments: Edit, context: ToolContext) -> Action:
+    path = context.workspace.resolve(arguments.path, writing=True)
+    shown = context.workspace.shown(path)
     before = read_whole(path, shown)
     encoding = sniff(before)
     if encoding is None:
@@ -69,14 +67,14 @@ def _prepare_edit(arguments: Edit, conversation: "Conversation") -> Action:
     old = encoding.decode(before)
     new, places = edited(old, arguments.old, encodable(arguments.new), arguments.all)
     done = f"Edited {shown} in {count(places, 'place')}."
-    return _change("edit_file", conversation, path, before, encoding, old, new, done)
+    return _change("edit_file", context, path, before, encoding, old, new, done)
 
 
-def _prepare_write(arguments: Write, conversation: "Conversation") -> Action:
+def _prepare_write(arguments: Write, context: ToolContext) -> Action:
     if arguments.path.endswith("/"):
         raise Refused(f"{arguments.path} names a folder. Name a file in it; missing folders are made.")
-    path = conversation.workspace.resolve(arguments.path, writing=True)
-    shown = conversation.workspace.shown(path)
+    path = context.workspace.resolve(arguments.path, writing=True)
+    shown = context.workspace.shown(path)
     before = read_whole(path, shown) if os.path.lexists(path) else None
     encoding = sniff(before) if before is not None else None
     old = None if before is None else encoding.decode(before) if encoding else ""
@@ -86,12 +84,12 @@ def _prepare_write(arguments: Write, conversation: "Conversation") -> Action:
     if (usual := line_end(old or "")) and "\r" not in new:
         new = new.replace("\n", usual)
     done = f"{'Created' if before is None else 'Replaced'} {shown}: {count(len(new.splitlines()), 'line')}."
-    return _change("write_file", conversation, path, before, encoding or Encoding(), old, new, done)
+    return _change("write_file", context, path, before, encoding or Encoding(), old, new, done)
 
 
 def _change(
     name: str,
-    conversation: "Conversation",
+    context: ToolContext,
     path: Path,
     before: bytes | None,
     encoding: Encoding,
@@ -105,7 +103,7 @@ def _change(
         replace(path, before, after)
         return done
 
-    workspace = conversation.workspace
+    workspace = context.workspace
     diff = Diff(path, old and encodable(old), encodable(new))
     effect: Effect = "none" if workspace.is_scratch(path) else "change"
     return Action(f"{name} {workspace.shown(path)}", run, effect, "edit", path, diff)

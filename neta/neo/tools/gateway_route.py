@@ -2,18 +2,16 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
+from neta.neo.base.actions import Action
 from neta.neo.config.routing import Envelope, route
-from neta.neo.tools.base import Action, tool
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 
 
-def _prepare(envelope: Envelope, conversation: "Conversation") -> Action:
+def _prepare(envelope: Envelope, context: ToolContext) -> Action:
     async def run() -> str:
-        return json.dumps(asdict(route(conversation.config.gateway, envelope)))
+        return json.dumps(asdict(route(context.config.gateway, envelope)))
 
     return Action(f"gateway_route {envelope}", run, "none", "read")
 

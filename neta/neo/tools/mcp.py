@@ -7,7 +7,6 @@ import subprocess
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zlib import crc32
 
 import anyio
@@ -21,14 +20,13 @@ from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine.pipes import Pipe
 from neta.confine.processes import end_tree, wait
+from neta.neo.base.actions import Action, Effect, Output
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import Json
-from neta.neo.config.model import McpServer
+from neta.neo.config.model import Config, McpServer
 from neta.neo.providers.keys import environment_without_keys
-from neta.neo.tools.base import Action, Effect, Output, Tool
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.tools.base import Tool
+from neta.neo.tools.context import ToolContext
 
 HOST = "neta"  # the orchestrator's own server: it polices its tools itself, and its waits may take hours
 START_SECONDS = 60
@@ -38,39 +36,46 @@ _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"n
 
 
 @asynccontextmanager
-async def connected(servers: list[McpServer], conversation: "Conversation") -> AsyncIterator[None]:
-    """Start the servers side by side and register their tools. One that fails is a warning, unless it is the host."""
+async def connected(
+    config: Config, given: list[McpServer], directory: Path, confirm_exec: bool
+) -> AsyncIterator[tuple[list[Tool], list[str]]]:
+    """Start the config's servers and the `given` ones side by side, and yield their tools and the warnings.
+
+    One that fails is a warning, unless it is the host.
+    """
+    servers = {server.name: server for server in (*config.mcp_servers.servers, *given)}
     found: dict[str, list[Tool]] = {}
-    env = environment_without_keys(conversation.config)
+    warnings: list[str] = []
+    env = environment_without_keys(config)
 
     async def start(server: McpServer) -> None:
         # A config may name neta too. It then gets the keys for its workers, but no rights of its own.
-        hosted = server.name == HOST and server in conversation.setup.mcp_servers
-        link = _Link(server, os.environ if server.name == HOST else env, hosted)
+        hosted = server.name == HOST and server in given
+        link = _Link(server, os.environ if server.name == HOST else env, hosted, confirm_exec)
         try:
-            await running.start(link.run, conversation.workspace.root)
+            await running.start(link.run, directory)
             found[server.name] = await link.tools()
         except Refused as error:
             link.close()
             if hosted:
                 raise
-            conversation.warnings.append(f"{error} Its tools are left out.")
+            warnings.append(f"{error} Its tools are left out.")
 
     async with task_group() as running:
         try:
             async with task_group() as starting:
-                for server in servers:
+                for server in servers.values():
                     starting.start_soon(start, server)
-            for server in servers:  # in the config's order, so that the prompt is the same every time
-                conversation.tools.add(found.get(server.name, ()))
-            yield
+            # In the config's order, so that the prompt is the same every time.
+            yield [tool for name in servers for tool in found.get(name, ())], warnings
         finally:
             running.cancel_scope.cancel()
 
 
 class _Link:
-    def __init__(self, server: McpServer, env: Mapping[str, str], hosted: bool) -> None:
-        self._server, self._env, self._hosted = server, {**env, **server.env}, hosted
+    def __init__(self, server: McpServer, env: Mapping[str, str], hosted: bool, confirm_exec: bool) -> None:
+        self._server, self._env = server, {**env, **server.env}
+        self._hosted, self._confirm_exec = hosted, confirm_exec
         self._scope = anyio.CancelScope()
         self._complaint = b""
         self._peer: Peer
@@ -132,9 +137,9 @@ class _Link:
         name = entry["name"] if hosted else _offered_name(self._server.name, entry["name"])
         reads = not hosted and as_object(entry.get("annotations")).get("readOnlyHint") is True
 
-        def prepare(arguments: Json, conversation: "Conversation") -> Action:
+        def prepare(arguments: Json, context: ToolContext) -> Action:
             effect: Effect = "none" if hosted or reads else "change"
-            if hosted and name == "neta_exec" and conversation.setup.confirm_exec:
+            if hosted and name == "neta_exec" and self._confirm_exec:
                 effect = "confirm"
             shown = json.dumps(arguments, ensure_ascii=False)
             grant = shown if effect == "confirm" else ""

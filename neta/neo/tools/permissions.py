@@ -4,8 +4,8 @@ from typing import Literal
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
+from neta.neo.base.actions import Action
 from neta.neo.config.model import MODES, Mode
-from neta.neo.tools.base import Action
 
 
 class Permissions:

@@ -3,25 +3,15 @@
 import os
 import shlex
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
-from neta.neo.prompt.library import Skill
+from neta.neo.base.actions import Action, Output
 from neta.neo.providers.keys import environment_without_keys
-from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.shell import report
 
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
-
 SECONDS = 180
-
-SKILL = Skill(
-    "playwright-cli",
-    "Drive a web page with Playwright",
-    "With playwright_cli: `open URL`, `snapshot`, act on its refs (`click e15`, `fill e5 TEXT`), check with "
-    "`snapshot` or `screenshot`, then `close`. `--help` lists the rest.",
-)
 
 
 @dataclass
@@ -29,7 +19,7 @@ class Arguments:
     args: list[str] | str
 
 
-def _prepare(arguments: Arguments, conversation: "Conversation") -> Action:
+def _prepare(arguments: Arguments, context: ToolContext) -> Action:
     try:
         words = shlex.split(arguments.args) if isinstance(arguments.args, str) else arguments.args
     except ValueError as error:
@@ -39,8 +29,8 @@ def _prepare(arguments: Arguments, conversation: "Conversation") -> Action:
     argv = ["npx", "--yes", os.environ.get("NEO_PLAYWRIGHT_CLI_PACKAGE") or "@playwright/cli", *words]
 
     async def run() -> Output:
-        env = environment_without_keys(conversation.config)
-        finished = await conversation.processes.run(argv, conversation.workspace.root, env, SECONDS)
+        env = environment_without_keys(context.config)
+        finished = await context.processes.run(argv, context.workspace.root, env, SECONDS)
         if finished.code is None:
             raise Refused(f"{finished.output}\n[Stopped after {SECONDS} s.]".strip())
         return report(finished, SECONDS)

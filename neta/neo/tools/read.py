@@ -4,18 +4,16 @@ import base64
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 
 from neta.base.errors import Refused
+from neta.neo.base.actions import Action, Output
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.textfile import SNIFF_BYTES, require_file, sniff
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 IMAGE_LIMIT = 3_750_000  # 5 MB once encoded, the least that any provider takes
 LINE_LIMIT = 4000
@@ -35,12 +33,12 @@ def image_type(head: bytes) -> str | None:
     return next((f"image/{name}" for signature, name in _SIGNATURES if head.startswith(signature)), None)
 
 
-def _prepare(arguments: Read, conversation: "Conversation") -> Action:
-    path = conversation.workspace.resolve(arguments.path)
-    shown = conversation.workspace.shown(path)
+def _prepare(arguments: Read, context: ToolContext) -> Action:
+    path = context.workspace.resolve(arguments.path)
+    shown = context.workspace.shown(path)
 
     async def run() -> Output:
-        room = conversation.result_limit - 200
+        room = context.result_limit - 200
         return await anyio.to_thread.run_sync(_read, path, shown, arguments, room, abandon_on_cancel=True)
 
     return Action(f"read_file {shown}", run, "none", "read", path)

@@ -9,19 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable
+from neta.neo.base.actions import Action
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, tool
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.textfile import EDIT_LIMIT, sniff
 from neta.neo.tools.workspace import Workspace
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 LISTED = 300
 SECONDS = 30
@@ -141,17 +139,17 @@ def _matches(text: str, needle: str, case_sensitive: bool) -> Iterator[tuple[int
             yield number, line[start : start + SNIPPET].strip()
 
 
-def _prepare_listing(arguments: Listing, conversation: "Conversation") -> Action:
+def _prepare_listing(arguments: Listing, context: ToolContext) -> Action:
     async def run() -> str:
-        given = (conversation.workspace, arguments.path, arguments.pattern)
+        given = (context.workspace, arguments.path, arguments.pattern)
         return await anyio.to_thread.run_sync(listing, *given, abandon_on_cancel=True)
 
     return Action(f"list_files {arguments.path} {arguments.pattern}".strip(), run, "none", "search")
 
 
-def _prepare_search(arguments: Search, conversation: "Conversation") -> Action:
+def _prepare_search(arguments: Search, context: ToolContext) -> Action:
     async def run() -> str:
-        given = (conversation.workspace, arguments.query, arguments.path, arguments.max_results)
+        given = (context.workspace, arguments.query, arguments.path, arguments.max_results)
         return await anyio.to_thread.run_sync(search, *given, abandon_on_cancel=True)
 
     return Action(f"search_files {arguments.query!r} in {arguments.path}", run, "none", "search")

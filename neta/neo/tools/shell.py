@@ -3,17 +3,15 @@
 import shutil
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import plain
 from neta.confine.processes import OUTPUT_LIMIT, Finished
+from neta.neo.base.actions import Action, Output
 from neta.neo.base.schema import about
 from neta.neo.providers.keys import environment_without_keys
-from neta.neo.tools.base import Action, Output, tool
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 
 LONGEST_SECONDS = 3600
 COMMAND_LIMIT = 100_000
@@ -47,23 +45,23 @@ def report(finished: Finished, seconds: float) -> Output:
     return Output(f"{text}\n{ending}".lstrip("\n"), failed=True)
 
 
-def _prepare(arguments: Shell, conversation: "Conversation") -> Action:
-    command, workspace = arguments.command, conversation.workspace
+def _prepare(arguments: Shell, context: ToolContext) -> Action:
+    command, workspace = arguments.command, context.workspace
     if not command.strip() or len(command) > COMMAND_LIMIT:
         raise Refused(f"A command must have 1 to {COMMAND_LIMIT:,} characters. Put a longer script in a file.")
     seconds = min(arguments.timeout_seconds, LONGEST_SECONDS)
     argv, objection = shell_argv(command), "it may write"
-    if conversation.permissions.mode != "auto":
+    if context.permissions.mode != "auto":
         from neta.confine import guard, sandbox
 
         objection = guard.objection(command, workspace.root, workspace.scratch) or ""
         if not objection:  # it runs unasked, so the kernel holds it to the guard's verdict
-            argv = sandbox.detect().wrap(argv, conversation.layout.protected, workspace.scratch)
+            argv = sandbox.detect().wrap(argv, context.layout.protected, workspace.scratch)
 
     async def run() -> Output:
-        env = environment_without_keys(conversation.config) | _UNATTENDED | {"PWD": str(workspace.root)}
-        limit = min(OUTPUT_LIMIT, conversation.result_limit - 300)
-        return report(await conversation.processes.run(argv, workspace.root, env, seconds, limit), seconds)
+        env = environment_without_keys(context.config) | _UNATTENDED | {"PWD": str(workspace.root)}
+        limit = min(OUTPUT_LIMIT, context.result_limit - 300)
+        return report(await context.processes.run(argv, workspace.root, env, seconds, limit), seconds)
 
     return Action(f"shell {command}", run, "change" if objection else "none", "execute", why=objection, grant=command)
 

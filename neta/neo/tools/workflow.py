@@ -1,14 +1,13 @@
 """The checklist that a person sees while the model works. Each call holds all of it, so the session is its store."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.neo.tools.base import Action, tool
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
+from neta.neo.base.actions import Action
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 
 MOST_STEPS = 30
 MARKS = {"pending": "☐", "active": "▸", "done": "☒", "skipped": "–"}
@@ -25,7 +24,7 @@ class Checklist:
     steps: list[Step]
 
 
-def _prepare(arguments: Checklist, conversation: "Conversation") -> Action:
+def _prepare(arguments: Checklist, context: ToolContext) -> Action:
     steps = arguments.steps
     if len(steps) > MOST_STEPS:
         raise Refused(f"A checklist has at most {MOST_STEPS} steps. Group them.")

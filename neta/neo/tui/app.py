@@ -17,9 +17,9 @@ from neta.base.tasks import Signal, task_group
 from neta.base.text import count, one_line
 from neta.neo.chat import look, status
 from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import table
 from neta.neo.chat.completion import complete
 from neta.neo.chat.loop import converse, farewell
+from neta.neo.chat.slash import BUILT_IN
 from neta.neo.chat.slash.basics import reference
 from neta.neo.core.conversation import Conversation
 from neta.neo.tui import panels
@@ -79,11 +79,10 @@ class Neo(App[None]):
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__()
-        self.view = FullScreen(conversation, self)
-        self.chat = Chat(conversation, self.view)
         self.transcript = Transcript()
         self.composer = Composer(lambda before: complete(self.chat, before))
-        self.stale = True  # whether the rail must be worked out again
+        self.view = FullScreen(conversation, self, self.transcript, self.composer)
+        self.chat = Chat(conversation, self.view, BUILT_IN)
         self._panels = {name: Static(id=name) for name in ("header", "gauges", "rail", "hint")}
         self._drawn: dict[str, Text] = {}
         self._queued: deque[str] = deque()
@@ -116,7 +115,7 @@ class Neo(App[None]):
         self.exit()
 
     async def _next_line(self) -> str:
-        self.stale = True
+        self.view.stale = True
         try:
             while not self._queued:
                 await self._arrival.wait()
@@ -133,10 +132,6 @@ class Neo(App[None]):
     def on_composer_help_wanted(self) -> None:
         self.push_screen(Help({"Keys": list(_KEYS), **reference(self.chat)}))
 
-    def close_help(self) -> None:
-        if isinstance(self.screen, Help):
-            self.screen.action_answer(None)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """An overlay keeps these keys for itself, and Ctrl-D in a draft deletes a letter."""
         if action in ("stop", "page", "jump", "leave") and isinstance(self.screen, Overlay):
@@ -145,7 +140,7 @@ class Neo(App[None]):
 
     def action_interrupt(self) -> None:
         if isinstance(self.screen, Help):
-            self.close_help()
+            self.view.close_help()
         elif self.chat.busy:
             self.action_stop()
         elif self.composer.text:
@@ -180,8 +175,8 @@ class Neo(App[None]):
 
     def _draw(self) -> None:
         conversation, view = self.chat.conversation, self.view
-        if self.stale:
-            self.stale = False
+        if view.stale:
+            view.stale = False
             self._context_share = status.context_share(conversation)
             self._set("rail", panels.rail(self.chat, view.calls, view.errors, view.checklist))
             self.composer.border_title = Text(f"{look.YOU} {one_line(conversation.phase or 'neo', 20)}")
@@ -211,7 +206,7 @@ class Neo(App[None]):
             others = "  ".join(offer for offer, _ in cycle.offers[cycle.index + 1 :][:20])
             return Text.assemble(f"{cycle.index + 1}/{len(cycle.offers)} ", (name, "bold cyan"), f"  {about or others}")
         if text.startswith("/") and len(text) < 200:
-            commands = table(self.chat)
+            commands = self.chat.commands()
             if command := commands.get(text[1:].partition(" ")[0]):
                 return Text(one_line(f"/{command.name} {command.usage}  – {command.summary}", 400))
             if matching := [f"/{name}" for name in commands if name.startswith(text[1:])]:

@@ -14,9 +14,9 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option as Row
 
 from neta.base.text import one_line, plain
+from neta.neo.base.actions import Action
 from neta.neo.chat import look
 from neta.neo.chat.screen import Menu, Option
-from neta.neo.tools.base import Action
 
 
 class Overlay(ModalScreen[str | None]):

@@ -3,23 +3,22 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import anyio
 from rich.console import RenderableType
-from textual.app import SuspendNotSupported
+from textual.app import App, SuspendNotSupported
 
 from neta.base.errors import Refused
-from neta.neo.base.events import Answer, Event, Outcome, Text, Thinking
+from neta.neo.base.actions import Action
+from neta.neo.base.events import Answer, Event, Text, Thinking
 from neta.neo.base.messages import Call, Message
 from neta.neo.chat.presenter import Presenter
 from neta.neo.chat.screen import Menu
 from neta.neo.core.conversation import Conversation
-from neta.neo.tools.base import Action
-from neta.neo.tui.overlays import Approval, Overlay, Picker, Question
-
-if TYPE_CHECKING:
-    from neta.neo.tui.app import Neo
+from neta.neo.core.outcome import Outcome
+from neta.neo.tui.composer import Composer
+from neta.neo.tui.overlays import Approval, Help, Overlay, Picker, Question
+from neta.neo.tui.transcript import Transcript
 
 PAUSE_SECONDS = 1.0
 _ANSWERS: dict[str | None, Answer] = {"once": "once", "always": "always"}
@@ -28,30 +27,31 @@ _ANSWERS: dict[str | None, Answer] = {"once": "once", "always": "always"}
 class FullScreen(Presenter):
     full = True
 
-    def __init__(self, conversation: Conversation, app: "Neo") -> None:
+    def __init__(self, conversation: Conversation, app: App[None], transcript: Transcript, composer: Composer) -> None:
         super().__init__(conversation)
-        self._app = app
+        self._app, self._transcript, self._composer = app, transcript, composer
+        self.stale = True  # whether the rail must be worked out again
 
     def put(self, thing: RenderableType, gap: bool) -> None:
-        self._app.transcript.add(thing, gap)
-        self._app.stale = True
+        self._transcript.add(thing, gap)
+        self.stale = True
 
     async def show(self, event: Event) -> None:
         await super().show(event)
-        self._app.transcript.set_tail(self.tail())
-        self._app.stale |= not isinstance(event, Text | Thinking)
+        self._transcript.set_tail(self.tail())
+        self.stale |= not isinstance(event, Text | Thinking)
 
     def turn_ended(self, outcome: Outcome) -> None:
         super().turn_ended(outcome)
-        self._app.transcript.set_tail(None)
+        self._transcript.set_tail(None)
 
     def replay(self, messages: Sequence[Message]) -> None:
-        self._app.transcript.clear()
+        self._transcript.clear()
         self._kind = ""
         super().replay(messages)
 
     def insert(self, text: str) -> None:
-        self._app.composer.insert(text)
+        self._composer.insert(text)
 
     async def pick(self, menu: Menu) -> str | None:
         return await self._open(Picker(menu))
@@ -64,7 +64,7 @@ class FullScreen(Presenter):
 
     async def approve(self, call: Call, action: Action) -> Answer:
         # One key answers it, so it must not open under the fingers of someone who is typing.
-        while (wait := self._app.composer.last_key + PAUSE_SECONDS - time.monotonic()) > 0:
+        while (wait := self._composer.last_key + PAUSE_SECONDS - time.monotonic()) > 0:
             self.activity = "has a question when you pause"
             await anyio.sleep(wait)
         return _ANSWERS.get(await self._open(Approval(action)), "no")
@@ -84,6 +84,10 @@ class FullScreen(Presenter):
         if failure:
             raise failure
 
+    def close_help(self) -> None:
+        if isinstance(self._app.screen, Help):
+            self._app.screen.action_answer(None)
+
     async def _open(self, overlay: Overlay) -> str | None:
         answers: list[str | None] = []
         closed = anyio.Event()
@@ -93,7 +97,7 @@ class FullScreen(Presenter):
             closed.set()
 
         before, self.activity = self.activity, "waiting for you"
-        self._app.close_help()
+        self.close_help()
         self._app.push_screen(overlay, close)
         try:
             await closed.wait()

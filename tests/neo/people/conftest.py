@@ -5,9 +5,9 @@ import pytest
 
 from fixtures.neo import configure
 from fixtures.site import Site
-from neta.neo.assemble.conversation import open_conversation
 from neta.neo.chat.chat import Chat
-from neta.neo.chat.loop import converse
+from neta.neo.chat.loop import converse, open_for_chat
+from neta.neo.chat.slash import BUILT_IN
 from neta.neo.core.setup import Setup
 from neta.neo.shell.piped import Piped
 
@@ -35,9 +35,9 @@ def talk(inside, models, capsys):
             configure(inside, run.model, **config)
 
         async def shell():
-            async with open_conversation(Setup(inside.repo, "chat", **(setup or {}))) as conversation:
+            async with open_for_chat(Setup(inside.repo, "chat", **(setup or {}))) as conversation:
                 screen = Typed(lines)
-                chat = Chat(conversation, screen)
+                chat = Chat(conversation, screen, BUILT_IN)
                 await converse(chat, screen.line)
                 return chat
 

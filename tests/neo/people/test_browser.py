@@ -13,6 +13,7 @@ from fixtures.neo import Recorder, configure
 from fixtures.rig import until
 from neta.base.errors import Refused
 from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Unattended
 from neta.neo.config.model import Browser, Config
 from neta.neo.core.setup import Setup
 from neta.neo.tools.browser.launch import Chromium
@@ -43,7 +44,9 @@ async def do(chromium, inside, models):
     async with open_conversation(Setup(inside.repo)) as conversation:
 
         async def act(action, **arguments):
-            prepared = conversation.tools.get("browser").prepare({"action": action, **arguments}, conversation)
+            prepared = conversation.tools.get("browser").prepare(
+                {"action": action, **arguments}, conversation.tool_context(Unattended())
+            )
             return (await prepared.run()).text
 
         async def ref(pattern):

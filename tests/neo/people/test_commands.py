@@ -8,8 +8,8 @@ import pytest
 from fixtures.model import call
 from fixtures.neo import configure
 from neta.neo.chat import words
-from neta.neo.chat.commands import built_in
 from neta.neo.chat.completion import complete
+from neta.neo.chat.slash import BUILT_IN
 from neta.neo.shell import piped
 
 
@@ -21,12 +21,12 @@ def skill(world, name="tidy", body="Sweep the floor."):
 def test_help_lists_every_command_phase_and_skill(talk, world):
     skill(world)
     out = talk("/help", "/help /grep").out
-    assert [name for name in (*built_in(), "plan", "tidy") if f"/{name} " not in out] == [] and "--max N" in out
+    assert [name for name in (*BUILT_IN, "plan", "tidy") if f"/{name} " not in out] == [] and "--max N" in out
 
 
 @pytest.mark.parametrize("rest", ["", 'nonsense "half', "\0 \x1b[2J ’ --max"])
 def test_no_command_crashes_or_calls_the_model_whatever_follows_it(talk, rest):
-    names = [name for name in built_in() if name not in ("exit", "quit")]
+    names = [name for name in BUILT_IN if name not in ("exit", "quit")]
     said = talk(*(f"/{name} {rest}" for name in names), "!echo still here")
     assert said.out.endswith("still here\n") and "\x1b" not in said.out + said.err and not talk.model.requests
 

@@ -8,8 +8,8 @@ import pytest
 
 from fixtures.model import call
 from fixtures.neo import configure
-from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.messages import Assistant, User
+from neta.neo.chat.loop import open_for_chat
 from neta.neo.core.setup import Setup
 from neta.neo.tui.app import Neo
 from neta.neo.tui.overlays import Overlay
@@ -50,7 +50,7 @@ def tui(inside, model):
     @asynccontextmanager
     async def start(size=(80, 24), messages=(), **config):
         configure(inside, model, **config)
-        async with open_conversation(Setup(inside.repo, "chat")) as conversation:
+        async with open_for_chat(Setup(inside.repo, "chat")) as conversation:
             for message in messages:
                 conversation.session.add(message)
             async with Neo(conversation).run_test(size=size) as pilot:

@@ -1,1 +1,20 @@
-"""The built-in slash commands, a module to a subject."""
+"""The built-in slash commands. They load with every chat, so each imports its slow parts inside its handler."""
+
+from neta.neo.chat.slash import (
+    agents,
+    basics,
+    files,
+    gateway,
+    programs,
+    prompt_sections,
+    providers,
+    ralph,
+    schedules,
+    sessions,
+    vault,
+    web,
+)
+
+# In the order of /help.
+_GROUPS = (basics, providers, sessions, files, programs, prompt_sections, web, vault, schedules, ralph, agents, gateway)
+BUILT_IN = {command.name: command for group in _GROUPS for command in group.COMMANDS}

@@ -1,15 +1,12 @@
 """/agents."""
 
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.agents.tool import Order, Verb, carry_out
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.words import first
-
-if TYPE_CHECKING:
-    from neta.neo.chat.chat import Chat
 
 _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 
@@ -27,7 +24,7 @@ def _order(line: str) -> Order:
     return Order(verb, name, task)
 
 
-async def _agents(chat: "Chat", rest: str) -> None:
+async def _agents(chat: Chat, rest: str) -> None:
     if not chat.conversation.setup.agents:
         raise Refused(
             "Worktree agents are off in this session (--no-agents). Under neta, delegate to a worker instead."

@@ -9,11 +9,11 @@ from typing import Any, get_args
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command, built_in, table
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.words import unquoted, verb
 from neta.neo.config.load import save_user_config
 from neta.neo.config.model import MODES, Effort
+from neta.neo.providers.catalog import PROVIDERS
 
 MOST_STOPS = 4  # the least that any provider takes
 _THINKING = ("on", "off", "auto", "show", "hide", *get_args(Effort))
@@ -28,14 +28,14 @@ _MODES = {
 def reference(chat: Chat) -> dict[str, list[tuple[str, str]]]:
     """Every command under its heading."""
     sections: dict[str, list[tuple[str, str]]] = {"Commands": [], "Phases and skills": []}
-    for name, command in table(chat).items():
-        sections["Commands" if name in built_in() else "Phases and skills"].append((f"/{name}", command.summary))
+    for name, command in chat.commands().items():
+        sections["Commands" if name in chat.built_in else "Phases and skills"].append((f"/{name}", command.summary))
     return {heading: rows for heading, rows in sections.items() if rows}
 
 
 async def _help(chat: Chat, rest: str) -> None:
     if rest:
-        command = table(chat).get(rest.removeprefix("/"))
+        command = chat.commands().get(rest.removeprefix("/"))
         if command is None:
             raise Refused(f"There is no command {one_line(rest, 60)}. /help lists them.")
         chat.screen.say(f"/{command.name} {command.usage}\n{command.summary}")
@@ -50,7 +50,7 @@ async def _help(chat: Chat, rest: str) -> None:
 async def _config(chat: Chat, rest: str) -> None:
     conversation = chat.conversation
     if verb(rest, ("show", "save"), "show")[0] == "save":
-        file = save_user_config(chat.live_settings())
+        file = save_user_config(chat.live_settings(), PROVIDERS)
         chat.screen.say(f"Saved the provider, the model, thinking, stop sequences and active skills in {file}.")
         return
     mode = conversation.permissions.mode
@@ -126,7 +126,7 @@ async def _exit(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command("help", "[NAME]", "List the commands, or explain one", _help, lambda chat: table(chat)),
+    Command("help", "[NAME]", "List the commands, or explain one", _help, lambda chat: chat.commands()),
     Command("config", "[save]", "Show the settings in force, or keep your changes", _config, lambda _: ["save"]),
     Command(
         "permissions", f"[{'|'.join(MODES)}]", "Show or set how changes are approved", _permissions, lambda _: MODES

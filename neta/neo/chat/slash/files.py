@@ -8,8 +8,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.chat import attachments
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.words import verb, whole, words
 from neta.neo.history.compaction import text_tokens
 from neta.neo.tools.search import search

@@ -2,25 +2,21 @@
 
 import shlex
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line, unknown
 from neta.neo.base import schema
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.config.model import Binding
 from neta.neo.config.routing import Envelope, route, webhook_host
-
-if TYPE_CHECKING:
-    from neta.neo.chat.chat import Chat
-    from neta.neo.core.conversation import Conversation
+from neta.neo.core.conversation import Conversation
 
 _ROUTE_USAGE = "Usage: /gateway route CHANNEL main|direct|group|channel [PEER [THREAD]] [--account ID]"
 _OPTIONS = {"--account": "account_id", "--thread": "thread_id"}
 SESSIONS_SHOWN = 50
 
 
-def _show(conversation: "Conversation", words: list[str]) -> str:
+def _show(conversation: Conversation, words: list[str]) -> str:
     from neta.neo.gateway.records import daemon_lease
 
     config = conversation.config
@@ -45,7 +41,7 @@ def _binding(binding: Binding) -> str:
     return one_line(f"{binding.channel}{place} → {binding.agent_id}{webhook}", 400)
 
 
-def _route(conversation: "Conversation", words: list[str]) -> str:
+def _route(conversation: Conversation, words: list[str]) -> str:
     given, unplaced, rest = {}, ["channel", "peer_kind", "peer_id", "thread_id"], iter(words)
     for word in rest:
         if word in _OPTIONS:
@@ -60,7 +56,7 @@ def _route(conversation: "Conversation", words: list[str]) -> str:
     return f"Agent:       {found.agent_id}\nSession key: {found.session_key}\nSession:     {found.session_id}"
 
 
-def _sessions(conversation: "Conversation", words: list[str]) -> str:
+def _sessions(conversation: Conversation, words: list[str]) -> str:
     from neta.neo.gateway.records import Records, gateway_folder
 
     rows = []
@@ -75,7 +71,7 @@ def _sessions(conversation: "Conversation", words: list[str]) -> str:
 _VERBS = {"show": _show, "route": _route, "sessions": _sessions}
 
 
-async def _gateway(chat: "Chat", rest: str) -> None:
+async def _gateway(chat: Chat, rest: str) -> None:
     try:
         verb, *words = shlex.split(rest) or ["show"]
     except ValueError as error:

@@ -5,8 +5,7 @@ import subprocess
 
 from neta.base.errors import Refused
 from neta.confine.processes import wait
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report, shell_argv
 
 
@@ -29,7 +28,7 @@ async def _shell(chat: Chat, rest: str) -> None:
     if not rest or "\0" in rest:
         raise Refused("Give a command, as in !git status. /terminal opens a shell.")
     if conversation.permissions.locked:  # held to the same rule as the model's commands
-        action = SHELL.prepare({"command": rest, "timeout_seconds": LONGEST_SECONDS}, conversation)
+        action = SHELL.prepare({"command": rest, "timeout_seconds": LONGEST_SECONDS}, conversation.tool_context(screen))
         if action.effect != "none":
             chat.require_writable(f"run that: {action.why.rstrip('.')}")
         output = await action.run()

@@ -3,8 +3,7 @@
 from neta.base.errors import Refused
 from neta.base.text import count, unknown
 from neta.neo.assemble.prompt_sections import set_active
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, unquoted, verb, words
 from neta.neo.prompt.memory import Memory

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from neta.base.errors import Refused
 from neta.base.text import one_line, unknown
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.slash.programs import in_terminal
 from neta.neo.chat.words import words
@@ -162,7 +161,7 @@ async def _setup(chat: Chat, rest: str) -> None:
         if missing := what_is_missing(config, keys):
             raise Refused(missing)
         config.model = given[0] if given else await _choose_model(chat)
-        file = save_user_config({key: getattr(config, key) for key in _KEYS})
+        file = save_user_config({key: getattr(config, key) for key in _KEYS}, PROVIDERS)
     screen.say(f"Saved in {file}.")
     _describe(chat)
 

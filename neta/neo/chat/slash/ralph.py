@@ -2,21 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.neo.base.events import Outcome, Unattended
-from neta.neo.chat.commands import Command
-from neta.neo.core.background import background_of, require_writing, unattended_config
-
-if TYPE_CHECKING:
-    from neta.neo.chat.chat import Chat
+from neta.neo.base.events import Unattended
+from neta.neo.chat.chat import Chat, Command
 
 _VERBS = ("status", "run", "stop", "on", "off")
 
 
-async def _ralph(chat: "Chat", rest: str) -> None:
+async def _ralph(chat: Chat, rest: str) -> None:
     from neta.neo.ralph import status
 
     conversation = chat.conversation
@@ -29,7 +24,7 @@ async def _ralph(chat: "Chat", rest: str) -> None:
         case "stop":
             chat.screen.say(await status.stop(conversation.workspace.root))
         case "on":
-            require_writing(conversation, "The Ralph loop")
+            conversation.require_writing("The Ralph loop")
             conversation.config.ralph = True
             chat.screen.say("Each prompt now runs in the Ralph loop, until /ralph off.")
         case "off":
@@ -39,16 +34,16 @@ async def _ralph(chat: "Chat", rest: str) -> None:
             raise Refused(f"{unknown('/ralph command', verb, _VERBS)} To start a loop: /ralph run GOAL.")
 
 
-async def _run_beside(chat: "Chat", words: str) -> None:
+async def _run_beside(chat: Chat, words: str) -> None:
     """In sessions of its own, so that the person can go on typing."""
     from neta.neo.assemble.conversation import open_conversation
     from neta.neo.ralph.loop import Loop
     from neta.neo.ralph.plan import read_plan
 
     parent = chat.conversation
-    require_writing(parent, "The Ralph loop")
+    parent.require_writing("The Ralph loop")
     plan = read_plan(words, parent.workspace.root)
-    setup = replace(parent.setup, surface="run", overrides=unattended_config(parent), resume=None, session_id=None)
+    setup = replace(parent.setup, surface="run", overrides=parent.unattended_config(), resume=None, session_id=None)
 
     async def job(under_way: Callable[[], None]) -> None:
         def begun() -> None:
@@ -60,21 +55,7 @@ async def _run_beside(chat: "Chat", words: str) -> None:
         chat.screen.say(str(report))
         parent.steer(f"[The user ran a loop beside this conversation, on: {plan.prd or plan.tasks[0].title}\n{report}]")
 
-    await background_of(parent).start("the Ralph loop", job)
-
-
-async def prompt_in_loop(chat: "Chat", text: str) -> Outcome:
-    """In the foreground and with the session's own permissions, so the person may be asked."""
-    from neta.neo.ralph.loop import Loop
-    from neta.neo.ralph.plan import goal_plan
-
-    conversation = chat.conversation
-    report = await Loop(conversation, goal_plan(text), chat.screen, chat.screen.say).run()
-    conversation.steer(f"[{report}\nThe last iteration's summary: {report.text[:2000]}]")
-    if report.state == "passed":
-        chat.screen.say(str(report))
-        return Outcome("done", report.text, report.spent)
-    return Outcome("cancelled" if report.state == "stopped" else "error", report.text, report.spent, str(report))
+    await parent.require_background().start("the Ralph loop", job)
 
 
 COMMANDS = (

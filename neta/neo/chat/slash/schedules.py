@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.words import first, unquoted, verb
 from neta.neo.schedules import cron, runner
 from neta.neo.schedules.store import Schedule, Store

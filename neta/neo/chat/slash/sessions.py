@@ -7,8 +7,7 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.text import count
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.export import HEADING, as_markdown
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, whole

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.words import first, unquoted
 from neta.neo.providers.catalog import PROVIDERS
 

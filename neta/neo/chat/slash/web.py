@@ -1,8 +1,7 @@
 """/search and /browser."""
 
 from neta.base.errors import Refused
-from neta.neo.chat.chat import Chat
-from neta.neo.chat.commands import Command
+from neta.neo.chat.chat import Chat, Command
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, unquoted, verb, whole, words
 
@@ -36,13 +35,15 @@ async def _browser(chat: Chat, rest: str) -> None:
     conversation = chat.conversation
     if conversation.browser is None:
         raise Refused("The browser is off. Start Neo with --cdp, or set browser.enabled.")
-    from neta.neo.tools.browser.tool import BROWSER
+    from neta.neo.tools.browser.tool import browser_tool
 
     action, text = verb(rest, _BROWSER, "status")
     if action == "start":
         await conversation.browser.start()
         action = "status"
-    prepared = BROWSER.prepare(_request(action, text), conversation)
+    prepared = browser_tool(conversation.browser).prepare(
+        _request(action, text), conversation.tool_context(chat.screen)
+    )
     if prepared.effect != "none":
         chat.require_writable(f"use /browser {action} this way")
     output = await prepared.run()

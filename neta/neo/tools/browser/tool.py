@@ -4,26 +4,26 @@ import base64
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.neo.base.actions import Action, Output
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.base import Tool, tool
 from neta.neo.tools.browser.cdp import Gone
 from neta.neo.tools.browser.page import Page
 from neta.neo.tools.browser.tabs import Tabs
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.read import IMAGE_LIMIT, image_type
 from neta.neo.tools.textfile import read_whole, replace
 from neta.neo.tools.workspace import Workspace
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 Verb = Literal[
     "status", "tabs", "open", "activate", "close", "navigate", "back", "snapshot",
@@ -46,9 +46,8 @@ class Request:
     accept: bool = about("Agree to a dialog that this opens", False)
 
 
-def prepare(request: Request, conversation: "Conversation") -> Action:
-    tabs, workspace = conversation.browser, conversation.workspace
-    assert tabs
+def _prepare(tabs: Tabs, request: Request, context: ToolContext) -> Action:
+    workspace = context.workspace
     needed = "text" if request.action == "evaluate" else _NEEDS.get(request.action)
     if needed and not getattr(request, needed):
         raise Refused(f"{request.action} needs its {needed}.")
@@ -56,7 +55,7 @@ def prepare(request: Request, conversation: "Conversation") -> Action:
         raise Refused("click needs a ref, or both x and y.")
     request.url = request.url and _address(request.url, workspace)
     file = workspace.resolve(request.path, writing=True) if request.path else None
-    seconds = conversation.config.browser.default_timeout_ms / 1000
+    seconds = context.config.browser.default_timeout_ms / 1000
 
     async def run() -> Output:
         if request.action not in ("status", "tabs"):
@@ -151,11 +150,12 @@ def _address(text: str, workspace: Workspace) -> str:
     return url if scheme else f"https://{url}"
 
 
-BROWSER = tool(
-    "browser",
-    "Drive a Chromium tab. fill replaces a field's value or picks an option; type adds text.",
-    Request,
-    prepare,
-    guidance="# Browser\nOpen a page, take a snapshot, and act on its refs; use x and y only where there is no ref. "
-    "Take another snapshot to check what happened.",
-)
+def browser_tool(tabs: Tabs) -> Tool:
+    return tool(
+        "browser",
+        "Drive a Chromium tab. fill replaces a field's value or picks an option; type adds text.",
+        Request,
+        partial(_prepare, tabs),
+        guidance="# Browser\nOpen a page, take a snapshot, and act on its refs; use x and y only where there is no "
+        "ref. Take another snapshot to check what happened.",
+    )

@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import httpx
 
 from neta.base.errors import Refused
+from neta.neo.base.actions import Action, Output
 from neta.neo.base.messages import Call, new_call_id
 from neta.neo.base.schema import about
-from neta.neo.tools.base import Action, Output, tool
+from neta.neo.tools.base import tool
+from neta.neo.tools.context import ToolContext
 from neta.neo.tools.web.addresses import Reach
 from neta.neo.tools.web.fetch import fetch, web_address
 from neta.neo.tools.web.search import search
-
-if TYPE_CHECKING:
-    from neta.neo.core.conversation import Conversation
 
 PAGE_CHARACTERS = 20_000
 
@@ -32,7 +30,7 @@ class Fetch:
     offset: int = about("First character, to continue a long page", 0, least=0)
 
 
-def _prepare_search(arguments: Search, conversation: "Conversation") -> Action:
+def _prepare_search(arguments: Search, context: ToolContext) -> Action:
     async def run() -> str:
         hits = await search(arguments.query, arguments.max_results)
         return "\n\n".join(f"{hit.title}\n{hit.url}\n{hit.snippet}" for hit in hits)
@@ -40,12 +38,12 @@ def _prepare_search(arguments: Search, conversation: "Conversation") -> Action:
     return Action(f"web_search {arguments.query}", run, "none", "search")
 
 
-def _prepare_fetch(arguments: Fetch, conversation: "Conversation") -> Action:
+def _prepare_fetch(arguments: Fetch, context: ToolContext) -> Action:
     url = web_address(arguments.url)
 
     async def run() -> Output:
-        page = await fetch(url, partial(_permit, conversation, []))
-        end = arguments.offset + min(PAGE_CHARACTERS, conversation.result_limit - 500)
+        page = await fetch(url, partial(_permit, context, []))
+        end = arguments.offset + min(PAGE_CHARACTERS, context.result_limit - 500)
         more = f"\n[{len(page.text):,} characters in all. Continue with offset={end}.]" if end < len(page.text) else ""
         text = f"{page.url} (HTTP {page.status})\n\n{page.text[arguments.offset : end]}{more}"
         return Output(text, page.status >= 400, [page.image] if page.image else [])
@@ -53,14 +51,14 @@ def _prepare_fetch(arguments: Fetch, conversation: "Conversation") -> Action:
     return Action(f"web_fetch {url}", run, "none", "fetch")
 
 
-async def _permit(conversation: "Conversation", hops: list[Reach], url: httpx.URL, reach: Reach) -> None:
+async def _permit(context: ToolContext, hops: list[Reach], url: httpx.URL, reach: Reach) -> None:
     """Asked for each hop. Auto mode approves only a private address that the model chose and its shell could reach.
 
     So not one to which a public page redirects, nor one where a cloud keeps its credentials.
     """
-    permissions = conversation.permissions
+    permissions = context.permissions
     hops.append(reach)
-    if reach == "public" or (set(hops) == {"private"} and permissions.mode == "auto" and "shell" in conversation.tools):
+    if reach == "public" or (set(hops) == {"private"} and permissions.mode == "auto" and "shell" in context.tool_names):
         return
 
     async def nothing() -> str:
@@ -70,8 +68,7 @@ async def _permit(conversation: "Conversation", hops: list[Reach], url: httpx.UR
     action = Action(f"web_fetch {url}", nothing, "confirm", "fetch", why=why, grant=url.netloc.decode())
     if permissions.decide("web_fetch", action) == "run":
         return
-    assert conversation.turn
-    answer = await conversation.turn.watcher.approve(Call(new_call_id(), "web_fetch", {"url": str(url)}), action)
+    answer = await context.approve(Call(new_call_id(), "web_fetch", {"url": str(url)}), action)
     if answer == "no":
         raise Refused(f"Not fetched: {why}, and the user declined. Do not try it another way.")
     if answer == "nobody":

@@ -1,0 +1,44 @@
+"""What a tool call would do, said before it is done, and what came of it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from neta.neo.base.messages import Image
+
+# none: runs in every mode. change: follows the mode. confirm: a person must allow it, in every mode.
+Effect = Literal["none", "change", "confirm"]
+Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]  # as ACP names them
+
+
+@dataclass
+class Output:
+    text: str
+    failed: bool = False
+    images: list[Image] = field(default_factory=list)
+
+
+@dataclass
+class Diff:
+    path: Path
+    old: str | None  # None for a new file
+    new: str
+
+    def unified(self) -> str:
+        import difflib
+
+        old, new = (self.old or "").splitlines(), self.new.splitlines()
+        return "\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm=""))
+
+
+@dataclass
+class Action:
+    title: str  # whole, and so possibly long: it is what a person approves
+    run: Callable[[], Awaitable[Output | str]]  # raises Refused to fail with a message for the model
+    effect: Effect = "change"
+    kind: Kind = "other"
+    path: Path | None = None
+    diff: Diff | None = None
+    why: str = ""  # what makes it a change, if that is not plain
+    grant: str = ""  # what "always" allows besides the tool's name: this very command, say
