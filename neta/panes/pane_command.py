@@ -4,7 +4,6 @@ The orders wait in a private file, so that the multiplexer has nothing long or o
 that file for as long as it lives: any process can tell whether the pane is still there, and end it.
 """
 
-import fcntl
 import json
 import os
 import signal
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from neta.base.files import write_private
 from neta.base.home import own_command
+from neta.base.locks import is_locked, try_lock
 
 FORMAT = 1
 START_SECONDS = 60
@@ -41,12 +41,7 @@ class PaneCommand:
         return self._content().startswith(b"{")
 
     def running(self) -> bool:
-        try:
-            with self.path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return is_locked(self.path)
 
     def alive(self) -> bool:
         with suppress(OSError):
@@ -68,11 +63,8 @@ class PaneCommand:
 
 
 def _take(file: int) -> None:
-    while os.pread(file, 1, 0) == b"{":
-        with suppress(BlockingIOError):
-            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    while os.pread(file, 1, 0) == b"{" and not try_lock(file):
         time.sleep(0.01)
-    return None
 
 
 def main(path: str) -> int:

@@ -4,7 +4,6 @@ A live session holds a lock on its directory's file in `live/`. The kernel drops
 a crash or a reused process id never makes a session look alive.
 """
 
-import fcntl
 import json
 import os
 import time
@@ -12,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neta.base.errors import Refused
-from neta.base.files import private_folder, write_private
+from neta.base.files import write_private
 from neta.base.home import neta_home
+from neta.base.locks import is_locked, open_lock, try_lock
 from neta.base.text import one_line
 
 FORMAT = 1
@@ -69,10 +69,9 @@ def live_in(directory: Path) -> Live | None:
 def lock_directory(directory: Path) -> int:
     """A descriptor that makes the directory ours while it is open. Waits for a session that is opening or closing."""
     record = _record_path(directory)
-    private_folder(record.parent)
-    lock = os.open(record.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    lock = open_lock(record.with_suffix(".lock"))
     deadline = time.monotonic() + CLOSING_SECONDS
-    while not _try_lock(lock, fcntl.LOCK_EX):
+    while not try_lock(lock):
         # A hub that was just killed leaves its record until its owner notices, so look twice.
         live = _read_live(record)
         time.sleep(0.3 if live else 0.05)
@@ -100,19 +99,10 @@ def _record_path(directory: Path) -> Path:
     return neta_home() / "live" / f"{hashlib.sha256(os.fsencode(directory)).hexdigest()[:24]}.json"
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _read_live(record: Path) -> Live | None:
     try:
-        with record.with_suffix(".lock").open("rb") as lock:
-            if _try_lock(lock.fileno(), fcntl.LOCK_SH):
-                return None
+        if not is_locked(record.with_suffix(".lock")):
+            return None
         fields = json.loads(record.read_bytes())
         return Live(*(fields.get(name) for name in Live._fields))
     except (OSError, ValueError):

@@ -3,7 +3,6 @@
 The lock is the kernel's, so a holder that is killed frees it at once, and one that is only slow never loses it.
 """
 
-import fcntl
 import json
 import os
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 import anyio
 
 from neta.base.errors import Refused
-from neta.base.files import private_folder
+from neta.base.locks import open_lock, try_lock
 from neta.base.tasks import task_group
 
 BEAT_SECONDS = 0.25
@@ -42,22 +41,16 @@ class Lease:
         self.abandoned = False  # whether the holder before us died without letting go
 
     def holder(self) -> Holder | None:
-        try:
-            with self._file.open("rb") as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    return Holder(_pid(file.read(200)), time.time() - os.fstat(file.fileno()).st_mtime)
-        except FileNotFoundError:
-            pass
+        with suppress(FileNotFoundError), self._file.open("rb") as file:
+            if not try_lock(file.fileno(), shared=True):
+                return Holder(_pid(file.read(200)), time.time() - os.fstat(file.fileno()).st_mtime)
         return None
 
     @asynccontextmanager
     async def held(self, refusal: str, on_stop: Callable[[], object] = lambda: None) -> AsyncIterator[None]:
         """`refusal` is the message for when another has it; {holder} stands for that one."""
         try:
-            private_folder(self._file.parent)
-            descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = open_lock(self._file)
         except OSError as error:
             raise Refused(f"Cannot create {self._file}: {error.strerror}. Mend that and try again.") from error
         try:
@@ -89,8 +82,7 @@ class Lease:
 
     async def _take(self, descriptor: int, refusal: str) -> None:
         for _ in range(5):  # somebody who only looks holds the lock for an instant
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if try_lock(descriptor):
                 break
             await anyio.sleep(_LOOK_SECONDS)
         else:

@@ -1,6 +1,5 @@
 """Sessions on disk: one file each, a JSON record a line, only ever appended to."""
 
-import fcntl
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from zlib import crc32
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
+from neta.base.locks import try_lock
 from neta.base.text import one_line
 from neta.neo.base.messages import Assistant, Call, Image, Message, Result, Spend, Usage, User, as_typed, paired
 from neta.neo.base.schema import Json
@@ -179,11 +179,9 @@ class Session:
             descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         except OSError as error:
             raise self._unsaved(error) from error
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+        if not try_lock(descriptor):
             os.close(descriptor)
-            raise Refused(f"Session {self.id} is in use by another Neo. Close that one first.") from error
+            raise Refused(f"Session {self.id} is in use by another Neo. Close that one first.")
         self._file = os.fdopen(descriptor, "ab", buffering=0)
         size = os.fstat(descriptor).st_size
         self._torn = size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"

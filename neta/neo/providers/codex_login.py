@@ -1,7 +1,6 @@
 """Borrows the user's Codex login. A refresh token works once, so a refresh that is not written back logs Codex out."""
 
 import base64
-import fcntl
 import json
 import os
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 import anyio
 
 from neta.base.files import write_private
+from neta.base.locks import try_lock
 from neta.neo.base.schema import Json
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.http import Http
@@ -35,12 +35,8 @@ async def _refresh_alone(http: Http, file: Path, refused: str | None) -> Json:
     """A team's workers all notice the expiry at once; the first refreshes, and the others find its tokens."""
     folder = os.open(file.parent, os.O_RDONLY)
     try:
-        while True:
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(0.05)
+        while not try_lock(folder):
+            await anyio.sleep(0.05)
         tokens: Json = _read(file)["tokens"]
         if _stale(tokens, refused):
             with anyio.CancelScope(shield=True):  # the old token is spent as soon as the request leaves

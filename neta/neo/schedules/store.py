@@ -1,6 +1,5 @@
 """A repository's schedules on disk. Every change is made under a lock, so that each firing has one owner."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -9,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice, takewhile
 
 from neta.base.errors import Refused
-from neta.base.files import private_folder, write_private
+from neta.base.files import write_private
+from neta.base.locks import locked, open_lock, try_lock
 from neta.base.text import unknown
 from neta.neo.base import schema
 from neta.neo.history.sessions import control_folders
@@ -82,6 +82,7 @@ def settle(schedule: Schedule, now: float) -> tuple[bool, list[float]]:
 class Store:
     def __init__(self, layout: Layout) -> None:
         self.file = control_folders(layout)[0] / "schedules.json"
+        self._locks = self.file.parent / "locks"
 
     def read(self) -> Book:
         if not os.path.lexists(self.file):
@@ -93,8 +94,7 @@ class Store:
 
     @contextmanager
     def changing(self) -> Iterator[Book]:
-        with self._lock("schedules") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(self._locks / "schedules"):
             book = self.read()
             before = asdict(book)
             yield book
@@ -104,17 +104,7 @@ class Store:
     @contextmanager
     def running(self, schedule: Schedule) -> Iterator[None]:
         """Held for the length of a run, so that a slow one is never overtaken by the next."""
-        with self._lock(f"schedule-{schedule.id}") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise Refused("its last run is still going.") from error
+        with open(open_lock(self._locks / f"schedule-{schedule.id}"), "rb") as lock:
+            if not try_lock(lock.fileno()):
+                raise Refused("its last run is still going.")
             yield
-
-    @contextmanager
-    def _lock(self, name: str) -> Iterator[int]:
-        descriptor = os.open(private_folder(self.file.parent / "locks") / name, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
