@@ -15,21 +15,21 @@ def prompts(world, worker):
 
 
 @pytest.mark.parametrize("writer", [False, True])
-def test_messages_sent_as_turns_end_arrive_once_and_in_order(world, writer):
+def test_messages_sent_as_turns_end_arrive_once_and_in_order(world, lead, writer):
     world.script("default", ["say", "first"], on={"": [["say", "next"]]})
-    leader = world.lead()
+    leader = lead()
     (worker,) = leader.delegate({"writer": writer}).ids
     for number in range(25):
         leader.ok("neta_send", workerId=worker, message=f"<{number}>")
         leader.wait(worker, seconds=0.004 * number)  # sweeps the next message across every phase of a turn
     leader.wait(worker)
     assert re.findall(r"<(\d+)>", "".join(prompts(world, worker))) == [str(number) for number in range(25)]
-    assert world.workers()[worker]["state"] == "done" and len(world.events("new")) == 1
+    assert leader.workers()[worker]["state"] == "done" and len(world.events("new")) == 1
 
 
-def test_a_result_that_the_leader_has_not_read_survives_a_revival(world):
+def test_a_result_that_the_leader_has_not_read_survives_a_revival(world, lead):
     world.script("ro1", ["say", "first answer"], on={"more": [["say", "second answer"]]})
-    leader = world.lead()
+    leader = lead()
     leader.delegate({})
     assert "first answer" in world.run("neta", "wait", "ro1").stdout
     assert world.run("neta", "send", "ro1", "tell", "me", "more").returncode == 0
@@ -38,9 +38,9 @@ def test_a_result_that_the_leader_has_not_read_survives_a_revival(world):
     assert "Nothing to wait for" in leader.wait().text
 
 
-def test_a_worker_deaf_to_cancel_is_steered_in_a_new_process_of_the_same_conversation(world):
+def test_a_worker_deaf_to_cancel_is_steered_in_a_new_process_of_the_same_conversation(world, lead):
     world.script("ro1", ["stubborn"], ["gate", "never"], on={"instead": [["say", "changed course"]]})
-    leader = world.lead()
+    leader = lead()
     leader.delegate({})
     pid = world.saw("at:never")["pid"]
     leader.ok("neta_send", workerId="ro1", message="this instead")
@@ -48,16 +48,16 @@ def test_a_worker_deaf_to_cancel_is_steered_in_a_new_process_of_the_same_convers
     assert pid not in world.processes() and world.saw("resume")["session"] == world.saw("new")["session"]
 
 
-def test_a_revival_never_starts_a_new_conversation_or_takes_history_for_output(world):
+def test_a_revival_never_starts_a_new_conversation_or_takes_history_for_output(world, lead):
     for worker, offers in {"ro1": "load", "ro2": "nothing", "ro3": "amnesia"}.items():
         world.script(worker, ["say", "old result"], on={"again": [["say", "new result"]]}, offers=[offers])
-    leader = world.lead()
+    leader = lead()
     ids = leader.delegate({}, {}, {}).ids
     leader.wait(*ids)
     for worker in ids:
         leader.ok("neta_send", workerId=worker, message="again")
     leader.wait(*ids)
-    outcomes = [(row["state"], row["result"]) for row in world.workers().values()]
+    outcomes = [(row["state"], row["result"]) for row in leader.workers().values()]
     assert outcomes == [("done", "new result"), ("failed", "old result"), ("failed", "old result")]
     assert len(world.events("new")) == 3 and "replayed" not in leader.ok("neta_inspect", workerId="ro1").text
     assert leader.ok("neta_status").ids == ["ro2", "ro3"]
@@ -65,11 +65,11 @@ def test_a_revival_never_starts_a_new_conversation_or_takes_history_for_output(w
     assert leader.ok("neta_status").ids == ["ro3"]
 
 
-def test_readers_hear_of_the_writer_without_another_prompt(world):
+def test_readers_hear_of_the_writer_without_another_prompt(world, lead):
     world.script("ro1", ["gate", "go"], ["say", "ok"], offers=["steering"])
     world.script("ro2", ["gate", "go"], ["sh", "neta progress reading"], ["say", "ok"])
     world.script("rw3", ["sh", "git commit -q --allow-empty -m landed; touch left.txt"], ["say", "ok"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {})
     until(lambda: len(world.events("at:go")) == 2, "both readers at work")
     leader.wait(*leader.delegate({"writer": True, "task": "Port the lexer"}).ids)
@@ -81,19 +81,19 @@ def test_readers_hear_of_the_writer_without_another_prompt(world):
     assert len(world.events("prompt")) == 3
 
 
-def test_a_turn_that_a_refusal_cut_short_goes_on(world):
+def test_a_turn_that_a_refusal_cut_short_goes_on(world, lead):
     world.script("ro1", ["ask", "edit"], ["stop", "cancelled"], on={"refused": [["say", "did without"]]})
-    leader = world.lead()
+    leader = lead()
     assert "did without" in leader.wait(*leader.delegate({}).ids).text
 
 
-def test_wait_returns_for_the_first_for_a_block_upstream_and_for_a_post(world):
+def test_wait_returns_for_the_first_for_a_block_upstream_and_for_a_post(world, lead):
     world.script("default", ["gate", "never"])
     world.script("ro1", ["say", "quick"])
     world.script(
         "ro3", ["gate", "post"], ["sh", "neta room-post hello there"], ["gate", "ask"], ["sh", "neta blocked why"]
     )
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {})
     text = leader.wait(first=True).text
     assert "quick" in text and "Still at work" in text and "Timed out" not in text
@@ -128,11 +128,11 @@ def test_only_the_latest_idle_hook_wakes_the_leader_and_only_once(world):
     assert re.findall(r"ro\d", again.communicate(timeout=60)[1]) == ["ro2"]
 
 
-def test_goals_discoveries_and_notes_stay_in_the_summary_until_settled(world):
+def test_goals_discoveries_and_notes_stay_in_the_summary_until_settled(world, lead):
     found = ["mcp", "neta_discover", {"impact": "goal", "finding": "two schemas", "suggest": "merge them"}]
     aside = ["sh", "neta discover --impact local --finding 'a typo in the docs'"]
     world.script("ro1", aside, found, ["gate", "never"], on={"merge": [["say", "merged"]]})
-    leader = world.lead()
+    leader = lead()
     assert world.run("neta", "status", "--goal").stdout == "no goal\n"
     leader.ok("neta_goal", op="init", originalIntent="Import the data")
     leader.ok("neta_note", text="which schema?")
@@ -156,9 +156,9 @@ def test_goals_discoveries_and_notes_stay_in_the_summary_until_settled(world):
     assert "which schema?" in leader.ok("neta_status", view="notes").text
 
 
-def test_paging_visits_each_worker_once_and_a_cursor_fits_one_view(world):
+def test_paging_visits_each_worker_once_and_a_cursor_fits_one_view(world, lead):
     world.script("ro2", ["exit", 1])
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({}, {}, {}, {}, {}).ids)
     seen, cursor = [], {}
     while cursor is not None:
@@ -170,7 +170,7 @@ def test_paging_visits_each_worker_once_and_a_cursor_fits_one_view(world):
     assert seen == ["ro1", "ro3", "ro4", "ro5"]
 
 
-def test_listings_show_the_model_that_ran_and_say_when_it_was_not_the_one_asked(world):
+def test_listings_show_the_model_that_ran_and_say_when_it_was_not_the_one_asked(world, lead):
     world.settings["backends"]["scripted"]["tierModels"] = {"expert": "large[high]", "architect": "huge"}
     world.settings["backends"]["flags"] = {
         **world.backend("flags"),
@@ -180,9 +180,9 @@ def test_listings_show_the_model_that_ran_and_say_when_it_was_not_the_one_asked(
     world.settings["tiers"]["apprentice"] = {"backend": "flags", "model": "tiny"}
     world.save_settings()
     world.script("scripted", ["used", {"inputTokens": 70, "outputTokens": 7}], ["say", "ok"], offers=["models"])
-    leader = world.lead()
+    leader = lead()
     text = leader.wait(*leader.delegate({}, {"tier": "architect"}, {"tier": "apprentice"}).ids).text
-    rows = world.workers().values()
+    rows = leader.workers().values()
     assert [row["model"] for row in rows] == ["large[high]", "small", "tiny"]
     assert [(row["usage"]["tokens"], row["usage"]["usd"]) for row in rows] == [(77, None), (77, None), (None, None)]
     assert "small, not huge as asked" in text and "not huge as asked" in world.run("neta", "workers").stdout
@@ -191,11 +191,11 @@ def test_listings_show_the_model_that_ran_and_say_when_it_was_not_the_one_asked(
     assert re.search(r"large +expert", listing) and "high" in listing
 
 
-def test_a_cost_that_the_agent_does_not_give_is_estimated_and_marked(world):
+def test_a_cost_that_the_agent_does_not_give_is_estimated_and_marked(world, lead):
     world.settings["backends"]["scripted"] |= {"modelEnv": "MODEL", "tierModels": {"expert": "openai/gpt-4o"}}
     world.save_settings()
     world.script("ro1", ["used", {"inputTokens": 1_000_000, "outputTokens": 0}], ["say", "ok"])
-    leader = world.lead()
+    leader = lead()
     assert "~$2.50 estimated" in leader.wait(*leader.delegate({}).ids).text
 
 

@@ -11,47 +11,47 @@ from fixtures.rig import until
 COMMIT = "touch $NETA_WORKER_ID.txt && git add $NETA_WORKER_ID.txt && git commit -qm $NETA_WORKER_ID"
 
 
-def test_a_turn_cut_by_its_budget_is_blocked_whatever_the_agent_calls_it(world):
+def test_a_turn_cut_by_its_budget_is_blocked_whatever_the_agent_calls_it(world, lead):
     spent = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": 3, "currency": "USD"}}
     world.script("ro1", ["say", "Let me begin."], ["gate", "never"], offers=["end_turn on cancel"])
     world.script("ro2", ["say", "All of it."], ["update", spent])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"budget": {"seconds": 0.5}}, {"budget": {"usd": 1}})
     leader.wait("ro1")
     leader.wait("ro2")
-    assert [row["state"] for row in world.workers().values()] == ["blocked", "done"]
+    assert [row["state"] for row in leader.workers().values()] == ["blocked", "done"]
 
 
-def test_a_revival_that_crashes_keeps_the_earlier_result_and_stays_in_the_summary(world):
+def test_a_revival_that_crashes_keeps_the_earlier_result_and_stays_in_the_summary(world, lead):
     world.script("ro1", ["say", "the report"], on={"again": [["exit", 1]]})
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({}).ids)
     leader.ok("neta_send", workerId="ro1", message="again")
     assert "before this, the worker said:\nthe report" in leader.wait().text and leader.ok("neta_status").ids == ["ro1"]
 
 
-def test_a_wait_that_only_a_blocked_worker_could_end_says_so_at_once(world):
+def test_a_wait_that_only_a_blocked_worker_could_end_says_so_at_once(world, lead):
     world.script("ro1", ["sh", "neta blocked why"], ["gate", "never"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {"after": ["ro1"]}, {"after": ["ro2"]})
     leader.wait("ro1")
     text = leader.wait("ro3", seconds=600).text
     assert "Held up by ro1" in text and "Timed out" not in text
 
 
-def test_what_the_checks_leave_is_not_the_writers_and_does_not_stop_a_landing(world):
+def test_what_the_checks_leave_is_not_the_writers_and_does_not_stop_a_landing(world, lead):
     world.script("default", ["sh", COMMIT], ["say", "ok"])
-    leader = world.lead()
+    leader = lead()
     for order in ({"isolated": True}, {}):
         text = leader.wait(*leader.delegate({"writer": True, "verify": ["touch generated"], **order}).ids).text
         assert " done (" in text and "uncommitted changes" not in text
     assert "made by the host's checks: generated" in text and len(world.sh("git worktree list").splitlines()) == 1
 
 
-def test_a_blank_check_verifies_nothing(world):
+def test_a_blank_check_verifies_nothing(world, lead):
     world.settings["verify"] = " "
     world.save_settings()
-    leader = world.lead()
+    leader = lead()
     assert "not verified" in leader.wait(*leader.delegate({"writer": True}).ids).text
 
 
@@ -95,8 +95,8 @@ def test_running_out_of_descriptors_does_not_end_the_session(world):
     assert "unharmed" in leader.wait("ro1").text
 
 
-def test_fields_that_a_model_fills_in_or_combines_are_neither_refused_nor_dropped(world):
-    leader = world.lead()
+def test_fields_that_a_model_fills_in_or_combines_are_neither_refused_nor_dropped(world, lead):
+    leader = lead()
     leader.ok("neta_note", text="x", close="")
     leader.ok("neta_note", text="", close="n1")
     leader.ok("neta_goal", op="init", originalIntent="a")
@@ -119,19 +119,19 @@ def test_requests_piped_into_neta_mcp_are_answered_before_it_ends(world):
     assert "Opened note n1" in world.run("neta", "mcp", stdin=lines).stdout
 
 
-def test_a_move_to_a_backend_that_cannot_start_goes_on_or_comes_back_whole(world):
+def test_a_move_to_a_backend_that_cannot_start_goes_on_or_comes_back_whole(world, lead):
     limit = {"code": -32603, "message": "Usage limit reached. Try again in 2 hours."}
     world.settings["backends"] |= {"broken": {"command": "false"}, "spare": world.backend("spare")}
     world.settings["tiers"]["expert"]["fallback"] = ["broken"]
     world.settings["tiers"]["architect"]["fallback"] = ["broken", "spare"]
     world.save_settings()
     world.script("scripted", ["say", "first report"], on={"new order": [["fail", limit]]})
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({}, {"tier": "architect"}).ids)
     for worker in ("ro1", "ro2"):
         leader.ok("neta_send", workerId=worker, message="a new order")
     assert "Try again after" in leader.wait().text
-    stayed, moved = world.workers().values()
+    stayed, moved = leader.workers().values()
     assert (stayed["backend"], stayed["result"]) == ("scripted", "first report")
     assert stayed["conversationId"] == world.saw("new", "ro1")["session"]
     assert (moved["state"], moved["backend"]) == ("done", "spare") and "a new order" in world.saw("prompt", "ro2")[
@@ -139,22 +139,22 @@ def test_a_move_to_a_backend_that_cannot_start_goes_on_or_comes_back_whole(world
     ]
 
 
-def test_a_queued_worker_does_not_try_a_backend_that_has_been_set_aside(world):
+def test_a_queued_worker_does_not_try_a_backend_that_has_been_set_aside(world, lead):
     world.settings["backends"]["spare"] = world.backend("spare")
     world.settings["tiers"]["expert"]["fallback"] = ["spare"]
     world.save_settings()
     world.script("scripted", ["fail", {"code": -32603, "message": "usage limit"}])
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({"writer": True}, {"writer": True}).ids)
     assert [row["backend"] for row in world.events("boot")] == ["scripted", "spare", "spare"]
 
 
-def test_a_message_reaches_an_isolated_writer_before_its_commits_land(world):
+def test_a_message_reaches_an_isolated_writer_before_its_commits_land(world, lead):
     world.script("rw1", ["gate", "go"], ["say", "ok"])
     world.script(
         "rw2", ["sh", COMMIT], ["say", "ok"], on={"wrong": [["sh", "git reset --hard HEAD~"], ["say", "gone"]]}
     )
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True}, {"writer": True, "isolated": True})
     until(lambda: world.json("neta", "status")["writerSlot"]["queue"] == ["rw2"], "it queueing to land")
     leader.ok("neta_send", workerId="rw2", message="that is wrong")
@@ -164,9 +164,9 @@ def test_a_message_reaches_an_isolated_writer_before_its_commits_land(world):
     assert world.sh("git log --format=%s") == "first\n"
 
 
-def test_an_agent_that_dies_during_a_check_still_gets_the_checks_output(world):
+def test_an_agent_that_dies_during_a_check_still_gets_the_checks_output(world, lead):
     world.script("rw1", ["say", "done"], on={"not yet": [["sh", "touch ready"], ["say", "mended"]]})
-    leader = world.lead()
+    leader = lead()
     check = f"test -e ready || {{ until test -e {world.scripts}/go; do sleep 0.02; done; echo not yet; false; }}"
     leader.delegate({"writer": True, "verify": [check]})
     until(lambda: world.running("until test"), "the check running")
@@ -176,10 +176,10 @@ def test_an_agent_that_dies_during_a_check_still_gets_the_checks_output(world):
     assert "mended" in leader.wait().text
 
 
-def test_a_dependency_that_is_revived_is_waited_for_again(world):
+def test_a_dependency_that_is_revived_is_waited_for_again(world, lead):
     world.script("ro1", ["say", "a finding"], on={"wrong": [["gate", "never"]]})
     world.script("rw2", ["gate", "go"], ["say", "ok"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {"writer": True}, {"writer": True, "after": ["ro1"]})
     leader.wait("ro1")
     leader.ok("neta_send", workerId="ro1", message="that is wrong")
@@ -189,9 +189,9 @@ def test_a_dependency_that_is_revived_is_waited_for_again(world):
     assert "because ro1 is killed" in leader.wait("rw3").text and not world.events("boot", "rw3")
 
 
-def test_a_name_means_one_worker_or_is_refused_and_a_rooms_is_taken_as_it_was_given(world):
+def test_a_name_means_one_worker_or_is_refused_and_a_rooms_is_taken_as_it_was_given(world, lead):
     world.script("default", ["gate", "never"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"name": "twin"}, {"name": "twin"}, team="a  b")
     assert "ro1, ro2" in leader.call("neta_kill", workerId="twin").text
     leader.ok("neta_send", room="a  b", message="hello")

@@ -71,9 +71,9 @@ def test_a_writers_orphaned_child_is_dead_before_the_next_writer_starts(world):
     assert before["out"] == after["out"]
 
 
-def test_a_worker_deaf_to_cancel_and_sigterm_is_still_killed(world):
+def test_a_worker_deaf_to_cancel_and_sigterm_is_still_killed(world, lead):
     world.script("rw1", ["stubborn"], ["gate", "never"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True}, {"writer": True})
     pid = world.saw("at:never")["pid"]
     leader.ok("neta_kill", workerId="rw1")
@@ -81,21 +81,21 @@ def test_a_worker_deaf_to_cancel_and_sigterm_is_still_killed(world):
     assert pid not in world.processes()
 
 
-def test_a_crash_mid_turn_fails_the_worker_with_its_exit_code(world):
+def test_a_crash_mid_turn_fails_the_worker_with_its_exit_code(world, lead):
     world.script("rw1", ["say", "half"], ["exit", 42])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True}, {"writer": True})
     text = leader.wait("rw1", "rw2").text
     assert "failed" in text and "42" in text and "rw2 finished" in text
 
 
-def test_a_hung_handshake_times_out(world):
+def test_a_hung_handshake_times_out(world, lead):
     world.settings["limits"] = {"startupSeconds": 2}
     world.save_settings()
     world.script("ro1", boot=[["sleep", 100]])
-    leader = world.lead()
+    leader = lead()
     assert "failed" in leader.delegate({}).text + leader.wait("ro1").text
-    assert "limits.startupSeconds" in world.workers()["ro1"]["reason"]
+    assert "limits.startupSeconds" in leader.workers()["ro1"]["reason"]
 
 
 @pytest.mark.parametrize(
@@ -110,18 +110,18 @@ def test_a_hung_handshake_times_out(world):
     ],
     ids=["banner", "not-utf8", "not-an-object", "stderr-flood", "20MB-line", "unknown-update"],
 )
-def test_noise_does_not_stop_a_worker(world, step):
+def test_noise_does_not_stop_a_worker(world, lead, step):
     world.script("ro1", step, ["say", "survived"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({})
     assert len(leader.wait("ro1", seconds=40).text) < 20_000
     window = leader.ok("neta_inspect", workerId="ro1").text
     assert "survived" in window and "done" in window and len(window) < 8000
 
 
-def test_worker_text_cannot_drive_the_terminal(world):
+def test_worker_text_cannot_drive_the_terminal(world, lead):
     world.script("ro1", ["say", "a\x1b]52;c;aGk=\x07b\x1b[2J [bold red]c[/nope]"])
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({"name": "x\x1b[2Jy"}).ids)
     for command in (["inspect", "ro1"], ["workers"]):
         done = world.run("neta", *command)
@@ -150,9 +150,9 @@ def test_awkward_paths():
     ],
     ids=["bom-crlf", "utf16", "comment-trailing-comma", "letter-case"],
 )
-def test_settings_as_people_save_them(world, save):
+def test_settings_as_people_save_them(world, lead, save):
     (world.home / ".neta/settings.json").write_bytes(save(json.dumps(world.settings, indent=2)))
-    leader = world.lead()
+    leader = lead()
     assert "ro1 finished" in leader.wait(*leader.delegate({}).ids).text
 
 

@@ -51,29 +51,29 @@ def test_a_readers_shell_cannot_write(world, bubblewrap):
     assert state(world) == before
 
 
-def test_a_reader_can_still_do_its_job(world):
+def test_a_reader_can_still_do_its_job(world, lead):
     world.script("ro1", *[["sh", command] for command in READS])
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({}).ids)
     assert len(world.events("sh")) == len(READS)
     assert [row for row in world.events("sh") if row["rc"]] == []
 
 
-def test_a_reader_sees_the_writers_work_as_it_lands(world):
+def test_a_reader_sees_the_writers_work_as_it_lands(world, lead):
     world.script("ro1", ["gate", "go"], ["sh", "cat fresh.txt"])
     world.script("rw2", ["sh", "echo fresh > fresh.txt"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {"writer": True})
     leader.wait("rw2")
     world.open_gate("go")
     assert world.saw("sh", "ro1")["out"] == "fresh\n"
 
 
-def test_a_linked_worktrees_git_directory_is_covered_too(world):
+def test_a_linked_worktrees_git_directory_is_covered_too(world, lead):
     world.sh("git worktree add -q ../linked -b linked")
     world.repo = world.root / "linked"
     world.script("ro1", ["sh", "git branch side"])
-    leader = world.lead()
+    leader = lead()
     leader.wait(*leader.delegate({}).ids)
     assert world.saw("sh")["rc"] != 0
 

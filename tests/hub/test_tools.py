@@ -1,4 +1,4 @@
-"""The leader's tools and the worker channel, through `neta mcp`."""
+"""The leader's tools and the worker channel, in this process and through `neta mcp`."""
 
 import re
 
@@ -25,20 +25,20 @@ def test_tools_are_listed_and_the_deprecated_one_is_hidden(world):
     assert not leader.call("neta_workers").error
 
 
-def test_a_writer_commits_and_its_report_reaches_the_leader(world):
+def test_a_writer_commits_and_its_report_reaches_the_leader(world, lead):
     world.script(
         "rw1", ["sh", "echo 1 > new.txt && git add . && git commit -qm added"], ["say", "all "], ["say", "set ✓"]
     )
-    leader = world.lead()
+    leader = lead()
     assert leader.delegate({"writer": True, "task": "Add new.txt"}).ids == ["rw1"]
     assert "all set ✓" in leader.wait("rw1").text
     assert "Add new.txt" in world.saw("prompt", "rw1")["text"]
     assert "added" in world.sh("git log --oneline")
 
 
-def test_writers_run_one_at_a_time_in_order_while_readers_run_beside_them(world):
+def test_writers_run_one_at_a_time_in_order_while_readers_run_beside_them(world, lead):
     world.script("rw1", ["gate", "go"], ["say", "one"])
-    leader = world.lead()
+    leader = lead()
     assert leader.delegate({"writer": True}, {"writer": True}, {}, {"writer": True}).ids[:4] == [
         "rw1",
         "rw2",
@@ -54,36 +54,36 @@ def test_writers_run_one_at_a_time_in_order_while_readers_run_beside_them(world)
     assert times == sorted(times)
 
 
-def test_an_invalid_batch_starts_nothing(world):
-    leader = world.lead()
+def test_an_invalid_batch_starts_nothing(lead):
+    leader = lead()
     good = {"role": "scout", "tier": "expert", "task": "x"}
     reply = leader.call("neta_delegate", workers=[good, {**good, "tier": "wizard"}])
     assert reply.error and "architect" in reply.text
     assert leader.delegate({}).ids == ["ro1"]
 
 
-def test_a_backend_that_cannot_start_fails_alone(world):
+def test_a_backend_that_cannot_start_fails_alone(world, lead):
     world.settings["backends"]["broken"] = {"command": "/bin/sh", "args": ["-c", "echo no licence found >&2; exit 3"]}
     world.save_settings()
-    leader = world.lead()
+    leader = lead()
     text = (
         leader.delegate({"backend": "broken", "writer": True}, {"writer": True}).text + leader.wait("rw1", "rw2").text
     )
     assert "no licence found" in text and "rw2 finished" in text
 
 
-def test_edits_are_refused_to_a_reader_and_granted_to_a_writer(world):
+def test_edits_are_refused_to_a_reader_and_granted_to_a_writer(world, lead):
     world.script("default", *[["ask", kind] for kind in ("edit", "delete", "move", "read")])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {"writer": True})
     leader.wait("ro1", "rw2")
     assert [row["allowed"] for row in world.events("ask", "ro1")] == [False, False, False, True]
     assert [row["allowed"] for row in world.events("ask", "rw2")] == [True] * 4
 
 
-def test_a_blocked_worker_resumes_in_its_own_conversation(world):
+def test_a_blocked_worker_resumes_in_its_own_conversation(world, lead):
     world.script("rw1", ["sh", "neta blocked 'Which database?'"], ["sleep", 60], on={"Postgres": [["say", "used it"]]})
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True})
     assert "Which database?" in leader.wait("rw1").text
     leader.ok("neta_send", workerId="rw1", message="Postgres")
@@ -92,9 +92,9 @@ def test_a_blocked_worker_resumes_in_its_own_conversation(world):
     assert len({row["session"] for row in world.events("prompt")}) == 1
 
 
-def test_send_interrupts_a_running_turn(world):
+def test_send_interrupts_a_running_turn(world, lead):
     world.script("ro1", ["gate", "never"], on={"instead": [["sleep", 0.3], ["say", "changed course"]]})
-    leader = world.lead()
+    leader = lead()
     leader.delegate({})
     world.saw("at:never")
     leader.ok("neta_send", workerId="ro1", message="Do this instead")
@@ -102,23 +102,23 @@ def test_send_interrupts_a_running_turn(world):
     assert [row["reason"] for row in world.events("end")] == ["cancelled", "end_turn"]
 
 
-def test_kill_frees_the_slot(world):
+def test_kill_frees_the_slot(world, lead):
     world.script("rw1", ["gate", "never"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True}, {"writer": True})
     world.saw("at:never")
     leader.ok("neta_kill", workerId="rw1")
     assert "rw2 finished" in leader.wait("rw2").text
 
 
-def test_a_dirty_handoff_is_reported(world):
+def test_a_dirty_handoff_is_reported(world, lead):
     world.script("rw1", ["sh", "touch a b"], ["say", "done"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"writer": True})
     assert "uncommitted changes: 2 files" in leader.wait("rw1").text
 
 
-def test_progress_arrives_by_both_doors_and_leader_commands_by_neither(world):
+def test_progress_arrives_by_shell_and_by_tool_and_leader_commands_by_neither(world):
     world.script(
         "ro1",
         ["sh", "neta progress by-shell"],
@@ -136,10 +136,10 @@ def test_progress_arrives_by_both_doors_and_leader_commands_by_neither(world):
     assert not {"neta_delegate", "neta_exec", "neta_kill", "neta_room_post"} & set(world.saw("mcp_tools")["tools"])
 
 
-def test_a_team_shares_one_transcript(world):
+def test_a_team_shares_one_transcript(world, lead):
     world.script("ro1", ["gate", "go"], ["sh", "neta room-post 'tabs are better'"], ["gate", "end"])
     world.script("ro2", ["gate", "end"], ["sh", "neta room"])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({"role": "debater"}, {"role": "debater"}, team="style", seed="Tabs or spaces?")
     world.open_gate("go")
     world.saw("at:end", "ro1")
@@ -149,11 +149,11 @@ def test_a_team_shares_one_transcript(world):
     assert "Tabs or spaces?" in out and "tabs are better" in out
 
 
-def test_a_goal_discovery_stops_the_worker_unless_locked(world):
+def test_a_goal_discovery_stops_the_worker_unless_locked(world, lead):
     world.script(
         "default", ["sh", "neta discover --impact goal --finding 'schema is wrong'"], ["gate", "go"], ["say", "went on"]
     )
-    leader = world.lead()
+    leader = lead()
     revision = int(
         re.search(
             r"revision\D{1,3}(\d+)", leader.ok("neta_goal", op="init", originalIntent="Ship the importer").text, re.I
@@ -171,8 +171,8 @@ def test_a_goal_discovery_stops_the_worker_unless_locked(world):
     assert "blocked" in world.saw("sh", "ro2")["out"]
 
 
-def test_exec_is_bounded_and_keeps_the_whole_output(world):
-    leader = world.lead()
+def test_exec_is_bounded_and_keeps_the_whole_output(world, lead):
+    leader = lead()
     reply = leader.ok("neta_exec", argv=["seq", "1", "200000"])
     assert len(reply.text) < 16000 and "200000" in reply.text
     files = [word for word in re.findall(r"/[\w./-]*\w", reply.text) if world.run("test", "-f", word).returncode == 0]
@@ -180,8 +180,8 @@ def test_exec_is_bounded_and_keeps_the_whole_output(world):
     assert not leader.call("neta_exec", argv=["no-such-program"]).error
 
 
-def test_status_pages_through_history(world):
-    leader = world.lead()
+def test_status_pages_through_history(lead):
+    leader = lead()
     leader.wait(*leader.delegate({}, {}, {}, {}, {}).ids)
     page = leader.ok("neta_status", view="workers", limit=2)
     assert len(page.ids) == 2 and "cursor" in page.text.lower()
@@ -204,15 +204,15 @@ def test_a_second_terminal_sees_the_session_as_json(world):
     assert session["live"] and session["directory"] == str(world.repo)
 
 
-def test_workers_of_one_call_start_together_and_a_hung_one_holds_up_no_other(world):
+def test_workers_of_one_call_start_together_and_a_hung_one_holds_up_no_other(world, lead):
     world.script("default", ["say", "up"], boot=[["gate", "go"]])
     world.script("ro1", boot=[["gate", "never"]])
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {}, {}, {})
     until(lambda: len(world.events("at:go")) == 3, "all of them booting at once")
     world.open_gate("go")
     leader.wait("ro2", "ro3", "ro4")
-    assert [row["state"] for row in world.workers().values()] == ["starting", "done", "done", "done"]
+    assert [row["state"] for row in leader.workers().values()] == ["starting", "done", "done", "done"]
 
 
 def test_nothing_outlives_the_session(world):
@@ -224,25 +224,23 @@ def test_nothing_outlives_the_session(world):
     until(lambda: not world.processes(), "every process ending")
 
 
-def test_a_misspelt_field_is_named(world):
-    reply = world.lead().call(
-        "neta_delegate", workers=[{"role": "worker", "tier": "expert", "task": "x", "writter": True}]
-    )
+def test_a_misspelt_field_is_named(lead):
+    reply = lead().call("neta_delegate", workers=[{"role": "worker", "tier": "expert", "task": "x", "writter": True}])
     assert reply.error and "writter" in reply.text and "writer" in reply.text
 
 
-def test_a_turn_cut_short_or_empty_is_not_done(world):
+def test_a_turn_cut_short_or_empty_is_not_done(world, lead):
     world.script("ro1", ["say", "half a"], ["stop", "max_tokens"])
     world.script("ro2")
-    leader = world.lead()
+    leader = lead()
     leader.delegate({}, {})
     text = leader.wait("ro1", "ro2").text
-    assert "token" in text and [row["state"] for row in world.workers().values()] == ["failed", "failed"]
+    assert "token" in text and [row["state"] for row in leader.workers().values()] == ["failed", "failed"]
 
 
-def test_a_long_report_can_be_read_whole(world):
+def test_a_long_report_can_be_read_whole(world, lead):
     world.script("ro1", ["say", "a" * 40_000 + " the-middle " + "z" * 40_000])
-    leader = world.lead()
+    leader = lead()
     text = leader.wait(*leader.delegate({}).ids).text
     files = [word for word in re.findall(r"/[\w./-]*\w", text) if world.run("test", "-f", word).returncode == 0]
     assert len(text) < 20_000 and files and "the-middle" in world.sh(f"cat '{files[0]}'")
