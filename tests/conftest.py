@@ -2,8 +2,29 @@ from contextlib import ExitStack
 
 import pytest
 
+from fixtures.marks import marks_of
 from fixtures.model import Model
+from fixtures.needs import NO_SKIPS
 from fixtures.rig import World
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        fixtures = [each.func for definitions in item._fixtureinfo.name2fixturedefs.values() for each in definitions]
+        for mark in marks_of(item.function, *fixtures):
+            item.add_marker(mark)
+
+
+def _forbid_skipping():
+    report = yield
+    if NO_SKIPS and report.skipped:
+        report.outcome, report.longrepr = "failed", f"NETA_TEST_NO_SKIPS is set, and this skipped: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+pytest_runtest_makereport = pytest_make_collect_report = pytest.hookimpl(wrapper=True, tryfirst=True)(_forbid_skipping)
 
 
 @pytest.fixture

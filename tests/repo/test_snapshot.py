@@ -4,6 +4,7 @@ import time
 import pytest
 from pydantic import ValidationError
 
+from fixtures.needs import skip
 from neta.base.errors import Refused
 from neta.repo import capture, objects
 from neta.repo.diff import diff
@@ -105,7 +106,7 @@ def test_a_name_that_is_not_utf8_survives_json(repo):
     try:
         repo.write({name: "x"})
     except OSError:
-        pytest.skip("this file system takes only UTF-8 names")
+        skip("this file system takes only UTF-8 names")
     assert (repo.snapshot().dirty, list(repo.snapshot().by_path())) == (['"caf\\351"'], [name])
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.model import call, refusal
+from fixtures.needs import skip
 from fixtures.neo import KEY, configure
 from fixtures.rig import until
 
@@ -115,7 +116,7 @@ def test_an_agents_shell_cannot_change_the_users_checkout(world, models):
     configure(world, model := models({"JOB": shell(f"echo theirs > {world.repo}/README.md")}))
     chat(world, "/agents spawn JOB")
     if record(world)["sandbox"] == "none":
-        pytest.skip("this machine has no sandbox")
+        skip("this machine has no sandbox")
     assert "Exit code" in model.requests[-1].results[0] and world.sh("cat README.md") == "hello\n"
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from fixtures.gateway import ROOM, Daemon, Webhook, room
 from fixtures.model import call, refusal
+from fixtures.needs import skip
 from fixtures.neo import configure
 from fixtures.rig import until
 from neta.neo.history.sessions import Sessions, read_transcript
@@ -108,7 +109,7 @@ def test_a_bad_request_gets_its_cause_and_stores_nothing(world):
 
 def test_a_message_that_cannot_be_saved_is_not_acknowledged(world):
     if not hasattr(resource, "prlimit"):
-        pytest.skip("needs prlimit")
+        skip("needs prlimit")
     daemon = Daemon(world)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
     status, reply = daemon.ask("/ingest", GOOD | {"message": "x" * 500_000})
