@@ -12,7 +12,8 @@ from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
 from neta.base.errors import Refused
 from neta.base.text import unknown
-from neta.confine.orphans import HUB_MARK, MARK
+from neta.confine.keeper import MARK
+from neta.confine.orphans import HUB_MARK
 from neta.repo.layout import Layout, find_layout
 from neta.settings.load import LoadedSettings, load_settings
 from neta.settings.model import BackendSettings, Settings

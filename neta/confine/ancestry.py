@@ -5,7 +5,8 @@ from pathlib import Path
 
 import psutil
 
-KEEPER_FILE = Path("bin/keeper.py")  # in a session's folder
+from neta.confine.keeper import COPY
+
 LEADER = "leader"  # the label of a tree that is no worker's
 
 
@@ -17,6 +18,6 @@ def keeper_above(pid: int, sessions_folder: Path) -> tuple[str, str] | None:
         with suppress(psutil.AccessDenied):
             argv = process.cmdline()
             script = Path(argv[3]) if len(argv) == 6 else Path()
-            if script.parts[-2:] == KEEPER_FILE.parts and script.parents[2].resolve() == sessions_folder.resolve():
+            if script.parts[-2:] == Path(COPY).parts and script.parents[2].resolve() == sessions_folder.resolve():
                 return script.parents[1].name, argv[4]
     return None

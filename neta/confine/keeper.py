@@ -1,9 +1,13 @@
 """Runs one program and outlives every process that it starts. A script of its own: it imports nothing of neta.
 
 usage: python -I -S keeper.py LABEL FD
+       python -I -S keeper.py --fork FD
 
-FD is a socket to the hub. The hub writes (argv, directory, grace) on it, and closes it to end the tree; a hub that
-dies closes it too. The keeper answers `exit CODE` or `error TEXT`, and exits once the whole tree is gone.
+FD is a socket to the starter, which writes its orders on it and closes it to end the tree; a starter that dies closes
+it too. The keeper answers `exit CODE` or `error TEXT`, then `gone` once the whole tree is.
+
+With --fork, each message on FD carries stdin, stdout, stderr and such a socket, for a keeper that was forked ahead.
+Starting Python afresh takes several times as long as a short command.
 """
 
 import marshal
@@ -18,7 +22,12 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # the same, less the enums, whose import would double our start-up time
 
+# Every process of a tree inherits this variable: a word, OWNER/RANDOM, for each tree that it is in.
+MARK = "NETA_TREE"
+COPY = "bin/keeper.py"  # in a session's folder
+FORK = "--fork"
 PR_SET_CHILD_SUBREAPER = 36
+PYTHON_IGNORES = (signal.SIGPIPE, signal.SIGXFSZ)
 TERM_SECONDS = 2.0
 KILL_SECONDS = 10.0
 
@@ -51,16 +60,24 @@ def processes() -> list[tuple[int, int, int]]:
     return found
 
 
-def spawn(argv: list[str]) -> int:
-    """In a session of its own. Not by posix_spawn, which cannot do that in Pythons built for an older libc."""
+def spawn(argv: list[str], env: dict[str, str]) -> int:
+    """In a session of its own."""
+    os.environ["PATH"] = env.get("PATH", os.defpath)  # where posix_spawnp looks
+    try:
+        return os.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=PYTHON_IGNORES)
+    except NotImplementedError:  # a Python built for an older libc
+        return fork_and_exec(argv, env)
+
+
+def fork_and_exec(argv: list[str], env: dict[str, str]) -> int:
     failures, tell_failure = os.pipe()  # closed by a successful exec
     pid = os.fork()
     if pid == 0:
         try:
             os.setsid()
-            for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            for number in PYTHON_IGNORES:
                 signal.signal(number, signal.SIG_DFL)
-            os.execvp(argv[0], argv)
+            os.execvpe(argv[0], argv, env)
         except (OSError, ValueError) as error:
             os.write(tell_failure, str(getattr(error, "strerror", None) or error).encode())
         finally:
@@ -88,12 +105,15 @@ class Keeper:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: setattr(self, "told_to_end", True))
 
-    def start(self, argv: list[str], directory: str) -> None:
+    def start(self, argv: list[str], env: dict[str, str], directory: str, converses: bool) -> None:
+        nothing = os.open(os.devnull, os.O_RDWR)
+        if not converses:
+            os.dup2(nothing, 0)
+            os.dup2(1, 2)
         os.chdir(directory)
-        self.child = spawn(argv)
+        self.child = spawn(argv, env)
         self.groups.add(self.child)
         os.chdir("/")
-        nothing = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nothing, stream)
 
@@ -125,8 +145,8 @@ class Keeper:
         self.groups = {group for pid, _, group in table if pid in found} - {os.getpgrp()}
         return found
 
-    def keep(self) -> None:
-        while self.reap() and not (self.child_ended or self.told_to_end):
+    def keep(self, lingers: bool) -> None:
+        while self.reap() and not ((self.child_ended and not lingers) or self.told_to_end):
             ready = select.select([self.control, self.wakeups], [], [])[0]
             if self.control in ready:
                 return
@@ -166,25 +186,60 @@ class Keeper:
                 return True
         return False
 
+    def obey(self) -> bool:
+        """Whether nothing is left."""
+        try:
+            with open(self.control, "rb", closefd=False) as orders:
+                argv, env, directory, grace, converses, lingers = marshal.load(orders)
+        except (EOFError, OSError):
+            return True
+        try:
+            self.start(argv, env, directory, converses)
+        except (OSError, ValueError) as error:
+            name = getattr(error, "filename", None) or argv[0]
+            self.tell(f"error {name!r}: {getattr(error, 'strerror', None) or error}")
+            return True
+        self.keep(lingers)
+        return self.end(grace)
 
-def main() -> int:
-    control = os.dup(int(sys.argv[2]))  # a low number, for select, and not inherited
-    os.close(int(sys.argv[2]))
+
+def fork_on_request(descriptor: int) -> int:
+    """Returns only in a forked keeper, with its socket."""
+    import _socket
+
+    adopt_orphans()  # makes its import once, for all the forks
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests = _socket.socket(fileno=descriptor)
+    while True:
+        taken, tell_taken = os.pipe()
+        if os.fork() == 0:
+            break
+        os.close(tell_taken)
+        if not os.read(taken, 1):
+            os._exit(0)
+        os.close(taken)
+    if not (attached := requests.recvmsg(1, _socket.CMSG_SPACE(16))[1]):
+        os._exit(0)
+    requests.send(b".")
+    requests.close()
+    os.write(tell_taken, b".")
+    *streams, control = memoryview(attached[0][2]).cast("i")
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    for spent in (*streams, taken, tell_taken):
+        os.close(spent)
+    return control
+
+
+def main() -> None:
+    given = fork_on_request(int(sys.argv[2])) if sys.argv[1] == FORK else int(sys.argv[2])
+    control = os.dup(given)  # a low number, for select, and not inherited
+    os.close(given)
     keeper = Keeper(control)
-    try:
-        with open(control, "rb", closefd=False) as orders:
-            argv, directory, grace = marshal.load(orders)
-    except (EOFError, OSError):
-        return 0
-    try:
-        keeper.start(argv, directory)
-    except (OSError, ValueError) as error:
-        name = getattr(error, "filename", None) or argv[0]
-        keeper.tell(f"error {name!r}: {getattr(error, 'strerror', None) or error}")
-        return 0
-    keeper.keep()
-    return 0 if keeper.end(grace) else 1
+    if keeper.obey():
+        keeper.tell("gone")
+    os._exit(0)
 
 
 if __name__ == "__main__":
-    os._exit(main())
+    main()

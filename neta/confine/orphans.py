@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import psutil
 
-# Every process of a tree inherits this variable: SESSION/RANDOM.
-MARK = "NETA_TREE"
-# The hub has this one, and so have its own helpers, such as git. No process of a tree does.
+from neta.confine.keeper import MARK
+
+# The hub has this variable, and so have its own helpers, such as git. No process of a tree does.
 HUB_MARK = "NETA_HUB"
 PATIENCE = ((signal.SIGTERM, 6.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0))
 
@@ -19,7 +19,7 @@ def marked(prefix: str) -> list[psutil.Process]:
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if process.environ().get(MARK, "").startswith(prefix):
+            if any(mark.startswith(prefix) for mark in process.environ().get(MARK, "").split()):
                 found.append(process)
     return found
 

@@ -32,6 +32,13 @@ class Pipe(ByteStream):
                 raise anyio.EndOfStream
             return data
 
+    def waiting(self) -> bytes:
+        """What has arrived and is not yet received, without waiting. No pipe holds more than is read here."""
+        try:
+            return os.read(self._open, 1 << 20)
+        except BlockingIOError:
+            return b""
+
     async def send(self, item: bytes) -> None:
         rest = memoryview(item)
         while rest:

@@ -1,153 +1,110 @@
-"""Runs a command within bounds of time and output, and leaves nothing of it behind."""
+"""The processes of one of Neo's conversations: many and short, so their keepers are forked, not started afresh."""
 
-import asyncio
+import hashlib
 import os
-import signal
+import socket
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskGroup, TaskStatus
 
 from neta.base.errors import Refused
+from neta.base.tasks import task_group
+from neta.confine import keeper
+from neta.confine.commands import OUTPUT_LIMIT, Completed, run_command
+from neta.confine.trees import KEEPERS_ADOPT, ProcessTree, Program, TreeStarter, run_keeper
 
-OUTPUT_LIMIT = 30_000
-GRACE_SECONDS = 0.5
-
-
-@dataclass
-class Finished:
-    code: int | None  # None when it ran out of time
-    output: str  # stdout and stderr, in the order written
+LABEL = "neo"
+FORKER_SECONDS = 60
 
 
-class Processes:
-    """One conversation's commands. What they leave in the background lives until `aclose`."""
+def name_for(place: Path) -> str:
+    return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
 
-    def __init__(self) -> None:
-        self._groups: list[int] = []
-        self._drains: set[_Drain] = set()
+
+def owner_for(place: Path) -> str:
+    """`place` is a path that only the holder of a lease uses."""
+    return f"neo-{name_for(place)}"
+
+
+@asynccontextmanager
+async def open_processes(owner: str = LABEL) -> AsyncIterator["Processes"]:
+    """When the block is left, all that they started is dead, daemons included."""
+    async with task_group() as tasks:
+        processes = Processes(tasks, owner)
+        try:
+            yield processes
+        finally:
+            await processes.end_all()
+            processes.stop_forker()
+
+
+class Processes(TreeStarter):
+    def __init__(self, tasks: TaskGroup, owner: str) -> None:
+        super().__init__(f"{owner}/{os.urandom(6).hex()}")
+        self._tasks = tasks
+        self._trees: set[ProcessTree] = set()
+        self._forker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     async def run(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, limit: int = OUTPUT_LIMIT
-    ) -> Finished:
-        """Returns when the command itself exits, even if a job that it started still holds its output."""
-        reading, writing = os.pipe()
-        try:
-            process = subprocess.Popen(
-                argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=writing, stderr=writing, start_new_session=True
-            )
-        except (OSError, ValueError) as error:
-            os.close(reading)
-            raise Refused(f"Cannot start {argv[0]}: {error}.") from error
-        finally:
-            os.close(writing)
-        drain = _Drain(reading, limit, self._drains)
-        code = None
-        try:
-            with anyio.move_on_after(seconds):
-                code = await wait(process)
-        finally:
-            if code is None:
-                await end_tree(process.pid, process)
-        self._groups = [group for group in (*self._groups, process.pid) if _signal_group(group, 0)]
-        return Finished(code, drain.take())
+    ) -> Completed:
+        """Returns when the command itself exits. What it leaves in the background lives until `end_all`."""
+        program = Program(argv, env, cwd, lingers=True)
+        done: Completed = await self._tasks.start(run_command, self, LABEL, program, None, seconds, limit)
+        if done.code is None and not done.timed_out:
+            raise Refused(f"{done.output}\nThe command {done.exit_description}.".lstrip())
+        return done
 
-    async def aclose(self) -> None:
-        for group in self._groups:
-            await end_tree(group)
-        self._groups.clear()
-        for drain in list(self._drains):
-            drain.close()
+    async def launch(self, program: Program) -> ProcessTree:
+        """For a program that outlives the caller's task."""
 
+        async def hold(*, task_status: TaskStatus[ProcessTree]) -> None:
+            async with self.start(LABEL, program) as tree:
+                task_status.started(tree)
+                await tree.gone.wait()
 
-async def wait(process: "subprocess.Popen[bytes]") -> int:
-    try:
-        exit_watch = os.pidfd_open(process.pid)
-    except (AttributeError, OSError):  # macOS, or an old kernel
-        return await anyio.to_thread.run_sync(process.wait, abandon_on_cancel=True)
-    try:
-        await anyio.wait_readable(exit_watch)
-    finally:
-        os.close(exit_watch)
-    return process.wait()
+        launched: ProcessTree = await self._tasks.start(hold)
+        return launched
 
+    @asynccontextmanager
+    async def start(self, label: str, program: Program) -> AsyncIterator[ProcessTree]:
+        async with super().start(label, program) as tree:
+            self._trees.add(tree)
+            try:
+                yield tree
+            finally:
+                self._trees.remove(tree)
 
-async def end_tree(group: int, leader: "subprocess.Popen[bytes] | None" = None) -> None:
-    """TERM, so that git can drop its locks, then KILL. Descendants that left the group are ended too."""
-    if not _signal_group(group, 0):
-        return
-    import psutil
+    async def end_all(self) -> None:
+        trees = list(self._trees)
+        for tree in trees:
+            tree.end()
+        with anyio.CancelScope(shield=True):
+            for tree in trees:
+                await tree.gone.wait()
+            if self._forker and not KEEPERS_ADOPT:
+                self.survivors.update(await anyio.to_thread.run_sync(self._end_orphans, f"{self._owner}/"))
 
-    members = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if os.getsid(process.pid) == group:
-                members += [process, *process.children(recursive=True)]
+    def stop_forker(self) -> None:
+        if self._forker:
+            (process, requests), self._forker = self._forker, None
+            requests.close()
+            process.kill()
+            process.wait()
 
-    def alive(process: psutil.Process) -> bool:
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return False
-
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        _signal_group(group, number)
-        for process in members:
-            with suppress(psutil.Error):
-                process.send_signal(number)
-        with anyio.move_on_after(GRACE_SECONDS, shield=True):
-            while any(map(alive, members)):
-                await anyio.sleep(0.01)
-    if leader:
-        leader.poll()
-
-
-def _signal_group(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):
-        return False
-    return True
-
-
-class _Drain:
-    """Keeps the start and the end of a pipe's output. It goes on reading, or a background job would block or die."""
-
-    def __init__(self, descriptor: int, limit: int, open_drains: set["_Drain"]) -> None:
-        self._descriptor, self._open = descriptor, open_drains
-        self._head_room, self._tail_room = limit // 3, limit - limit // 3
-        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
-        os.set_blocking(descriptor, False)
-        asyncio.get_running_loop().add_reader(descriptor, self._read)
-        open_drains.add(self)
-
-    def take(self) -> str:
-        for _ in range(32):  # all that a pipe can hold, yet an end to a job that never stops writing
-            if self not in self._open or not self._read():
-                break
-        gap = f"\n[… truncated: {self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
-        return (self._head + gap + self._tail).decode("utf-8", "replace")
-
-    def close(self) -> None:
-        self._open.remove(self)
-        asyncio.get_running_loop().remove_reader(self._descriptor)
-        os.close(self._descriptor)
-
-    def _read(self) -> bool:
-        try:
-            chunk = os.read(self._descriptor, 1 << 16)
-        except BlockingIOError:
-            return False
-        if not chunk:
-            self.close()
-            return False
-        room = self._head_room - len(self._head)
-        self._head += chunk[:room]
-        self._tail += chunk[room:]
-        if (excess := len(self._tail) - self._tail_room) > 0:
-            del self._tail[:excess]
-            self._dropped += excess
-        return True
+    def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
+        if not self._forker or self._forker[0].poll() is not None:
+            self.stop_forker()
+            ours, its = socket.socketpair()
+            ours.settimeout(FORKER_SECONDS)
+            with its:
+                given = [*[subprocess.DEVNULL] * 3, its.fileno()]
+                self._forker = run_keeper(Path(keeper.__file__), keeper.FORK, os.environ, given), ours
+        requests = self._forker[1]
+        socket.send_fds(requests, [b"."], descriptors)
+        requests.recv(1)  # macOS may lose a descriptor that is closed before it has arrived
+        return lambda: None

@@ -1,4 +1,4 @@
-"""Starts a program under a keeper and hands over its stdio: the one way that a worker's process comes to exist."""
+"""Starts a program under a keeper and hands over its stdio: the one way that a tree comes to exist."""
 
 import marshal
 import os
@@ -6,20 +6,25 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
-import psutil
 
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.tasks import task_group
-from neta.confine import keeper, orphans
-from neta.confine.ancestry import KEEPER_FILE
+from neta.confine import keeper
 from neta.confine.pipes import Pipe
+
+if TYPE_CHECKING:  # psutil, and so `orphans`, is slow to import and seldom needed
+    import psutil
+
+KEEPERS_ADOPT = sys.platform == "linux"  # elsewhere a daemon escapes its keeper, and is found by its mark
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Program:
     env: Mapping[str, str]
     directory: Path
     grace: float = 0  # how long the tree gets to leave by itself once stdin has closed
+    converses: bool = True  # if not, it has no input, and its stderr joins its stdout
+    lingers: bool = False  # what it leaves in the background lives on, until the tree is ended
 
 
 class ProcessTree:
@@ -55,34 +62,35 @@ class ProcessTree:
         return f"was killed by signal {-self.code}" if self.code < 0 else f"exited with code {self.code}"
 
 
-class ProcessTrees:
-    """All the trees of one session."""
-
-    def __init__(self, session_folder: Path, mark: str = "") -> None:
-        # A copy, so that an upgrade under a live session cannot change the keeper beneath its hub.
-        self._script = session_folder / KEEPER_FILE
-        self._source = Path(keeper.__file__).read_bytes()
-        self._session = mark or session_folder.name
-        self._keepers: set[int] = set()
-        self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for an orphan
+class TreeStarter(ABC):
+    def __init__(self, owner: str) -> None:
+        """`owner` opens the mark of each tree, by which `end_leftovers` finds it after a crash."""
+        self._owner = owner
         self.survivors: set[int] = set()  # processes that even SIGKILL did not end
-
-    def end_leftovers(self) -> None:
-        """Make sure that nothing of an earlier hub's trees is alive."""
-        if left := orphans.end_all(lambda: orphans.marked(f"{self._session}/")):
-            raise Refused(
-                f"Processes of this session's last run are still alive and cannot be ended: {left}. "
-                "End them yourself, then try again."
-            )
 
     @asynccontextmanager
     async def start(self, label: str, program: Program) -> AsyncIterator[ProcessTree]:
         """`label` says whose rights the processes have. When the block is left, all of them are dead."""
-        mark = f"{self._session}/{os.urandom(6).hex()}"
-        with self._spawning:
-            process, tree, control = self._spawn(label, program, mark)
+        mark = f"{self._owner}/{os.urandom(6).hex()}"
+        marks = f"{program.env.get(keeper.MARK, '')} {mark}".lstrip()
+        program = replace(program, env={**program.env, keeper.MARK: marks})
+        opened: list[int] = []
+        try:
+            for _ in range(3):
+                opened += os.pipe()
+            opened += [end.detach() for end in socket.socketpair()]
+            its_stdin, stdin, stdout, its_stdout, stderr, its_stderr, ours, its_control = opened
+            reap = self._start_keeper(label, program.env, [its_stdin, its_stdout, its_stderr, its_control])
+        except (OSError, ValueError) as error:
+            for descriptor in opened:
+                os.close(descriptor)
+            raise Refused(f"Cannot start a process: {error}. Free memory or disk space, then try again.") from error
+        for descriptor in (its_stdin, its_stdout, its_stderr, its_control):
+            os.close(descriptor)
+        control = socket.socket(fileno=ours)
+        tree = ProcessTree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control)
         async with task_group() as tasks:
-            tasks.start_soon(self._follow, process, tree, control, mark, program)
+            tasks.start_soon(self._follow, tree, control, program, mark, reap)
             try:
                 yield tree
             finally:
@@ -92,59 +100,89 @@ class ProcessTrees:
                 tree.stdout.close()
                 tree.stderr.close()
 
-    def _spawn(
-        self, label: str, program: Program, mark: str
-    ) -> tuple[subprocess.Popen[bytes], ProcessTree, socket.socket]:
-        opened: list[int] = []
-        try:
-            if not self._keepers and not (self._script.exists() and self._script.read_bytes() == self._source):
-                write_private(self._script, self._source)
-            for _ in range(3):
-                opened += os.pipe()
-            opened += [end.detach() for end in socket.socketpair()]
-            its_stdin, stdin, stdout, its_stdout, stderr, its_stderr, ours, its_control = opened
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(self._script), label, str(its_control)],
-                stdin=its_stdin,
-                stdout=its_stdout,
-                stderr=its_stderr,
-                pass_fds=[its_control],
-                env={**program.env, orphans.MARK: mark},
-                cwd="/",
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            for descriptor in opened:
-                os.close(descriptor)
-            raise Refused(f"Cannot start a process: {error}. Free memory or disk space, then try again.") from error
-        for descriptor in (its_stdin, its_stdout, its_stderr, its_control):
-            os.close(descriptor)
-        self._keepers.add(process.pid)
-        control = socket.socket(fileno=ours)
-        return process, ProcessTree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control), control
+    @abstractmethod
+    def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
+        """Give a keeper stdin, stdout, stderr and its socket. Returns what to call once it has exited."""
+
+    def _end_orphans(self, mark: str) -> list[int]:
+        from neta.confine import orphans
+
+        return orphans.end_all(lambda: orphans.marked(mark))
 
     async def _follow(
-        self, process: subprocess.Popen[bytes], tree: ProcessTree, control: socket.socket, mark: str, program: Program
+        self, tree: ProcessTree, control: socket.socket, program: Program, mark: str, reap: Callable[[], None]
     ) -> None:
         with anyio.CancelScope(shield=True), control:
-            line = Pipe(os.dup(control.fileno()))
+            line, clean = Pipe(os.dup(control.fileno())), False
+            place = (list(program.argv), dict(program.env), str(program.directory))
             with suppress(anyio.BrokenResourceError):
-                await line.send(marshal.dumps((list(program.argv), str(program.directory), program.grace)))
-            async for report in line:
-                word, _, rest = report.decode(errors="replace").strip().partition(" ")
-                tree.code, tree.launch_error = (int(rest), None) if word == "exit" else (None, rest)
-                tree.exited.set()
+                await line.send(marshal.dumps((*place, program.grace, program.converses, program.lingers)))
+            async for reports in line:
+                for report in reports.decode(errors="replace").splitlines():
+                    word, _, rest = report.partition(" ")
+                    if not (clean := word == "gone"):
+                        tree.code, tree.launch_error = (int(rest), None) if word == "exit" else (None, rest)
+                        tree.exited.set()
             line.close()
-            # The keeper's socket closes as it exits, so this wait is over at once.
-            clean = process.wait() == 0
-            self._keepers.discard(process.pid)
-            if not clean or sys.platform != "linux":
+            reap()  # the keeper's socket closes as it exits, so this is over at once
+            if not clean or not (KEEPERS_ADOPT or program.lingers):
                 tree.stdin.close()
-                self.survivors.update(await anyio.to_thread.run_sync(orphans.end_all, lambda: self._orphans(mark)))
+                self.survivors.update(await anyio.to_thread.run_sync(self._end_orphans, mark))
             tree.exited.set()
             tree.gone.set()
 
-    def _orphans(self, mark: str) -> list[psutil.Process]:
+
+class ProcessTrees(TreeStarter):
+    """All the trees of one session. Each keeper has its label on its command line, where `ancestry` reads it."""
+
+    def __init__(self, session_folder: Path, mark: str = "") -> None:
+        super().__init__(mark or session_folder.name)
+        # A copy, so that an upgrade under a live session cannot change the keeper beneath its hub.
+        self._script = session_folder / keeper.COPY
+        self._source = Path(keeper.__file__).read_bytes()
+        self._keepers: set[int] = set()
+        self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for an orphan
+
+    def end_leftovers(self) -> None:
+        end_leftovers(self._owner)
+
+    def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
         with self._spawning:
-            adopted = orphans.adopted(self._keepers)
-        return adopted + orphans.marked(mark)
+            if not self._keepers and not (self._script.exists() and self._script.read_bytes() == self._source):
+                write_private(self._script, self._source)
+            process = run_keeper(self._script, label, env, descriptors)
+            self._keepers.add(process.pid)
+
+        def reap() -> None:
+            process.wait()
+            self._keepers.discard(process.pid)
+
+        return reap
+
+    def _end_orphans(self, mark: str) -> list[int]:
+        from neta.confine import orphans
+
+        def found() -> "list[psutil.Process]":
+            with self._spawning:
+                adopted = orphans.adopted(self._keepers)
+            return adopted + orphans.marked(mark)
+
+        return orphans.end_all(found)
+
+
+def run_keeper(script: Path, label: str, env: Mapping[str, str], descriptors: list[int]) -> subprocess.Popen[bytes]:
+    stdin, stdout, stderr, control = descriptors
+    argv = [sys.executable, "-I", "-S", str(script), label, str(control)]
+    return subprocess.Popen(
+        argv, stdin=stdin, stdout=stdout, stderr=stderr, pass_fds=[control], env=env, cwd="/", start_new_session=True
+    )
+
+
+def end_leftovers(owner: str) -> None:
+    """Make sure that nothing is alive of the trees of an earlier run, which was killed. It blocks."""
+    from neta.confine import orphans
+
+    if left := orphans.end_all(lambda: orphans.marked(f"{owner}/")):
+        raise Refused(
+            f"Processes of the last run are still alive and cannot be ended: {left}. End them yourself, then try again."
+        )

@@ -9,8 +9,8 @@ from anyio.abc import TaskGroup
 
 from neta.base.errors import Refused
 from neta.confine.ancestry import LEADER
+from neta.confine.commands import run_command
 from neta.confine.trees import ProcessTrees, Program
-from neta.hub.running.commands import run_command
 
 RUNNING_LIMIT = 20
 

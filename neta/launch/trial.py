@@ -12,8 +12,8 @@ from neta.backends.catalog import Project
 from neta.base.errors import Refused
 from neta.base.home import current_directory
 from neta.base.text import one_line, plain
+from neta.confine.commands import shell
 from neta.confine.sandbox import detect
-from neta.hub.running.commands import shell
 from neta.repo.trial import throwaway_copy
 
 

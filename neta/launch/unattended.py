@@ -22,12 +22,12 @@ from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.base.tiers import TIERS
 from neta.confine.ancestry import LEADER
+from neta.confine.checks import Check, run_check
+from neta.confine.commands import shell
 from neta.confine.trees import ProcessTrees, Program
 from neta.hub.instructions import leader_instructions
 from neta.hub.operations.status import Listing, all_workers
 from neta.hub.running.briefing import after_refusal
-from neta.hub.running.checks import OUTPUT_SHOWN, FailedCheck
-from neta.hub.running.commands import excerpt, run_command, shell
 from neta.launch import selectors
 from neta.launch.leader import check_workers, place_of, say
 from neta.launch.owner import Owner
@@ -208,14 +208,15 @@ class _UnattendedLeader:
             why = "no output" if reason == "end_turn" else one_line(str(reason), 60)
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
 
-    async def _first_failed_check(self) -> FailedCheck | None:
+    async def _first_failed_check(self) -> Check | None:
         checks, spec = self.verdict.checks, self._spec
         checks |= dict.fromkeys(checks)
         for number, command in enumerate(checks, 1):
             program, log = Program(shell(command), spec.env, spec.directory), spec.folder / f"verify-{number}.log"
-            done = await run_command(self._trees, LEADER, program, log, self._project.settings.limits.verify_seconds)
-            checks[command] = done.code == 0
-            say(f"verify: `{one_line(command)}` {'passed' if done.code == 0 else done.exit_description}")
-            if done.code != 0:
-                return FailedCheck(command, done.exit_description, excerpt(log, OUTPUT_SHOWN))
+            seconds = self._project.settings.limits.verify_seconds
+            check = await run_check(self._trees, LEADER, command, program, log, seconds)
+            checks[command] = check.passed
+            say(f"verify: `{one_line(command)}` {'passed' if check.passed else check.exit_description}")
+            if not check.passed:
+                return check
         return None

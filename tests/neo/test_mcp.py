@@ -1,5 +1,6 @@
 import sys
 
+import psutil
 import pytest
 
 from fixtures.model import call
@@ -82,3 +83,10 @@ def test_the_hosts_tools_run_in_read_only_and_only_exec_asks_in_chat(turn, insid
 def test_a_server_that_a_config_calls_neta_is_not_the_host(turn, inside):
     played = turn(call("neta_exec"), permissions="ask", **serving(mcp_server(inside, "neta", "neta_")))
     assert "mcp__neta__neta_exec" in played.requests[0].tools and "needs approval" in played.results[0]
+
+
+def test_a_daemon_that_a_server_starts_ends_with_the_conversation(turn, inside):
+    server = mcp_server(inside)
+    detaching = ["-c", '(setsid sleep 4321 & echo $! > pid); exec "$@"', "sh", server["command"], *server["args"]]
+    played = turn(call("mcp__toy__echo"), **serving(server | {"command": "sh", "args": detaching}))
+    assert played.failed == [False] and not psutil.pid_exists(int((inside.repo / "pid").read_text()))

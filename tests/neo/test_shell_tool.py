@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from fixtures.model import call
@@ -33,6 +34,27 @@ def test_a_background_job_keeps_running_and_writing_until_the_conversation_ends(
     played = turn(shell(job), shell("touch go; until [ -e wrote ]; do sleep 0.02; done", timeout_seconds=30))
     assert played.results[0] == "started" and played.failed == [False, False]
     until(lambda: not inside.running("sleep 4321"), "the job ending")
+
+
+@pytest.mark.parametrize("daemon", ["(setsid sleep 4321 &)", "(env -i setsid sleep 4321 >/dev/null 2>&1 &)"])
+def test_a_daemon_lives_from_one_command_to_the_next_and_ends_with_the_conversation(turn, inside, daemon):
+    start = daemon.replace("sleep 4321", "sh -c 'echo $$ > pid; exec sleep 4321'")
+    played = turn(shell(f"{start}; until [ -s pid ]; do sleep 0.02; done"), shell("kill -0 $(cat pid)"))
+    assert played.failed == [False, False]
+    assert not psutil.pid_exists(int((inside.repo / "pid").read_text()))
+
+
+def test_commands_go_on_after_one_has_killed_its_keeper_and_the_process_that_forks_them(turn, inside):
+    forker = "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    played = turn(shell(f"sleep 4321 & kill -9 {forker} $PPID; wait"), shell("echo again"))
+    assert "its keeper process died" in played.results[0] and played.results[1] == "again"
+    assert not inside.running("sleep 4321")
+
+
+def test_a_command_has_no_input_and_keeps_the_mark_of_the_tree_that_neo_is_in(turn, monkeypatch):
+    monkeypatch.setenv("NETA_TREE", "session/worker")
+    (result,) = turn(shell("readlink /proc/$$/fd/0; echo $NETA_TREE")).results
+    assert result.startswith("/dev/null\nsession/worker neo/")
 
 
 def test_api_keys_stay_out_of_the_shell_unless_shared(turn):

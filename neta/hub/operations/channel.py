@@ -6,12 +6,12 @@ from pydantic import Field
 
 from neta.base.errors import Refused
 from neta.base.text import clip, one_line
+from neta.confine.commands import excerpt, run_command
 from neta.hub import render
 from neta.hub.operations import status
 from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply
 from neta.hub.operations.steer import post
 from neta.hub.running.checks import in_a_copy, refuse_denied
-from neta.hub.running.commands import excerpt, run_command
 from neta.hub.running.run import Run
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream

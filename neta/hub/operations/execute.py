@@ -9,10 +9,10 @@ from pydantic import Field
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.confine.ancestry import LEADER
+from neta.confine.commands import excerpt, run_command
 from neta.confine.trees import Program
 from neta.hub.background import BackgroundJob
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply
-from neta.hub.running.commands import excerpt, run_command
 from neta.hub.running.workspace import names
 from neta.hub.session import Session
 from neta.repo.handoff import compare

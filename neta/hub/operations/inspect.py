@@ -1,9 +1,9 @@
 """neta_inspect: a window of fixed size on the end of a transcript."""
 
 from neta.base.text import clip
+from neta.confine.commands import excerpt
 from neta.hub import render
 from neta.hub.operations.kinds import Call, OneWorker, Operation, Reply
-from neta.hub.running.commands import excerpt
 from neta.store.records import Entry, Kind
 from neta.store.store import Store
 from neta.store.transcripts import room_stream

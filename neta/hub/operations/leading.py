@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field
 from neta.base.errors import Refused
 from neta.base.tiers import tier_named
 from neta.confine.ancestry import LEADER
+from neta.confine.commands import run_command
 from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
-from neta.hub.running.commands import excerpt, run_command
 from neta.store.transcripts import HAPPENINGS
 
 WAKE_SECONDS = 60
@@ -82,9 +82,9 @@ async def _wake_by_command(hub: Hub) -> None:
         if argv := backend.wake(about.conversation, news):
             env = session.environment(session.scratch(LEADER)) | backend.settings.env
             program = Program(argv, env, session.project.directory)
-            done = await run_command(session.trees, LEADER, program, session.folder / "wake.log", WAKE_SECONDS)
+            done = await run_command(session.trees, LEADER, program, session.folder / "wake.log", WAKE_SECONDS, 2000)
             if done.code != 0:
-                logging.error("waking the leader %s: %s", done.exit_description, excerpt(done.log, 2000))
+                logging.error("waking the leader %s: %s", done.exit_description, done.output)
     except (Refused, OSError) as refusal:
         logging.error("cannot wake the leader: %s", refusal)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from neta.backends.backend import Backend
 from neta.base.text import clip
+from neta.confine.checks import Check
 from neta.hub import render
-from neta.hub.running.checks import FailedCheck
 from neta.hub.session import Session
 from neta.settings.prompts import shipped
 from neta.store.records import Kind
@@ -59,7 +59,7 @@ def takeover(session: Session, worker: Worker, why: str, work_so_far: Sequence[s
     )
 
 
-def failed_check(failed: FailedCheck, attempt: int, attempts: int) -> str:
+def failed_check(failed: Check, attempt: int, attempts: int) -> str:
     return (
         f"The host checked your work (attempt {attempt} of {attempts}), and {failed}\n\n"
         "Fix the cause, leaving the check and the tests as strict as they are. Then report again."

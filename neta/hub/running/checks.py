@@ -1,29 +1,16 @@
 """The host's own runs of a worker's verify and setup commands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
 from neta.base.home import own_command
-from neta.base.text import one_line
+from neta.confine.checks import Check, run_check
+from neta.confine.commands import shell
 from neta.confine.denylist import denied_prefix
 from neta.confine.trees import Program
-from neta.hub.running.commands import excerpt, run_command, shell
 from neta.hub.session import Session
 from neta.store.records import Kind
-
-OUTPUT_SHOWN = 4000
-
-
-@dataclass(frozen=True)
-class FailedCheck:
-    command: str
-    exit_description: str
-    output: str
-
-    def __str__(self) -> str:
-        return f"`{one_line(self.command)}` {self.exit_description}" + (f":\n{self.output}" if self.output else ".")
 
 
 def refuse_denied(session: Session, command: str) -> None:
@@ -39,13 +26,15 @@ def in_a_copy(spec: WorkerSpec, command: str) -> Program:
 
 async def first_failed_check(
     session: Session, worker_id: str, spec: WorkerSpec, commands: Sequence[str]
-) -> FailedCheck | None:
+) -> Check | None:
     """Run the commands in order, until one fails."""
     seconds = session.settings.limits.verify_seconds
     for command in commands:
         program = Program(shell(command), spec.env, spec.directory) if spec.writer else in_a_copy(spec, command)
         session.journal.add(worker_id, Kind.HOST, f"the host runs: {command}")
-        done = await run_command(session.trees, worker_id, program, session.new_log(f"{worker_id}-check"), seconds)
-        if done.code != 0:
-            return FailedCheck(command, done.exit_description, excerpt(done.log, OUTPUT_SHOWN))
+        check = await run_check(
+            session.trees, worker_id, command, program, session.new_log(f"{worker_id}-check"), seconds
+        )
+        if not check.passed:
+            return check
     return None

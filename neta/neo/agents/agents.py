@@ -11,9 +11,10 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.base.text import clip, count, encodable, one_line
 from neta.confine import sandbox
+from neta.confine.trees import end_leftovers
 from neta.neo.agents import work
 from neta.neo.agents.registry import Agent, Registry
-from neta.neo.agents.running import orders_for, run_turn, trees_of
+from neta.neo.agents.running import orders_for, run_turn
 from neta.neo.base.messages import Assistant
 from neta.neo.core.conversation import Conversation
 from neta.neo.history.sessions import NoSuchSession, read_transcript
@@ -113,14 +114,14 @@ class Agents:
         if lease_for(self._conversation.layout).holder():
             raise Refused("A Ralph loop is running here, and its rollback could take the merge back. Stop it, or wait.")
         async with self._holding(agent):
-            await run_sync(trees_of(self._registry, agent).end_leftovers)
+            await run_sync(end_leftovers, agent.session)
             return await run_sync(work.merge, agent)
 
     async def remove(self, name: str) -> str:
         self._conversation.require_writing("Removing an agent")
         agent = self._registry.get(name)
         async with self._holding(agent):
-            await run_sync(trees_of(self._registry, agent).end_leftovers)
+            await run_sync(end_leftovers, agent.session)
             said = await run_sync(work.remove, agent)
             self._registry.forget(agent.name)
         return said
@@ -143,7 +144,7 @@ class Agents:
         async def job(under_way: Callable[[], None]) -> None:
             async with self._holding(agent, stopping.set):
                 if agent.state == "interrupted":
-                    await run_sync(trees_of(self._registry, agent).end_leftovers)
+                    await run_sync(end_leftovers, agent.session)
                 agent.state, agent.result, agent.problem, agent.sandbox = "running", "", "", sandbox.detect().kind
                 self._registry.save(agent)
                 under_way()

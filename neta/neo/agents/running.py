@@ -14,7 +14,8 @@ from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine import sandbox
 from neta.confine.pipes import Pipe
-from neta.confine.trees import ProcessTree, ProcessTrees, Program
+from neta.confine.processes import open_processes
+from neta.confine.trees import ProcessTree, Program
 from neta.neo.agents.child import LentSkill, Orders, Result
 from neta.neo.agents.registry import Agent, Registry
 from neta.neo.core.conversation import Conversation
@@ -45,15 +46,11 @@ def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
     )
 
 
-def trees_of(registry: Registry, agent: Agent) -> ProcessTrees:
-    return ProcessTrees(registry.folder(agent.name), mark=agent.session)
-
-
 async def run_turn(registry: Registry, agent: Agent, orders: Orders, stopping: anyio.Event) -> None:
     """The caller holds the agent's lease. However this ends, the record says how, and no process is left."""
     result = Result("interrupted", "", "The Neo that started it was closed.", agent.usage)
     try:
-        async with trees_of(registry, agent).start(agent.name, _program(agent)) as tree:
+        async with open_processes(agent.session) as processes, processes.start(agent.name, _program(agent)) as tree:
             result = await _follow(tree, orders, stopping)
     except Refused as error:
         result = Result("error", "", str(error))

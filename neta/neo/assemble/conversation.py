@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from neta.base.files import read_text
+from neta.confine.processes import open_processes
 from neta.neo.assemble import prompt_sections
 from neta.neo.core.background import hosting
 from neta.neo.core.conversation import Conversation
@@ -37,20 +38,21 @@ async def open_conversation(
     instructions = read_text(setup.instructions_file).strip() if setup.instructions_file else ""
     scratch = [Path(folder).resolve()] if (folder := os.environ.get("NETA_SCRATCH")) else []
     sessions = Sessions(layout)
-    conversation = Conversation(
-        setup,
-        config,
-        loaded.files,
-        layout,
-        Workspace(loaded.workspace, config, scratch),
-        Client(config, keys or setup.keys or Keys()),
-        Permissions(config.permissions, setup.read_only),
-        Registry(chosen.tools if chosen else None),
-        sessions,
-        _session(sessions, setup),
-        warnings=loaded.warnings,
-    )
     async with AsyncExitStack() as stack:
+        conversation = Conversation(
+            setup,
+            config,
+            loaded.files,
+            layout,
+            Workspace(loaded.workspace, config, scratch),
+            Client(config, keys or setup.keys or Keys()),
+            Permissions(config.permissions, setup.read_only),
+            Registry(chosen.tools if chosen else None),
+            sessions,
+            _session(sessions, setup),
+            await stack.enter_async_context(open_processes()),
+            warnings=loaded.warnings,
+        )
         stack.push_async_callback(conversation.aclose)
         await _equip(conversation, stack)
         conversation.tools.add(extra_tools(conversation))
@@ -78,14 +80,20 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
         from neta.neo.tools.browser.tabs import Tabs
         from neta.neo.tools.browser.tool import browser_tool
 
-        conversation.browser = Tabs(conversation.config)
+        conversation.browser = Tabs(conversation.config, conversation.processes)
         stack.push_async_callback(conversation.browser.aclose)
         conversation.tools.add([browser_tool(conversation.browser)])
     if conversation.config.mcp_servers.servers or conversation.setup.mcp_servers:
         from neta.neo.tools import mcp
 
         setup = conversation.setup
-        servers = mcp.connected(conversation.config, setup.mcp_servers, conversation.workspace.root, setup.confirm_exec)
+        servers = mcp.connected(
+            conversation.config,
+            setup.mcp_servers,
+            conversation.processes,
+            conversation.workspace.root,
+            setup.confirm_exec,
+        )
         tools, warnings = await stack.enter_async_context(servers)
         conversation.tools.add(tools)
         conversation.warnings += warnings

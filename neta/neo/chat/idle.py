@@ -2,13 +2,15 @@
 
 import json
 import os
-import subprocess
-import tempfile
+from contextlib import suppress
 
 import anyio
 
+from neta.base.errors import Refused
+from neta.base.tasks import task_group
 from neta.base.text import clip, one_line
-from neta.confine.processes import end_tree, wait
+from neta.confine.processes import LABEL
+from neta.confine.trees import ProcessTree, Program
 from neta.neo.chat.chat import Chat
 
 WAKE = 2
@@ -20,31 +22,31 @@ async def until_woken(chat: Chat) -> str:
     argv = chat.conversation.setup.idle_command
     if argv and chat.last:
         try:
-            code, said = await _run(argv, chat)
-        except OSError as error:
-            code, said = None, str(error)
-        if code == WAKE and said.strip():
-            return clip(said.strip(), TEXT_LIMIT)
-        if code != 0:
-            chat.screen.complain(f"The idle command failed: {one_line(said, 300) or f'exit code {code}'}")
+            tree, said = await _run(argv, chat)
+            if tree.code == WAKE and said:
+                return clip(said, TEXT_LIMIT)
+            problem = "" if tree.code == 0 else one_line(said, 300) or f"it {tree.exit_description}"
+        except Refused as error:
+            problem = str(error)
+        if problem:
+            chat.screen.complain(f"The idle command failed: {problem}")
     await anyio.sleep_forever()
     raise AssertionError("unreachable")
 
 
-async def _run(argv: list[str], chat: Chat) -> tuple[int, str]:
-    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
-        os.pwrite(stdin.fileno(), json.dumps({"session_id": chat.conversation.session.id}).encode() + b"\n", 0)
-        process = subprocess.Popen(
-            argv,
-            cwd=chat.conversation.workspace.root,
-            stdin=stdin,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr,
-            start_new_session=True,
-        )
-        try:
-            code = await wait(process)
-        finally:
-            if process.poll() is None:
-                await end_tree(process.pid, process)
-        return code, os.pread(stderr.fileno(), 1 << 20, 0).decode("utf-8", "replace")
+async def _run(argv: list[str], chat: Chat) -> tuple[ProcessTree, str]:
+    conversation, said = chat.conversation, b""
+
+    async def discard_stdout() -> None:
+        async for _ in tree.stdout:
+            pass
+
+    program = Program(argv, os.environ, conversation.workspace.root)
+    async with conversation.processes.start(LABEL, program) as tree, task_group() as tasks:
+        tasks.start_soon(discard_stdout)
+        with suppress(anyio.BrokenResourceError):  # it need not read this
+            await tree.stdin.send(json.dumps({"session_id": conversation.session.id}).encode() + b"\n")
+        tree.stdin.close()
+        async for chunk in tree.stderr:
+            said = (said + chunk)[: 1 << 20]
+    return tree, said.decode("utf-8", "replace").strip()

@@ -89,7 +89,6 @@ class Conversation(ConversationState):
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
-            await self.processes.aclose()
             await self.client.aclose()
         self.session.close()
 

@@ -40,8 +40,8 @@ class ConversationState:
     tools: Registry
     sessions: Sessions
     session: Session
+    processes: Processes
     base_prompt: str = system.CORE
-    processes: Processes = field(default_factory=Processes)
     library: Library = field(default_factory=Library)  # found afresh at the start of each turn
     built_in_skills: list[Skill] = field(default_factory=list)
     sections: list[Callable[[], str]] = field(default_factory=list)  # the last blocks of the system prompt

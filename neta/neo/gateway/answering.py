@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from neta.confine.marked import Marked
+from neta.confine.processes import open_processes, owner_for
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Assistant, User
@@ -42,8 +42,10 @@ def _is_in_our_format(file: Path) -> bool:
 
 async def answer(setup: Setup, message: Message, watcher: Watcher) -> Outcome:
     """A run that a restart cut short goes on from its transcript, so that nothing is asked or done twice."""
-    async with open_conversation(setup) as conversation:
-        conversation.processes = Marked(gateway_folder(conversation.layout))
+    async with (
+        open_conversation(setup) as conversation,
+        open_processes(owner_for(gateway_folder(conversation.layout))) as conversation.processes,
+    ):
         prompt = message.prompt
         if message.starts > 1:
             history = conversation.session.transcript()

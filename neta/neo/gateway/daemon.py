@@ -9,11 +9,13 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import uvicorn
+from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import plain
-from neta.confine.marked import Marked
+from neta.confine.processes import owner_for
+from neta.confine.trees import end_leftovers
 from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.config.load import Loaded
 from neta.neo.config.model import Config
@@ -54,7 +56,7 @@ async def serve(setup: Setup) -> int:
     lease = daemon_lease(layout)
     async with lease.held(_BUSY):
         if lease.abandoned:
-            await Marked(folder).end_leftovers()
+            await run_sync(end_leftovers, owner_for(folder))
         with closing(Records.to_write(folder)) as records, _listen(host, port) as listener:
             async with task_group() as tasks:
                 batcher = WriteBatcher(records)

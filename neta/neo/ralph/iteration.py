@@ -9,13 +9,14 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import clip, encodable, one_line
+from neta.confine.checks import Check
 from neta.neo.base.events import Watcher
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.outcome import Outcome
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
-from neta.neo.ralph.records import Carry, Check, Entry, Records
+from neta.neo.ralph.records import Carry, Entry, Records
 from neta.neo.ralph.tree import Change, State, WorkingTree
 from neta.repo.names import listing
 from neta.repo.snapshot import Snapshot
@@ -42,14 +43,14 @@ class Iterations:
             outcome = await conversation.ask(prompt, self.watcher)
         finally:
             entry.cost = as_json(total(conversation.session.spent[spent_before:]))
-            await conversation.processes.aclose()  # nothing of the model's may write while the host judges
+            await conversation.processes.end_all()  # nothing of the model's may write while the host judges
         entry.stop = outcome.stop
         entry.summary = clip(encodable("\n".join(filter(None, (outcome.text, outcome.problem)))), SUMMARY_KEPT)
         change = await run_sync(self.tree.change_since, before, self.checks.commands)
         changed = bool(change.paths) or change.committed
         if outcome.stop == "cancelled" or (outcome.stop == "error" and not changed):
             return outcome
-        entry.verification = await self.checks.run()
+        entry.verification = await self.checks.run(conversation.processes)
         verdict = rules.judge(standing, entry.verification, carry, changed, outcome.stop == "done")
         with anyio.CancelScope(shield=True):
             if verdict != "rolled_back":

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import anyio
@@ -11,7 +11,9 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.confine.marked import Marked, name_for
+from neta.confine.checks import Check
+from neta.confine.processes import name_for, open_processes, owner_for
+from neta.confine.trees import end_leftovers
 from neta.neo.base.events import Watcher
 from neta.neo.base.lease import Lease
 from neta.neo.base.messages import Spend
@@ -23,7 +25,7 @@ from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
-from neta.neo.ralph.records import Carry, Check, Checkpoint, Ending, Entry, Records
+from neta.neo.ralph.records import Carry, Checkpoint, Ending, Entry, Records
 from neta.neo.ralph.tree import WorkingTree
 from neta.repo.layout import Layout
 from neta.repo.snapshot import Snapshot
@@ -62,11 +64,11 @@ class Loop:
             raise Refused(missing)
         self._conversation, self._plan, self._say = conversation, plan, say
         self._config, self._first_session = conversation.config, conversation.session
-        self._processes = Marked(conversation.layout.root)
+        self._owner = owner_for(conversation.layout.root)
         self._records = Records(conversation.workspace.root, self._config)
         self._records.refuse_links()
         self._tree = WorkingTree(self._records)
-        self._checks = Checks(self._config, conversation.workspace.root, self._processes, say)
+        self._checks = Checks(self._config, conversation.workspace.root, say)
         self._iterations = Iterations(conversation, watcher, self._records, self._tree, self._checks, say)
         self._checkpoint = Checkpoint(run=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         self._standing: list[Check] = []  # the results for the tree as it is
@@ -82,13 +84,14 @@ class Loop:
         async with lease.held(_BUSY, self.stop):
             with anyio.CancelScope(shield=True):
                 if lease.abandoned:
-                    await self._processes.end_leftovers()
+                    await run_sync(end_leftovers, self._owner)
                 await self._pick_up()
             try:
-                with self._scope, self._borrowing():
-                    self._introduce()
-                    under_way()
-                    self.report.state, self.report.message = await self._work()
+                async with self._borrowing():
+                    with self._scope:
+                        self._introduce()
+                        under_way()
+                        self.report.state, self.report.message = await self._work()
             except (Refused, OSError) as error:
                 self.report.state, self.report.message = "failed", f"Failed. {error}"
             finally:
@@ -132,7 +135,7 @@ class Loop:
             self._say(f"Ralph: already finished: {len(tasks) - len(to_do)} of {count(len(tasks), 'feature')}.")
         if checked:
             self._say("Ralph: running the checks before any change.")
-            self._standing = await self._checks.run()
+            self._standing = await self._checks.run(self._conversation.processes)
         for task in to_do:
             self._checkpoint.goal, self._checkpoint.feature = task.title, tasks.index(task) + 1
             if ending := await self._pursue(task):
@@ -230,12 +233,12 @@ class Loop:
             self._conversation.session.close()
         self._conversation.session = self._conversation.sessions.new()
 
-    @contextmanager
-    def _borrowing(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _borrowing(self) -> AsyncIterator[None]:
         conversation, its_processes = self._conversation, self._conversation.processes
-        conversation.processes = self._processes
         try:
-            yield
+            async with open_processes(self._owner) as conversation.processes:
+                yield
         finally:
             if conversation.session is not self._first_session:
                 conversation.session.close()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
+from neta.confine.checks import Check
 from neta.neo.base.schema import Json
 from neta.neo.base.stored import Stored, TooNew, load_record, parse_record, save_record, write_durably, writing
 from neta.neo.config.model import Config
@@ -20,19 +21,6 @@ _TAIL = 4 << 20
 
 Ending = Literal["passed", "unverified", "exhausted", "stalled", "stopped", "failed"]
 Verdict = Literal["passed", "unverified", "failed", "unchanged", "rolled_back", "interrupted"]
-
-
-class Check(BaseModel):
-    command: str
-    passed: bool
-    exit_code: int | None  # None when it ran out of time
-    attempts: int
-    seconds: float
-    output: str  # of its last failing attempt, if it had one
-
-    @property
-    def flaky(self) -> bool:
-        return self.passed and self.attempts > 1
 
 
 class Entry(Stored):

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from neta.base.text import clip, one_line
+from neta.confine.checks import Check
 from neta.neo.ralph.checks import exit_description
 from neta.neo.ralph.plan import Task
-from neta.neo.ralph.records import Carry, Check, Entry, Verdict
+from neta.neo.ralph.records import Carry, Entry, Verdict
 
 SUMMARY_LIMIT = 2000
 FAILURES_LIMIT = 8000

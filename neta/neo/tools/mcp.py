@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,7 +18,8 @@ from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine.pipes import Pipe
-from neta.confine.processes import end_tree, wait
+from neta.confine.processes import LABEL, Processes
+from neta.confine.trees import ProcessTree, Program
 from neta.neo.base.actions import Action, Effect, Output
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import Json
@@ -37,7 +37,7 @@ _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"n
 
 @asynccontextmanager
 async def connected(
-    config: Config, given: list[McpServer], directory: Path, confirm_exec: bool
+    config: Config, given: list[McpServer], processes: Processes, directory: Path, confirm_exec: bool
 ) -> AsyncIterator[tuple[list[Tool], list[str]]]:
     """Start the config's servers and the `given` ones side by side, and yield their tools and the warnings.
 
@@ -53,7 +53,7 @@ async def connected(
         hosted = server.name == HOST and server in given
         link = _Link(server, os.environ if server.name == HOST else env, hosted, confirm_exec)
         try:
-            await running.start(link.run, directory)
+            await running.start(link.run, processes, directory)
             found[server.name] = await link.tools()
         except Refused as error:
             link.close()
@@ -79,40 +79,26 @@ class _Link:
         self._scope = anyio.CancelScope()
         self._complaint = b""
         self._peer: Peer
+        self._tree: ProcessTree
 
     def close(self) -> None:
         self._scope.cancel()
 
-    async def run(self, directory: Path, *, task_status: TaskStatus[None]) -> None:
-        argv, piped = [os.path.expanduser(self._server.command), *self._server.args], subprocess.PIPE
-        try:
-            process = subprocess.Popen(
-                argv, cwd=directory, env=self._env, stdin=piped, stdout=piped, stderr=piped, start_new_session=True
-            )
-        except (OSError, ValueError) as error:
-            raise self._fault(f"could not start ({error}); check its command") from error
-        pipes = []
-        for file in filter(None, (process.stdin, process.stdout, process.stderr)):
-            with file:
-                pipes.append(Pipe(os.dup(file.fileno())))
-        stdin, stdout, stderr = pipes
-        outbox = Outbox(stdin)
-        self._peer = Peer(stdout, outbox, _answer, lambda method, params: None)
-        try:
-            with self._scope:
-                async with task_group() as tasks:
-                    tasks.start_soon(outbox.deliver)
-                    tasks.start_soon(self._keep_complaints, stderr)
-                    tasks.start_soon(self._peer.serve)
-                    task_status.started()
-        finally:
-            with anyio.move_on_after(1, shield=True):
-                await outbox.aclose()
-                stdin.close()
-                await wait(process)
-            await end_tree(process.pid, process)
-            stdout.close()
-            stderr.close()
+    async def run(self, processes: Processes, directory: Path, *, task_status: TaskStatus[None]) -> None:
+        argv = [os.path.expanduser(self._server.command), *self._server.args]
+        async with processes.start(LABEL, Program(argv, self._env, directory, grace=1)) as self._tree:
+            outbox = Outbox(self._tree.stdin)
+            self._peer = Peer(self._tree.stdout, outbox, _answer, lambda method, params: None)
+            try:
+                with self._scope:
+                    async with task_group() as tasks:
+                        tasks.start_soon(outbox.deliver)
+                        tasks.start_soon(self._keep_complaints, self._tree.stderr)
+                        tasks.start_soon(self._peer.serve)
+                        task_status.started()
+            finally:
+                with anyio.move_on_after(1, shield=True):
+                    await outbox.aclose()
 
     async def tools(self) -> list[Tool]:
         listed: list[Json] = []
@@ -161,6 +147,8 @@ class _Link:
             raise self._fault(f"answered: {error.message.rstrip('.')}") from error
         except Disconnected as error:
             await anyio.sleep(0.05)  # for its last words
+            if self._tree.launch_error:
+                raise self._fault(f"could not start ({self._tree.launch_error}); check its command") from error
             said = one_line(self._complaint.decode("utf-8", "replace"), 400)
             raise self._fault(f"has exited ({said or 'it gave no reason'})") from error
 

@@ -1,12 +1,9 @@
 """The shell tool."""
 
-import shutil
 from dataclasses import dataclass
-from functools import cache
 
 from neta.base.errors import Refused
-from neta.base.text import plain
-from neta.confine.processes import OUTPUT_LIMIT, Finished
+from neta.confine.commands import OUTPUT_LIMIT, Completed, shell
 from neta.neo.base.actions import Action, Output
 from neta.neo.base.schema import about
 from neta.neo.providers.keys import environment_without_keys
@@ -25,17 +22,8 @@ class Shell:
     timeout_seconds: float = about("Default 120", 120, least=0.01)
 
 
-def shell_argv(command: str) -> list[str]:
-    return [_program(), "-c", command]
-
-
-@cache
-def _program() -> str:
-    return shutil.which("bash") or "/bin/sh"
-
-
-def report(finished: Finished, seconds: float) -> Output:
-    text = plain(finished.output).rstrip()
+def report(finished: Completed, seconds: float) -> Output:
+    text = finished.output
     if finished.code == 0:
         return Output(text or "[No output; exit code 0.]")
     if finished.code is None:
@@ -50,7 +38,7 @@ def _prepare(arguments: Shell, context: ToolContext) -> Action:
     if not command.strip() or len(command) > COMMAND_LIMIT:
         raise Refused(f"A command must have 1 to {COMMAND_LIMIT:,} characters. Put a longer script in a file.")
     seconds = min(arguments.timeout_seconds, LONGEST_SECONDS)
-    argv, objection = shell_argv(command), "it may write"
+    argv, objection = shell(command), "it may write"
     if context.permissions.mode != "auto":
         from neta.confine import guard, sandbox
 

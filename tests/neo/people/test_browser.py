@@ -3,15 +3,16 @@ import re
 import subprocess
 import threading
 
-import anyio
 import httpx
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from fixtures.model import call
 from fixtures.needs import needs
 from fixtures.neo import Recorder, configure
 from fixtures.rig import until
 from neta.base.errors import Refused
+from neta.confine.processes import open_processes
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Unattended
 from neta.neo.config.model import Browser, Config
@@ -33,8 +34,10 @@ draw(["apple", "pear", "twin", "twin"])</script>"""
 def chromium():
     needs("chromium")
     started = Chromium(Config(browser=Browser(headless=True)))
-    yield anyio.run(started.address)
-    anyio.run(started.end)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(open_processes()) as processes:
+        portal.call(started.start, processes)
+        yield portal.call(started.address)
+        portal.call(started.end)
 
 
 @pytest.fixture

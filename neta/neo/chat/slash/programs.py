@@ -3,10 +3,12 @@
 import os
 import subprocess
 
+import anyio
+
 from neta.base.errors import Refused
-from neta.confine.processes import wait
+from neta.confine.commands import shell
 from neta.neo.chat.chat import Chat, Command
-from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report, shell_argv
+from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report
 
 
 async def in_terminal(chat: Chat, argv: list[str]) -> None:
@@ -14,7 +16,7 @@ async def in_terminal(chat: Chat, argv: list[str]) -> None:
         process = subprocess.Popen(argv, cwd=chat.conversation.workspace.root)
         chat.lending = True
         try:
-            code = await wait(process)
+            code = await anyio.to_thread.run_sync(process.wait, abandon_on_cancel=True)
         finally:
             chat.lending = False
             if process.poll() is None:
@@ -33,11 +35,11 @@ async def _shell(chat: Chat, rest: str) -> None:
             chat.require_writable(f"run that: {action.why.rstrip('.')}")
         output = await action.run()
     elif screen.interactive and not screen.full:
-        await in_terminal(chat, shell_argv(rest))
+        await in_terminal(chat, shell(rest))
         return
     else:
         root, env = conversation.workspace.root, os.environ | {"PAGER": "cat", "GIT_PAGER": "cat"}
-        output = report(await conversation.processes.run(shell_argv(rest), root, env, LONGEST_SECONDS), LONGEST_SECONDS)
+        output = report(await conversation.processes.run(shell(rest), root, env, LONGEST_SECONDS), LONGEST_SECONDS)
     assert not isinstance(output, str)
     (screen.complain if output.failed else screen.say)(output.text)
 
@@ -46,7 +48,7 @@ async def _terminal(chat: Chat, rest: str) -> None:
     chat.require_writable("open a terminal")
     if not (rest or chat.screen.full) and chat.screen.interactive:
         chat.screen.say("Type exit to come back to Neo.")
-    await in_terminal(chat, shell_argv(rest) if rest else [os.environ.get("SHELL") or "/bin/sh"])
+    await in_terminal(chat, shell(rest) if rest else [os.environ.get("SHELL") or "/bin/sh"])
 
 
 COMMANDS = (

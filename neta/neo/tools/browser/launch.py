@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +10,8 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.confine.processes import end_tree
+from neta.confine.processes import Processes
+from neta.confine.trees import ProcessTree, Program
 from neta.neo.config.model import Config
 from neta.neo.providers.keys import environment_without_keys
 
@@ -26,7 +26,6 @@ _PROGRAMS = (
 )
 _FLAGS = (
     "--remote-debugging-port=0",
-    "--remote-debugging-pipe",
     "--no-first-run",
     "--no-default-browser-check",
     "--disable-background-networking",
@@ -37,8 +36,7 @@ _FLAGS = (
     "--use-mock-keychain",
     "--window-size=1280,900",
 )
-# Chromium quits when its debugging pipe, descriptors 3 and 4, closes. So it ends with Neo even if Neo is killed.
-_ON_PIPE = ("/bin/sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh")
+_LOGGING = ("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1')  # then the log's path, then the command
 
 
 class Chromium:
@@ -51,24 +49,26 @@ class Chromium:
                 "running one with --cdp-discovery-url."
             )
         self._folder = Path(tempfile.mkdtemp(prefix="neo-browser-"))
-        argv = [*_ON_PIPE, program, *_FLAGS, f"--user-data-dir={self._folder / 'profile'}"]
+        argv = [
+            *_LOGGING,
+            str(self._folder / "log"),
+            os.path.abspath(program),
+            *_FLAGS,
+            f"--user-data-dir={self._folder / 'profile'}",
+        ]
         if _headless(config):
             argv += ["--headless", "--disable-gpu"]
         if os.geteuid() == 0:  # it will not start as root otherwise
             argv.append("--no-sandbox")
-        with (self._folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                [*argv, "about:blank"],
-                env=environment_without_keys(config),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        self._program = Program([*argv, "about:blank"], environment_without_keys(config), Path("/"), converses=False)
+        self._tree: ProcessTree | None = None
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._tree is not None and not self._tree.exited.is_set()
+
+    async def start(self, processes: Processes) -> None:
+        self._tree = await processes.launch(self._program)
 
     async def address(self) -> str:
         """Waits until it listens."""
@@ -82,10 +82,9 @@ class Chromium:
         raise Refused(f"The browser did not start: {said or 'it said nothing'}. Check browser.executable.")
 
     async def end(self) -> None:
-        await end_tree(self._process.pid, self._process)
-        for pipe in (self._process.stdin, self._process.stdout):
-            assert pipe
-            pipe.close()
+        if self._tree:
+            self._tree.end()
+            await self._tree.gone.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
 
 

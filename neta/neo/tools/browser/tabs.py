@@ -8,6 +8,7 @@ import httpx
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.confine.processes import Processes
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
 from neta.neo.tools.browser.cdp import Connection
@@ -17,8 +18,8 @@ from neta.neo.tools.browser.page import Page
 
 
 class Tabs:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, processes: Processes) -> None:
+        self._config, self._processes = config, processes
         given = config.browser
         socket = urlsplit(given.cdp_url or "")
         beside = f"{'https' if socket.scheme == 'wss' else 'http'}://{socket.netloc}" if given.cdp_url else None
@@ -39,6 +40,7 @@ class Tabs:
         await self.aclose()
         self._own = Chromium(self._config)
         try:
+            await self._own.start(self._processes)
             await self._own.address()
         except BaseException:
             await self.aclose()
