@@ -1,4 +1,8 @@
-"""tmux, through libtmux."""
+"""tmux, through libtmux's `cmd`.
+
+Its objects are no simpler here: each of our queries wants one field, where an object fetches them all, and a listing
+comes back empty when tmux fails. Commands stay raw so that this file alone decides how a worker's name is escaped.
+"""
 
 import os
 import threading
