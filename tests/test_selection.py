@@ -1,5 +1,6 @@
 """Which tests a quick run leaves out, and that none can skip in CI."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -18,7 +19,8 @@ def helper(world): real_vendors.configure_vendors(world, None, "claude")
 
 def test_by_fixture(screen): ...
 def test_by_helper(world): helper(world)
-def test_plain(): pytest.skip("tmux")
+def test_by_hub(world): world.lead()
+def test_plain(lead): pytest.skip("tmux")
 """
 
 
@@ -37,8 +39,12 @@ def run_sample(world):
     return run
 
 
-def test_a_test_is_marked_by_what_its_fixtures_and_helpers_need(run_sample):
-    assert "1 deselected" in run_sample("--collect-only", "-m", "terminal or vendor")
+@pytest.mark.parametrize(
+    ("mark", "test"), [("terminal", "test_by_fixture"), ("vendor", "test_by_helper"), ("slow", "test_by_hub")]
+)
+def test_a_test_is_marked_by_what_it_and_its_fixtures_and_helpers_use(run_sample, mark, test):
+    listed = run_sample("--collect-only", "-m", mark, "tests/test_sample.py")
+    assert re.findall(r"::(\w+)", listed) == [test]
 
 
 def test_any_skip_fails_where_skips_are_forbidden(run_sample):

@@ -101,6 +101,7 @@ def test_a_yes_at_launch_trusts_the_project_and_quitting_offers_to_let_workers_f
     assert (row["state"], row["verified"]) == ("done", True)
 
 
+@pytest.mark.slow
 def test_what_is_missing_or_mistyped_gets_one_line(world):
     assert "Did you mean 'claude'" in refusal(world, "--leader", "cluade")
     assert "Did you mean 'status'" in refusal(world, "stauts")

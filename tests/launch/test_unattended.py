@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 WRITER = {"role": "worker", "tier": "expert", "task": "x", "writer": True}
 
 

@@ -65,6 +65,7 @@ def make_newer(file):
     ],
     ids=["newer", "garbage", "cut short", "empty"],
 )
+@pytest.mark.slow
 def test_a_newer_or_damaged_store_is_refused_untouched_and_hides_no_other(world, spoil, words):
     good = install(world, FORMAT)
     bad = Path(shutil.copytree(good, good.with_name("bad000000000")))

@@ -9,6 +9,8 @@ from fixtures.needs import skip
 from fixtures.neo import KEY, configure
 from fixtures.rig import until
 
+pytestmark = pytest.mark.slow
+
 
 def shell(command, said="done"):
     return [call("shell", command=command), said]

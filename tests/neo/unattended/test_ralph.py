@@ -8,6 +8,8 @@ from fixtures.model import call, refusal
 from fixtures.neo import configure
 from fixtures.rig import until
 
+pytestmark = pytest.mark.slow
+
 PROOF = ["test -e proof"]
 
 
