@@ -13,7 +13,7 @@ import anyio
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
-from neta.backends.profile import Profile
+from neta.backends.profile import BackendProfile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -22,7 +22,7 @@ from neta.settings.model import BackendSettings
 
 
 class Backend:
-    profile = Profile()
+    profile = BackendProfile()
 
     def __init__(self, name: str, settings: BackendSettings, directory: Path = Path()) -> None:
         self.name, self.settings, self.directory = name, settings, directory

@@ -11,7 +11,7 @@ from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
-from neta.backends.profile import Notices, Profile
+from neta.backends.profile import BackendProfile, Notices
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -48,7 +48,7 @@ _REFUSED_FLAGS = {
 
 
 class Claude(Backend):
-    profile = Profile(
+    profile = BackendProfile(
         title="Claude Code",
         program="claude",
         install="npm install -g @anthropic-ai/claude-code",

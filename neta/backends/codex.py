@@ -14,7 +14,7 @@ from neta.backends import codex_arguments, programs
 from neta.backends.backend import Backend
 from neta.backends.codex_cli import Cli, flags
 from neta.backends.failures import Cause
-from neta.backends.profile import Notices, Profile
+from neta.backends.profile import BackendProfile, Notices
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder
@@ -46,7 +46,7 @@ class _Rights:
 
 
 class Codex(Backend):
-    profile = Profile(
+    profile = BackendProfile(
         title="Codex",
         program="codex",
         install="npm install -g @openai/codex",

@@ -8,7 +8,7 @@ from neta.acp.peer import RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
-from neta.backends.profile import Profile
+from neta.backends.profile import BackendProfile
 from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, WorkerSpec
 from neta.base.files import write_private
 from neta.base.home import own_command
@@ -24,7 +24,7 @@ _REFUSED_FLAGS = {
 
 
 class NeoBackend(Backend):
-    profile = Profile(
+    profile = BackendProfile(
         title="Neo",
         program="neo",
         login="neo setup",

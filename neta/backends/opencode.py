@@ -13,7 +13,7 @@ from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, cause_in
 from neta.backends.opencode_setup import AGENT, PLUGIN, OpenCodeSetup, install, plugin_folder
-from neta.backends.profile import Notices, Profile
+from neta.backends.profile import BackendProfile, Notices
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -34,7 +34,7 @@ _CAUSES = {401: Cause.LOGIN, 402: Cause.LIMIT, 429: Cause.LIMIT}
 
 
 class OpenCode(Backend):
-    profile = Profile(
+    profile = BackendProfile(
         title="OpenCode",
         program="opencode",
         install="npm install -g opencode-ai",

@@ -14,7 +14,7 @@ class Notices(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Profile:
+class BackendProfile:
     title: str = ""
     program: str = ""  # the CLI that a person runs; a backend that has one can lead
     install: str = ""  # the command that installs it
