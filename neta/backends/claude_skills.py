@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neta.base.files import decode
-
-_FORKS = re.compile(r"""^context:\s*["']?fork\b""", re.MULTILINE)
+from neta.base.front_matter import front_matter
 
 
 def _definitions(skill: str, directory: Path) -> Iterator[Path]:
@@ -27,8 +26,8 @@ def _definitions(skill: str, directory: Path) -> Iterator[Path]:
 
 def _forks(definition: Path) -> bool:
     with definition.open("rb") as file:
-        parts = decode(file.read(1 << 16)).split("---", 2)
-    return len(parts) == 3 and not parts[0].strip() and bool(_FORKS.search(parts[1]))
+        header, _ = front_matter(decode(file.read(1 << 16)))
+    return header.get("context", "").lstrip("\"'").startswith("fork")
 
 
 def main() -> int:

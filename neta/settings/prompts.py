@@ -1,11 +1,11 @@
 """Roles, flavors and charters: Markdown that the project overrides, then the user, then neta's own."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.files import read_text
+from neta.base.front_matter import front_matter
 from neta.base.home import neta_home
 from neta.base.text import one_line, unknown
 from neta.settings.places import entries, file_in, project_folders
@@ -14,7 +14,6 @@ SHIPPED = Path(__file__).resolve().parent.parent
 # A wheel has roles and flavors inside the package; a checkout has them beside it.
 _TOP = SHIPPED if (SHIPPED / "roles").is_dir() else SHIPPED.parent
 CHARTER_LIMIT = 8 << 20
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Prompts:
         if name not in roles:
             raise Refused(f"{unknown('role', name, roles)} A file .neta/roles/NAME.md adds one.")
         role = roles[name]
-        return _FRONT_MATTER.sub("", role if isinstance(role, str) else self._read(role)).strip()
+        return front_matter(role if isinstance(role, str) else self._read(role))[1]
 
     def flavors(self) -> list[Flavor]:
         found = ((folder.name.lower(), file_in(folder, "SKILL.md")) for folder in self._overlay("skills"))
@@ -80,7 +79,6 @@ class Prompts:
 
 
 def _flavor(name: str, text: str) -> Flavor:
-    front = _FRONT_MATTER.match(text)
-    stated = front and re.search(r"^description:[ \t]*[>|]?-?(.*(?:\n[ \t]+.*)*)", front[1], re.MULTILINE | re.I)
-    first_line = next((line for line in _FRONT_MATTER.sub("", text).splitlines() if line.strip("# ")), "")
-    return Flavor(name, one_line(stated[1] if stated else first_line.strip("# ")).strip("\"'"), text)
+    header, body = front_matter(text)
+    first_line = next((line.strip("# ") for line in body.splitlines() if line.strip("# ")), "")
+    return Flavor(name, one_line(header.get("description") or first_line), text)

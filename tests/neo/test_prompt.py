@@ -7,11 +7,11 @@ import pytest
 from fixtures.model import call
 from fixtures.neo import configure
 from neta.base.errors import Refused
+from neta.base.front_matter import front_matter
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Notice
 from neta.neo.chat.loop import open_for_chat
 from neta.neo.core.setup import Setup
-from neta.neo.prompt.library import front_matter
 from neta.neo.prompt.system import CORE
 
 TOOL_NAMES = r"\b(\w+_files?|shell|web_\w+|browser|playwright_cli|gateway_route|workflow|agent)\b"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.files import read_text
+from neta.base.front_matter import front_matter
 from neta.base.text import one_line, unknown
 from neta.neo.config.model import Config, Phase, home
 
@@ -95,20 +96,6 @@ def profile(name: str, directory: Path, root: Path) -> Profile:
     if not body:
         raise Refused(f"{files[name]} is empty. Write the profile's instructions in it.")
     return Profile(body, re.findall(r"[\w*][\w*-]*", header["tools"]) if "tools" in header else None)
-
-
-def front_matter(text: str) -> tuple[dict[str, str], str]:
-    """The top-level keys of a YAML header, each value as one line of text; and the body."""
-    found = re.match(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", text, re.DOTALL)
-    if not found:
-        return {}, text.strip()
-    header = {}
-    lines = re.sub(r"(?m)^\s*#.*\n", "", found[1] or "")
-    for key, value in re.findall(r"(?m)^([\w-]+)[ \t]*:(.*(?:\n(?:[ \t-].*)?)*)", lines):
-        value = " ".join(re.sub(r"\A\s*[>|][+-]?\s", "", value).split())
-        quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
-        header[key.lower()] = value[1:-1] if quoted else re.sub(r" #.*", "", value)
-    return header, text[found.end() :].strip()
 
 
 def _folders(directory: Path, root: Path) -> list[Path]:

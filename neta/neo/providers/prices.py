@@ -1,8 +1,9 @@
-"""What requests cost. The price list is slow to load, so it is read only when a figure is asked for."""
+"""What requests cost, added up."""
 
 from collections.abc import Sequence
 from itertools import takewhile
 
+from neta.base.prices import list_price
 from neta.neo.base.messages import Spend, Usage
 from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import PROVIDERS
@@ -35,16 +36,6 @@ def as_json(usage: Usage) -> Json:
 def _cost(spend: Spend) -> float | None:
     usage, provider = spend.usage, PROVIDERS.get(spend.provider)
     if usage.usd is None and usage.tokens and provider and provider.priced_as:
-        import genai_prices
-
-        counted = genai_prices.Usage(
-            input_tokens=usage.tokens - usage.output,
-            cache_read_tokens=usage.cache_read,
-            cache_write_tokens=usage.cache_write,
-            output_tokens=usage.output,
-        )
-        try:
-            usage.usd = float(genai_prices.calc_price(counted, spend.model, provider_id=provider.priced_as).total_price)
-        except LookupError:
-            return None
+        counts = (usage.tokens - usage.output, usage.output, usage.cache_read, usage.cache_write)
+        usage.usd = list_price(spend.model, *counts, provider=provider.priced_as)
     return usage.usd
