@@ -61,10 +61,10 @@ def json_variable(env: Mapping[str, str], name: str) -> Json:
     """A variable of the user's own that we are about to add to."""
     if not (text := env.get(name, "")).strip():
         return {}
-    import pyjson5
+    import json5
 
-    with suppress(pyjson5.Json5Exception):
-        if isinstance(content := pyjson5.decode(text), dict):
+    with suppress(ValueError, RecursionError):
+        if isinstance(content := json5.loads(text), dict):
             return content
     raise Refused(f"{name} does not hold one JSON object. Correct it, or unset it.")
 

@@ -36,27 +36,32 @@ def _parse(text: str, path: Path) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        import pyjson5
+        import json5
 
     if not _TOKEN.sub(lambda token: token["word"] or token["mark"] or "", text).strip():
         return {}
     try:
-        return pyjson5.decode(text)
-    except pyjson5.Json5Exception as error:
-        near = re.search(r"near (\d+)", str(error.message))
-        line = text.count("\n", 0, max(int(near[1]) - 1, 0) if near else 0) + 1
-        raise Refused(f"{path}, line {line}: {_fault(str(error.message))}. Correct the JSON there.") from error
+        return json.loads(json.dumps(json5.loads(text)))  # which joins the halves of an escaped emoji
+    except RecursionError as error:
+        raise Refused(f"{path} is nested too deeply. Flatten it.") from error
+    except ValueError as error:
+        raise Refused(f"{path}, {_fault(str(error), text)}. Correct the JSON there.") from error
 
 
-def _fault(message: str) -> str:
-    found = re.search(r"U\+([0-9a-fA-F]+)", message)
-    character = chr(int(found[1], 16)) if found else ""
-    if character and character in "“”‘’":
-        return 'a typographic quote stands where JSON needs a straight one (")'
-    if unclosed := re.match(r"Unclosed b'([\w ]+)'", message):
-        return f"the {unclosed[1]} that starts here is never closed"
-    expected = re.match(r"Expected b'(colon|comma)", message)
-    return f"unexpected {character!r}" + (f"; a {expected[1]} is missing" if expected else "") if character else message
+def _fault(message: str, text: str) -> str:
+    found = re.match(r'<string>:(\d+) Unexpected (?:"(.*)"|end of input) at column (\d+)', message, re.DOTALL)
+    if not found:
+        return message
+    line, character, column = int(found[1]), found[2], int(found[3])
+    if character is None:
+        fault = "the file ends, and something in it is never closed"
+    elif character == "\n":
+        fault = "the string that starts here is never closed"
+    elif re.search("[“”‘’]", text.split("\n")[line - 1][max(column - 2, 0) : column]):
+        fault = 'a typographic quote stands where JSON needs a straight one (")'
+    else:
+        fault = f"unexpected {character!r}" + ("; a comma or a colon is missing" if character in "\"'{[" else "")
+    return f"line {line}: {fault}"
 
 
 def _refuse_repeated_keys(text: str, path: Path) -> None:
