@@ -1,6 +1,6 @@
 """Reads text as people save it, and writes private files whole or not at all."""
 
-import codecs
+import json
 import os
 import stat
 from contextlib import suppress
@@ -10,26 +10,14 @@ from neta.base.errors import Refused
 
 TEXT_LIMIT = 1 << 20
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32 with or without a byte order mark, else Windows-1252. Line ends become newlines."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    # Unmarked UTF-16 has a zero beside each ASCII character; a stray one or two in UTF-8 are not that.
-    if encoding == "utf-8" and len(data) % 2 == 0 and abs(even - odd) * 5 > min(len(data), 400):
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+    from charset_normalizer import from_bytes
+
+    # With nothing to sample, it takes the first of these that is valid. Its statistics misread short texts.
+    encodings = [json.detect_encoding(data).removesuffix("-sig"), "cp1252", "latin-1"]
+    text = str(from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best())
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -9,6 +9,12 @@ def test_text_is_the_same_however_it_was_saved(encoding):
     assert decode("größe – one\r\ntwo\r".encode(encoding)) == "größe – one\ntwo\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("text", ["café", "£5", "{}", "ÄÖÜäöüß", "", "\x1b[31mé", "# coding: latin-1\né"])
+def test_a_short_or_odd_text_is_not_taken_for_another_encoding(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
 def test_a_stray_nul_does_not_make_utf8_into_utf16():
     assert decode(b"- one two!\0\n") == "- one two!\0\n"
 

@@ -1,7 +1,9 @@
 """Reads and replaces a file so that every byte which was not meant to change stays."""
 
 import codecs
+import json
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +13,9 @@ from neta.base.errors import Refused
 
 EDIT_LIMIT = 16 << 20
 SNIFF_BYTES = 1 << 16
+_ILLEGIBLE = re.compile("[\0-\x08\x0e-\x1f\ufffd]")
 
+# An edit writes back the mark and the byte order that it found.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -52,14 +56,12 @@ def sniff(data: bytes) -> Encoding | None:
     for mark, name in _MARKS:
         if data.startswith(mark):
             return Encoding(name, mark)
-    head = data[:SNIFF_BYTES]
+    head, name = data[:SNIFF_BYTES], json.detect_encoding(data)
+    if name != "utf-8":
+        return None if _ILLEGIBLE.search(head.decode(name, "replace").removesuffix("\ufffd")) else Encoding(name)
     if b"\0" in head:
-        for zeros, letters, name in ((head[1::2], head[::2], "utf-16-le"), (head[::2], head[1::2], "utf-16-be")):
-            legible = not letters.translate(None, bytes([9, 10, 13, *range(32, 256)]))
-            if letters and legible and zeros.count(0) > 0.9 * len(zeros):
-                return Encoding(name)
         return None
-    # Anything that holds one real UTF-8 sequence is UTF-8, with stray bytes at worst.
+    # One real UTF-8 sequence makes it UTF-8, so that a stray byte does not change how an edit is written.
     return Encoding() if data.isascii() or not data.decode("utf-8", "ignore").isascii() else Encoding("cp1252")
 
 
