@@ -116,13 +116,21 @@ def test_a_long_page_comes_in_parts_and_in_its_own_encoding(turn, sites):
     assert "日本語" in first and first.endswith("offset=20000.]") and second.endswith("the end")
 
 
-def test_html_becomes_text_with_its_structure():
+def test_html_becomes_markdown_with_its_structure():
     html = """<title>T</title><style>p {}</style><h2>Use  <b>it</b></h2><script>x("<p>")</script>
-    <ul><li><a href="b">A &amp; B</a><li>two</ul><pre>if x:\n    y</pre><table><tr><td>1<td>2</table>"""
-    assert (
-        readable(html, "http://h/a/")
-        == "T\n\n## Use it\n\n- A & B <http://h/a/b>\n- two\n\n```\nif x:\n    y\n```\n\n1 | 2"
-    )
+    <ul><li><a href="b" title="t">A &amp; B</a><li><a href="#top">a_b</a> <img src="data:x" alt="two"></ul>
+    <pre>if x:\n    y</pre><table><tr><td>1<td>2<tr><td>3<td>4</table>"""
+    assert readable(html, "http://h/a/").split("\n\n") == [
+        "T",
+        "## Use **it**",
+        "- [A & B](http://h/a/b)\n- a_b [image: two]",
+        "```\nif x:\n    y\n```",
+        "| 1 | 2 |\n| --- | --- |\n| 3 | 4 |",
+    ]
+
+
+def test_a_page_that_never_closes_its_tags_is_still_read():
+    assert readable("<font>a" * 2000 + "<p>end", "http://h/").endswith("a\nend")
 
 
 def test_a_search_serves_the_model_and_the_person(turn, talk, duckduckgo):

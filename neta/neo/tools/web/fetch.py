@@ -19,7 +19,6 @@ from neta.neo.base.messages import Image
 from neta.neo.tools.read import IMAGE_LIMIT, image_type
 from neta.neo.tools.textfile import sniff
 from neta.neo.tools.web.addresses import Reach, reach
-from neta.neo.tools.web.readable import readable
 
 BYTE_LIMIT = 5_000_000
 REDIRECTS = 5
@@ -115,6 +114,8 @@ def _page(url: httpx.URL, response: httpx.Response, body: bytes) -> Page:
         raise Refused(f"{url} is not text: it is {len(body):,} bytes of {kind or 'binary data'}.")
     text = _decoded(body, response.charset_encoding)
     if "html" in kind or (not kind and "<html" in text[:1000].lower()):
+        from neta.neo.tools.web.readable import readable
+
         text = readable(text, str(url))
     return Page(str(url), response.status_code, text)
 
