@@ -1,5 +1,4 @@
 import json
-import random
 from dataclasses import fields
 from pathlib import Path
 
@@ -140,6 +139,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(project, inside):
     [
         ({"max_tool_round": 3}, "Did you mean 'max_tool_rounds'"),
         ({"max_tool_rounds": 0}, "max_tool_rounds: .* 1"),
+        ({"permissions": "readonly"}, "permissions: Expected one of 'read-only', .* got 'readonly'"),
+        ({"model": "a", "Model": "b"}, "'model' is given twice"),
+        ({"browser": {"enable": True}}, "browser: .*Did you mean 'enabled'"),
+        ({"stop_sequences": [1]}, r"stop_sequences\[0\]: Expected `str`"),
         ({"provider": "olama"}, "Did you mean 'ollama'"),
         ({"base_url": "localhost:1"}, "http://"),
         ({"mcp_servers": {"servers": [{"name": "x"}]}}, r"servers\[0\]: 'command' is required"),
@@ -151,32 +154,17 @@ def test_a_fault_names_the_file_and_the_cure(project, content, words):
         project(content)
 
 
-def test_the_quick_check_accepts_only_what_pydantic_accepts_unchanged():
-    chance = random.Random(4)
-    values = [
-        *RISKY.values(),
-        None,
-        0,
-        1,
-        5000,
-        1.5,
-        "",
-        "3",
-        "ask",
-        "low",
-        [],
-        [1],
-        {},
-        {"a": None},
-        {"a": {"prompt": "p"}},
-    ]
-    accepted = 0
-    for _ in range(3000):
-        data = {chance.choice(fields(Config)).name: chance.choice(values)}
-        if schema.fits(Config, data):
-            accepted += 1
-            assert schema.forgiven(Config, data, "") == data
-    assert accepted > 300
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ({"Thinking": "yes", "team-mode": "OFF", "ralph": 1}, {"thinking": True, "team_mode": False, "ralph": True}),
+        ({"max_agents": " 03 ", "context_tokens": 2000.0}, {"max_agents": 3, "context_tokens": 2000}),
+        ({"phases": {"Mine": {"PROMPT": "p"}, "plan": None}}, {"phases": {"Mine": {"prompt": "p"}, "plan": None}}),
+        ({"gateway": {"run_timeout_seconds": 60}}, {"gateway": {"run_timeout_seconds": 60}}),
+    ],
+)
+def test_a_layer_holds_only_its_own_keys_spelt_and_typed_as_declared(written, read):
+    assert json.dumps(schema.checked(Config, written, "")) == json.dumps(read)
 
 
 def test_saving_keeps_the_other_keys(project, inside):

@@ -1,7 +1,7 @@
 """The agent tool. It loads with every chat, so the rest of the package is imported only when it is called."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action, Effect
@@ -23,9 +23,9 @@ _GUIDANCE = (
 @dataclass
 class Order:
     action: Verb
-    name: str | None = about("The agent; optional for spawn", None)
-    task: str = about("For spawn and send", "")
-    timeout_seconds: float = about("For wait; default 600", 600, least=0)
+    name: Annotated[str, about("The agent; optional for spawn")] | None = None
+    task: Annotated[str, about("For spawn and send")] = ""
+    timeout_seconds: Annotated[float, about("For wait; default 600", least=0)] = 600
 
 
 async def carry_out(order: Order, conversation: Conversation) -> str:

@@ -1,74 +1,60 @@
 """Checks JSON against a dataclass, and describes the dataclass to a model.
 
-Importing pydantic takes as long as the rest of Neo's start, so input that is exactly right skips it. Everything else
-goes to pydantic, which forgives what it can and words the fault as the rest of neta does.
+The check is msgspec's: importing pydantic would add a third to Neo's start.
 """
 
-from dataclasses import MISSING, Field, field, fields, is_dataclass
-from functools import cache
-from types import UnionType
+import re
+from contextlib import suppress
+from dataclasses import MISSING, fields, is_dataclass
+from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from neta.base.errors import Refused
+from neta.base.text import one_line, unknown
 
 Json = dict[str, Any]
 Shape = TypeVar("Shape")
 
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_SWITCH_WORDS = dict.fromkeys(("yes", "y", "on", "t", "1.0"), True) | dict.fromkeys(
+    ("no", "n", "off", "f", "0.0"), False
+)
 
 
-def about(description: str = "", default: Any = MISSING, *, least: float | None = None) -> Any:
-    """A dataclass field with a description for the model, or a lower bound."""
-    return field(default=default, metadata={"description": description, "least": least})
+def about(description: str | None = None, *, least: float | None = None) -> msgspec.Meta:
+    """For `Annotated`: a description for the model, or a lower bound."""
+    return msgspec.Meta(description=description, ge=least)
 
 
 def parse(shape: type[Shape], data: object, source: str) -> Shape:
     """`source` opens the message of the Refused that a fault raises."""
-    return build(shape, checked(shape, data, source))
+    try:
+        return build(shape, _respelt(shape, data, ""))
+    except (ValueError, msgspec.ValidationError) as error:
+        fault, _, place = str(error).partition(" - at `$")
+        fault = re.sub(r"Object missing required field `(.*)`", r"'\1' is required", fault).rstrip(".")
+        raise Refused(f"{source}: {one_line(place.strip('.`')) + ': ' if place.strip('`') else ''}{fault}.") from error
 
 
 def checked(shape: type, data: object, source: str) -> Json:
-    """The keys that `data` sets, spelt and typed as `shape` declares them."""
-    if isinstance(data, dict) and fits(shape, data):
-        return data
-    return forgiven(shape, data, source)
+    """Only the keys that `data` sets, spelt and typed as `shape` declares them."""
+    return dict(_stated(msgspec.to_builtins(parse(shape, data, source)), _respelt(shape, data, "")))
 
 
-def forgiven(shape: type, data: object, source: str) -> Json:
-    from neta.settings.validation import validate
-
-    return dict(validate(_model(shape), data, source).model_dump(exclude_unset=True))
-
-
-def build(shape: type[Shape], data: Json) -> Shape:
+def build(shape: type[Shape], data: object) -> Shape:
     """An instance from data that has been checked."""
-    declared = _fields(shape)
-    return shape(**{name: _built(declared[name].type, value) for name, value in data.items()})
-
-
-def fits(kind: Any, value: Any) -> bool:
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        return any(fits(option, value) for option in inner)
-    if origin is Literal:
-        return isinstance(value, str) and value in inner
-    if origin is list:
-        return isinstance(value, list) and all(fits(inner[0], item) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(fits(inner[1], item) for item in value.values())
-    if is_dataclass(kind):
-        declared = _fields(kind)
-        return (
-            isinstance(value, dict)
-            and all(name in declared and _fits_field(declared[name], item) for name, item in value.items())
-            and all(name in value for name, one in declared.items() if _required(one))
-        )
-    return kind is Any or type(value) is kind or (kind is float and type(value) is int)
+    return msgspec.convert(data, shape, strict=False)
 
 
 def schema(kind: Any) -> Json:
     """JSON Schema, with nothing that a model does not need: it is paid for in every request."""
     origin, inner = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return schema(inner[0]) | ({"description": inner[1].description} if inner[1].description else {})
     if origin in (Union, UnionType):
-        options = [schema(option) for option in inner if option is not type(None)]
+        options = [schema(option) for option in inner if option is not NoneType]
         return options[0] if len(options) == 1 else {"anyOf": options}
     if origin is Literal:
         return {"type": "string", "enum": list(inner)}
@@ -78,59 +64,54 @@ def schema(kind: Any) -> Json:
         return {"type": "object"}
     if not is_dataclass(kind):
         return {} if kind is Any else {"type": _JSON_TYPES[kind]}
-    properties = {
-        name: schema(one.type) | ({"description": text} if (text := one.metadata.get("description")) else {})
-        for name, one in _fields(kind).items()
-    }
-    required = [name for name, one in _fields(kind).items() if _required(one)]
+    properties = {one.name: schema(one.type) for one in fields(kind)}
+    required = [one.name for one in fields(kind) if one.default is MISSING and one.default_factory is MISSING]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
 
-def _fields(shape: Any) -> dict[str, Field[Any]]:
-    return {one.name: one for one in fields(shape)}
+def folded(key: str) -> str:
+    """What all the spellings of a key share."""
+    return re.sub(r"[\s_-]", "", key.lower())
 
 
-def _required(one: Field[Any]) -> bool:
-    return one.default is MISSING and one.default_factory is MISSING
-
-
-def _fits_field(one: Field[Any], value: Any) -> bool:
-    least = one.metadata.get("least")
-    return fits(one.type, value) and (least is None or value is None or value >= least)
-
-
-def _built(kind: Any, value: Any) -> Any:
+def _respelt(kind: Any, value: Any, place: str) -> Any:
+    """Keys, words and numbers as people and models write them. An unknown name is a fault, with the nearest one."""
     origin, inner = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        return _built(next(option for option in inner if fits(option, value)), value)
-    if origin is list:
-        return [_built(inner[0], item) for item in value]
-    if origin is dict:
-        return {key: _built(inner[1], item) for key, item in value.items()}
-    return build(kind, value) if isinstance(kind, type) and is_dataclass(kind) else value
+    if origin is Annotated or (origin in (Union, UnionType) and inner[1:] == (NoneType,)):
+        return _respelt(inner[0], value, place)
+    if origin is list and isinstance(value, list):
+        return [_respelt(inner[0], item, f"{place}[{number}]") for number, item in enumerate(value)]
+    if origin is dict and isinstance(value, dict):
+        return {key: _respelt(inner[1], item, f"{place}.{key}") for key, item in value.items()}
+    if is_dataclass(kind) and isinstance(value, dict):
+        known, spelt = {folded(one.name): one for one in fields(kind)}, {}
+        for key, item in value.items():
+            if not (one := known.get(folded(key))):
+                raise _fault(unknown("field", key, (one.name for one in fields(kind))), place)
+            if one.name in spelt:
+                raise _fault(f"'{one.name}' is given twice, in different spellings; keep one", place)
+            spelt[one.name] = _respelt(one.type, item, f"{place}.{one.name}")
+        return spelt
+    if origin is Literal and isinstance(value, str):
+        if (word := value.strip().lower()) not in inner:
+            raise _fault(f"Expected one of {', '.join(map(repr, inner))}, got {one_line(repr(value), 60)}", place)
+        return word
+    if kind is bool and isinstance(value, str | float):
+        return _SWITCH_WORDS.get(str(value).lower(), value)
+    if kind in (int, float) and isinstance(value, str | bool):
+        with suppress(ValueError):
+            return float(value)
+    return value
 
 
-@cache
-def _model(shape: type) -> Any:
-    import pydantic
-
-    from neta.settings.validation import Saved
-
-    declared: dict[str, Any] = {
-        name: (_annotation(one.type), pydantic.Field(... if _required(one) else None, ge=one.metadata.get("least")))
-        for name, one in _fields(shape).items()
-    }
-    return pydantic.create_model(shape.__name__, __base__=Saved, **declared)
+def _fault(text: str, place: str) -> ValueError:
+    return ValueError(f"{text} - at `${place}`")  # as msgspec words it
 
 
-def _annotation(kind: Any) -> Any:
-    from pydantic import BeforeValidator
-
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin is Literal:
-        return Annotated[kind, BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)]
-    if origin in (Union, UnionType):
-        return Union[tuple(map(_annotation, inner))]  # noqa: UP007
-    if origin in (list, dict):
-        return origin[tuple(map(_annotation, inner))]
-    return _model(kind) if isinstance(kind, type) and is_dataclass(kind) else kind
+def _stated(typed: Any, given: Any) -> Any:
+    if isinstance(given, dict):
+        return {key: _stated(typed[key], item) for key, item in given.items()}
+    if isinstance(given, list):
+        return list(map(_stated, typed, given))
+    # A whole number stays one: a grant of trust is a digest of this.
+    return given if type(given) is int and type(typed) is float else typed

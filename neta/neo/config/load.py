@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.text import unknown
-from neta.neo.base.schema import Json, build, checked, parse
+from neta.neo.base.schema import Json, build, checked, folded, parse
 from neta.neo.config.model import Config, McpServer, McpServers, home
 from neta.neo.config.trust import needing_trust, recorded
 from neta.repo.layout import find_layout
@@ -70,7 +69,7 @@ def own_layer(providers: Names) -> Json:
 
 def read_layer(file: Path, providers: Names) -> Json:
     written = {key: value for key, value in read_document(file).items() if key != "$schema"}
-    written |= {key: _servers(value) for key, value in written.items() if _folded(key) == "mcpservers"}
+    written |= {key: _servers(value) for key, value in written.items() if folded(key) == "mcpservers"}
     return _layer(written, str(file), providers)
 
 
@@ -123,12 +122,8 @@ def _servers(written: object) -> object:
     return {"servers": written} if isinstance(written, list) else written
 
 
-def _folded(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key.lower())
-
-
 def _layer(document: Json, source: str, providers: Names) -> Json:
-    layer = dict(checked(Config, document, source))
+    layer = checked(Config, document, source)
     if layer.get("provider") is not None:
         layer["provider"] = layer["provider"].strip().lower()
         if layer["provider"] not in providers:
@@ -163,8 +158,8 @@ def _plainly_neos(file: Path, providers: Names) -> bool:
         document = read_document(file)
     except Refused:
         return False
-    names = {_folded(one.name): one.name for one in fields(Config)}
-    known = {name: value for key, value in document.items() if (name := names.get(_folded(key)))}
+    names = {folded(one.name): one.name for one in fields(Config)}
+    known = {name: value for key, value in document.items() if (name := names.get(folded(key)))}
     size = len(document.keys() - {"$schema"})
     routes = isinstance(gateway := known.get("gateway"), dict) and {"bindings", "default_agent"} & gateway.keys()
     if routes or any(key.startswith(_TELLTALE) for key in known):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from neta.neo.base.schema import about
 
@@ -11,6 +11,8 @@ MODES: tuple[Mode, ...] = ("read-only", "ask", "auto")  # from the narrowest
 WireName = Literal["chat", "responses", "anthropic", "gemini", "ollama"]
 Effort = Literal["low", "medium", "high"]
 PeerKind = Literal["main", "direct", "group", "channel"]
+Count = Annotated[int, about(least=1)]
+Seconds = Annotated[float, about(least=0.1)]
 
 
 def home() -> Path:
@@ -51,9 +53,9 @@ class Gateway:
     enabled: bool = False
     default_agent: str = "main"
     bindings: list[Binding] = field(default_factory=list)
-    max_parallel_runs: int = about(default=4, least=1)
-    max_queued: int = about(default=1000, least=1)
-    run_timeout_seconds: float = about(default=1800, least=0.1)
+    max_parallel_runs: Count = 4
+    max_queued: Count = 1000
+    run_timeout_seconds: Seconds = 1800
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Browser:
     enabled: bool = False
     discovery_url: str | None = None
     cdp_url: str | None = None
-    default_timeout_ms: int = about(default=15_000, least=1)
+    default_timeout_ms: Count = 15_000
     executable: str | None = None
     headless: bool | None = None  # None: only where there is no display
 
@@ -74,9 +76,9 @@ class Config:
     api_key_env: str | None = None
     wire: WireName | None = None
     tool_calls: Literal["native", "text"] = "native"
-    context_tokens: int | None = about(default=None, least=1000)
-    max_output_tokens: int | None = about(default=None, least=1)
-    request_timeout_seconds: float = about(default=600, least=0.1)
+    context_tokens: Annotated[int, about(least=1000)] | None = None
+    max_output_tokens: Count | None = None
+    request_timeout_seconds: Seconds = 600
     thinking: bool | None = None  # None leaves it to the model
     reasoning_effort: Effort | None = None
     show_thinking: bool = True
@@ -87,9 +89,9 @@ class Config:
     autonomous: bool = False  # loading folds it into `permissions`
     full_access: bool = False
     share_keys: bool = False
-    max_tool_rounds: int = about(default=500, least=1)
+    max_tool_rounds: Count = 500
     team_mode: bool = False
-    max_agents: int = about(default=4, least=1)
+    max_agents: Count = 4
     phases: dict[str, Phase | None] = field(default_factory=dict)  # null removes a built-in one
     active_skills: list[str] = field(default_factory=lambda: ["playwright-cli"])
     mcp_servers: McpServers = field(default_factory=McpServers)
@@ -98,12 +100,12 @@ class Config:
     browser: Browser = field(default_factory=Browser)
 
     ralph: bool = False
-    ralph_max_iterations: int = about(default=8, least=1)
+    ralph_max_iterations: Count = 8
     ralph_verify_commands: list[str] = field(default_factory=list)
-    ralph_verify_retries: int = about(default=1, least=0)
-    ralph_verify_timeout_seconds: float = about(default=1800, least=0.1)
-    ralph_max_idle_iterations: int = about(default=2, least=1)
-    ralph_sleep_ms: int = about(default=0, least=0)
+    ralph_verify_retries: Annotated[int, about(least=0)] = 1
+    ralph_verify_timeout_seconds: Seconds = 1800
+    ralph_max_idle_iterations: Count = 2
+    ralph_sleep_ms: Annotated[int, about(least=0)] = 0
     ralph_fresh_session: bool = True
     ralph_checkpoint_file: str = ".neo/ralph-loop.json"
 

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable, one_line
@@ -25,9 +26,9 @@ class Write:
 @dataclass
 class Edit:
     path: str
-    old: str = about("Exact text, unique in the file")
-    new: str = about()
-    all: bool = about("Replace every match", False)
+    old: Annotated[str, about("Exact text, unique in the file")]
+    new: str
+    all: Annotated[bool, about("Replace every match")] = False
 
 
 def edited(text: str, old: str, new: str, every: bool) -> tuple[str, int]:

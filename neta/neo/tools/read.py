@@ -4,6 +4,7 @@ import base64
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import anyio
 
@@ -23,8 +24,8 @@ _SIGNATURES = ((b"\x89PNG\r\n", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "
 @dataclass
 class Read:
     path: str
-    offset: int = about("First line, from 1", 1, least=0)
-    limit: int = about("Lines", 2000, least=1)
+    offset: Annotated[int, about("First line, from 1", least=0)] = 1
+    limit: Annotated[int, about("Lines", least=1)] = 2000
 
 
 def image_type(head: bytes) -> str | None:

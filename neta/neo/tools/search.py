@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated
 
 import anyio
 
@@ -30,14 +31,14 @@ _NEVER_WALKED = {".git", "node_modules", "__pycache__", ".venv"}
 @dataclass
 class Listing:
     path: str = "."
-    pattern: str = about("Glob, such as *.py", "")
+    pattern: Annotated[str, about("Glob, such as *.py")] = ""
 
 
 @dataclass
 class Search:
     query: str
     path: str = "."
-    max_results: int = about("", 50, least=1)
+    max_results: Annotated[int, about(least=1)] = 50
 
 
 def search(workspace: Workspace, query: str, path: str = ".", limit: int = 50, case_sensitive: bool = False) -> str:

@@ -1,6 +1,7 @@
 """The shell tool."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from neta.base.errors import Refused
 from neta.confine.commands import OUTPUT_LIMIT, Completed, shell
@@ -19,7 +20,7 @@ _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TE
 @dataclass
 class Shell:
     command: str
-    timeout_seconds: float = about("Default 120", 120, least=0.01)
+    timeout_seconds: Annotated[float, about("Default 120", least=0.01)] = 120
 
 
 def report(finished: Completed, seconds: float) -> Output:

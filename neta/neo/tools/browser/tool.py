@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
 import anyio
@@ -37,13 +37,13 @@ _NEEDS = {"open": "url", "navigate": "url", "activate": "tab", "fill": "ref", "t
 class Request:
     action: Verb
     url: str = ""
-    tab: str = about("A tab's id, to activate or close", "")
-    ref: str = about("An element of a snapshot, such as e5", "")
-    text: str = about("To type, fill in or wait for; the key to press; the JavaScript to evaluate", "")
+    tab: Annotated[str, about("A tab's id, to activate or close")] = ""
+    ref: Annotated[str, about("An element of a snapshot, such as e5")] = ""
+    text: Annotated[str, about("To type, fill in or wait for; the key to press; the JavaScript to evaluate")] = ""
     x: float | None = None
     y: float | None = None
-    path: str = about("Where to save a screenshot", "")
-    accept: bool = about("Agree to a dialog that this opens", False)
+    path: Annotated[str, about("Where to save a screenshot")] = ""
+    accept: Annotated[bool, about("Agree to a dialog that this opens")] = False
 
 
 def _prepare(tabs: Tabs, request: Request, context: ToolContext) -> Action:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import httpx
 
@@ -21,13 +22,13 @@ PAGE_CHARACTERS = 20_000
 @dataclass
 class Search:
     query: str
-    max_results: int = about("", 8, least=1)
+    max_results: Annotated[int, about(least=1)] = 8
 
 
 @dataclass
 class Fetch:
     url: str
-    offset: int = about("First character, to continue a long page", 0, least=0)
+    offset: Annotated[int, about("First character, to continue a long page", least=0)] = 0
 
 
 def _prepare_search(arguments: Search, context: ToolContext) -> Action:
