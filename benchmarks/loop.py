@@ -20,7 +20,7 @@ import psutil
 from fixtures.model import Model, call
 from fixtures.neo import configure
 from fixtures.rig import World
-from neta.neo.base.messages import Assistant, Call, Result, User
+from neta.neo.base.messages import Assistant, ToolResult, ToolUse, User
 from neta.neo.config.model import Config
 from neta.neo.providers import chat
 from neta.neo.providers.catalog import PROVIDERS
@@ -106,8 +106,8 @@ def encoding_cost(steps):
     encoder, history, costs = Encoder(), [User("task")], []
     target = Target(PROVIDERS["custom-openai"], "scripted", Config())
     for number in range(steps):
-        one = Call(f"call_{number}", "shell", {"command": f"echo {number}"})
-        history += [Assistant("", [one]), Result(one.id, one.name, str(number))]
+        one = ToolUse(f"call_{number}", "shell", {"command": f"echo {number}"})
+        history += [Assistant("", [one]), ToolResult(one.id, one.name, str(number))]
         started = time.process_time()
         encoder.encode(chat.WIRE, target, Request([Block("system")], history))
         costs.append((time.process_time() - started) * 1000)

@@ -9,7 +9,7 @@ from fixtures.canned import Canned
 from fixtures.neo import KEYS, Recorder, configure
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import ToolFinished
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.setup import Setup
 from neta.neo.providers import client
 
@@ -38,7 +38,7 @@ def canned():
 
 @dataclass
 class Played:
-    outcome: Outcome
+    outcome: TurnOutcome
     watcher: Recorder
     requests: list
     session: str

@@ -19,7 +19,7 @@ from fixtures.neo import Recorder, configure
 from fixtures.rig import until
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Notice, Text, ToolFinished
-from neta.neo.base.messages import Assistant, Call, Result, User
+from neta.neo.base.messages import Assistant, ToolResult, ToolUse, User
 from neta.neo.core.setup import Setup
 
 # Ollama also serves three of the other formats.
@@ -114,11 +114,11 @@ def test_models_are_listed_and_a_native_call_makes_the_round_trip(inside, ollama
         async with open_conversation(Setup(inside.repo)) as conversation:
             assert "tools:latest" in await conversation.client.models()
             for number in range(4):
-                call = Call(f"call_{number}", "read_file", {"path": "README.md"})
+                call = ToolUse(f"call_{number}", "read_file", {"path": "README.md"})
                 for message in (
                     User(prompt),
                     Assistant("", [call]),
-                    Result(call.id, call.name, "hello"),
+                    ToolResult(call.id, call.name, "hello"),
                     Assistant("Done."),
                 ):
                     conversation.session.add(message)

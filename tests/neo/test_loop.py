@@ -12,7 +12,7 @@ from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base import messages
 from neta.neo.base.actions import Action
 from neta.neo.base.events import Notice, Reviewed, Text
-from neta.neo.base.messages import Assistant, Result, User, paired
+from neta.neo.base.messages import Assistant, ToolResult, User, paired
 from neta.neo.core.setup import Setup
 from neta.neo.history import compaction
 from neta.neo.tools.base import Tool
@@ -174,8 +174,8 @@ def test_any_history_compacts_to_fit_with_its_pairs_and_latest_request():
     for _ in range(150):
         history = [User("the task")]
         for step in range(chance.randrange(1, 30)):
-            calls = [messages.Call(f"{step}-{n}", "shell", {"command": text()}) for n in range(chance.randrange(4))]
-            history += [Assistant(text(), calls), *(Result(one.id, "shell", text()) for one in calls)]
+            calls = [messages.ToolUse(f"{step}-{n}", "shell", {"command": text()}) for n in range(chance.randrange(4))]
+            history += [Assistant(text(), calls), *(ToolResult(one.id, "shell", text()) for one in calls)]
             history += [] if calls else [User(f"request {step}")]
         room = chance.choice([4000, 30_000])
         compacted = compaction.plan(history, room).history(text())

@@ -9,7 +9,7 @@ import pytest
 from fixtures.canned import Reply, chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
 from neta.neo.base.events import Notice, Retrying
-from neta.neo.base.messages import Image, Spend, Usage
+from neta.neo.base.messages import Image, Spend, TokenUsage
 from neta.neo.providers.errors import from_response
 from neta.neo.providers.http import Frames
 from neta.neo.providers.prices import as_json, total
@@ -159,7 +159,7 @@ def test_events_are_the_same_wherever_the_network_cuts():
 
 
 def test_a_cost_is_given_only_when_every_request_has_one():
-    known = Spend("anthropic", "claude-haiku-4-5", Usage(100_000, 10_000, cache_read=50_000))
+    known = Spend("anthropic", "claude-haiku-4-5", TokenUsage(100_000, 10_000, cache_read=50_000))
     assert total([known]).usd == pytest.approx(0.1 + 0.05 + 0.005)
-    assert total([known, Spend("anthropic", "scripted", Usage(1, 1))]).usd is None
-    assert set(as_json(total([Spend("ollama", "small", Usage())])).values()) == {None}
+    assert total([known, Spend("anthropic", "scripted", TokenUsage(1, 1))]).usd is None
+    assert set(as_json(total([Spend("ollama", "small", TokenUsage())])).values()) == {None}

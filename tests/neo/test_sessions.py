@@ -1,15 +1,15 @@
 import pytest
 
 from neta.base.errors import Refused
-from neta.neo.base.messages import INTERRUPTED, Assistant, Call, Image, Result, Spend, Usage, User, paired
+from neta.neo.base.messages import INTERRUPTED, Assistant, Image, Spend, TokenUsage, ToolResult, ToolUse, User, paired
 from neta.neo.history.sessions import NoSuchSession, Sessions
 from neta.repo.layout import find_layout
 
 HISTORY = [
     User("größe \u2028\n", [Image("image/png", "aGk=")]),
-    Assistant("", [Call("a", "shell", {"command": "x"}), Call("b", "shell", {})], "hm", "p/m", [{"k": 1}], "0-0"),
-    Result("a", "shell", "one"),
-    Result("b", "shell", "two", failed=True),
+    Assistant("", [ToolUse("a", "shell", {"command": "x"}), ToolUse("b", "shell", {})], "hm", "p/m", [{"k": 1}], "0-0"),
+    ToolResult("a", "shell", "one"),
+    ToolResult("b", "shell", "two", failed=True),
     Assistant("done"),
 ]
 
@@ -23,7 +23,7 @@ def saved(sessions, name="one"):
     session = sessions.named(name)
     for message in HISTORY:
         session.add(message)
-    session.spend(Spend("p", "m", Usage(1, 2)))
+    session.spend(Spend("p", "m", TokenUsage(1, 2)))
     session.close()
     return session.path
 
@@ -37,7 +37,7 @@ def reopened(sessions, name="one"):
 def test_a_session_comes_back_as_it_was_and_is_private(sessions, inside):
     path = saved(sessions)
     session = reopened(sessions)
-    assert (session.messages, session.spent) == (HISTORY, [Spend("p", "m", Usage(1, 2))])
+    assert (session.messages, session.spent) == (HISTORY, [Spend("p", "m", TokenUsage(1, 2))])
     assert path.parent == inside.repo / ".git/neo/sessions" and path.stat().st_mode & 0o077 == 0
 
 
@@ -54,7 +54,7 @@ def test_a_file_cut_at_any_byte_resumes_and_is_only_appended_to(sessions):
 
 
 def test_a_call_that_a_crash_left_open_is_answered():
-    assert paired(HISTORY[:3])[-1] == Result("b", "shell", INTERRUPTED, failed=True)
+    assert paired(HISTORY[:3])[-1] == ToolResult("b", "shell", INTERRUPTED, failed=True)
 
 
 def test_the_transcript_keeps_what_compaction_drops(sessions):

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from fixtures.canned import chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
 from neta.neo.base.events import Text, Thinking
-from neta.neo.base.messages import Assistant, Call, Image, Result, User
+from neta.neo.base.messages import Assistant, Image, ToolResult, ToolUse, User
 from neta.neo.config.model import Config
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.client import WIRES
@@ -332,9 +332,9 @@ def test_a_request_encoded_in_steps_equals_one_encoded_whole(name):
     target = Target(PROVIDERS["openrouter"], "anthropic/m", Config())
     history = [User("task")]
     for step in range(150):
-        calls = [Call(f"c{step}_{n}", "shell", {"command": "é"}) for n in range(chance.randrange(3))]
+        calls = [ToolUse(f"c{step}_{n}", "shell", {"command": "é"}) for n in range(chance.randrange(3))]
         history += [Assistant("aside")] * (chance.random() < 0.1) + [Assistant(chance.choice(["", "said"]), calls)]
-        history += [Result(call.id, "shell", "out", images=[PICTURE] * chance.randrange(2)) for call in calls]
+        history += [ToolResult(call.id, "shell", "out", images=[PICTURE] * chance.randrange(2)) for call in calls]
         history += [User(f"note {step}")] * (chance.randrange(2) if calls else 1)
         if chance.random() < 0.1:
             history = [User(f"summary {step}"), *history[1:]] if chance.random() < 0.5 else [User("anew")]

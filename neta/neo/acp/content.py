@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from neta.acp.peer import AUTH_REQUIRED, INTERNAL_ERROR, INVALID_PARAMS, RpcError, as_object
 from neta.base.text import clip, one_line
 from neta.neo.base.actions import Action
-from neta.neo.base.messages import Assistant, Call, Image, Message, Result, paired
+from neta.neo.base.messages import Assistant, Image, Message, ToolResult, ToolUse, paired
 from neta.neo.base.schema import Json
 from neta.neo.config.model import McpServer
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.prices import total
 
 DIFF_LIMIT = 1 << 20
@@ -59,7 +59,7 @@ def read_servers(entries: object) -> list[McpServer]:
         raise RpcError(INVALID_PARAMS, "Neo takes MCP servers on stdio only: name, command, args and env.") from error
 
 
-def prompt_reply(outcome: Outcome) -> Json:
+def prompt_reply(outcome: TurnOutcome) -> Json:
     """Raises the error reply for a turn that failed."""
     counted = total(outcome.spent)
     usage = {
@@ -80,7 +80,7 @@ def chunk(kind: str, text: str) -> Json:
     return {"sessionUpdate": f"{kind}_chunk", "content": {"type": "text", "text": text}}
 
 
-def tool_call(call: Call, action: Action | None) -> Json:
+def tool_call(call: ToolUse, action: Action | None) -> Json:
     described: Json = {"toolCallId": call.id, "title": call.name, "kind": "other", "rawInput": call.arguments}
     if action is None:
         return described
@@ -92,7 +92,7 @@ def tool_call(call: Call, action: Action | None) -> Json:
     return described
 
 
-def tool_result(call_id: str, result: Result, keep_content: bool = False) -> Json:
+def tool_result(call_id: str, result: ToolResult, keep_content: bool = False) -> Json:
     update: Json = {
         "sessionUpdate": "tool_call_update",
         "toolCallId": call_id,
@@ -104,7 +104,7 @@ def tool_result(call_id: str, result: Result, keep_content: bool = False) -> Jso
 
 def replay(transcript: Sequence[Message]) -> Iterator[Json]:
     for message in paired(transcript):
-        if isinstance(message, Result):
+        if isinstance(message, ToolResult):
             yield tool_result(message.call_id, message)
         elif isinstance(message, Assistant):
             if message.text:

@@ -55,7 +55,7 @@ async def serve(setup: Setup) -> int:
             delivery.start_soon(outbox.deliver)
             async with task_group() as tasks:
                 with on_signals(tasks.cancel_scope.cancel, *ENDING):
-                    await _Agent(setup, stdin, outbox, tasks).peer.serve()
+                    await _AcpServer(setup, stdin, outbox, tasks).peer.serve()
                 tasks.cancel_scope.cancel()
             await outbox.aclose()
             delivery.cancel_scope.deadline = anyio.current_time() + 1
@@ -74,7 +74,7 @@ class _Open:
     idle: anyio.Event | None = None  # set when the latest turn has ended
 
 
-class _Agent:
+class _AcpServer:
     def __init__(self, setup: Setup, stdin: Pipe, outbox: Outbox, tasks: TaskGroup) -> None:
         self.peer = Peer(stdin, outbox, self._answer, self._notice)
         self._setup, self._tasks = setup, tasks

@@ -6,7 +6,7 @@ from neta.acp.peer import Disconnected, Peer, RpcError, as_object
 from neta.neo.acp import content
 from neta.neo.base.actions import Action
 from neta.neo.base.events import Answer, Event, Replied, Retrying, Text, Thinking, ToolFinished, ToolStarted
-from neta.neo.base.messages import Call, interrupted
+from neta.neo.base.messages import ToolUse, interrupted
 from neta.neo.base.schema import Json
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.printer import progress_line
@@ -56,7 +56,7 @@ class AcpWatcher:
                 # As a thought, so that a client which takes the message for the result does not get it mixed in.
                 await self._send(content.chunk("agent_thought", f"[{progress_line(event)}]\n"))
 
-    async def approve(self, call: Call, action: Action) -> Answer:
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
         params = {
             "sessionId": self._conversation.session.id,
             "toolCall": content.tool_call(call, action),

@@ -13,7 +13,7 @@ from neta.base.text import clip, count, encodable, one_line
 from neta.confine import sandbox
 from neta.confine.trees import end_leftovers
 from neta.neo.agents import work
-from neta.neo.agents.registry import Agent, Registry
+from neta.neo.agents.registry import Agent, AgentRegistry
 from neta.neo.agents.running import orders_for, run_turn
 from neta.neo.base.messages import Assistant
 from neta.neo.core.conversation import Conversation
@@ -31,7 +31,7 @@ CALLS_SHOWN = 5
 
 class Agents:
     def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._registry = conversation, Registry(conversation.layout)
+        self._conversation, self._registry = conversation, AgentRegistry(conversation.layout)
 
     async def spawn(self, task: str, name: str | None = None) -> str:
         self._check_start(task)

@@ -14,7 +14,7 @@ from neta.neo.base.schema import Json
 from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.core.setup import Setup
 from neta.neo.prompt.library import Skill
-from neta.neo.prompt.memory import Memory
+from neta.neo.prompt.memory import MemoryFiles
 from neta.neo.providers.keys import Keys
 from neta.neo.providers.prices import as_json, total
 
@@ -42,35 +42,35 @@ class Orders:
 
 
 @dataclass
-class Result:
+class AgentReport:
     stop: str
     text: str
     problem: str
     usage: Json | None = None
 
 
-async def _work(orders: Orders) -> Result:
+async def _work(orders: Orders) -> AgentReport:
     keys = Keys()
     keys.sources.append(lambda provider: orders.key)
     setup = Setup(Path.cwd(), overrides=orders.config, session_id=orders.session, agents=False)
     async with open_conversation(setup, keys) as conversation:
         conversation.built_in_skills += [Skill(s.name, s.description, s.body, Path(s.folder)) for s in orders.skills]
         known = {text for _, text in conversation.library.instructions}
-        known |= {note.text for note in Memory(conversation.layout.root).notes([])}
+        known |= {note.text for note in MemoryFiles(conversation.layout.root).notes([])}
         lent = [f"# Instructions from the user's checkout\n{text}" for text in orders.instructions if text not in known]
         if notes := [f"- {note}" for note in orders.notes if note not in known]:
             lent.append("\n".join(["# Memory of the project", *notes]))
         conversation.sections.append(lambda: "\n\n".join([*lent, orders.standing]))
         with on_signals(conversation.cancel, *ENDING):
             outcome = await conversation.ask(orders.prompt, Unattended())
-        return Result(outcome.stop, outcome.text, outcome.problem, as_json(total(conversation.session.spent)))
+        return AgentReport(outcome.stop, outcome.text, outcome.problem, as_json(total(conversation.session.spent)))
 
 
 def main() -> None:
     try:
         result = asyncio.run(_work(schema.build(Orders, json.loads(sys.stdin.buffer.readline()))))
     except Refused as error:
-        result = Result("error", "", str(error))
+        result = AgentReport("error", "", str(error))
     print(json.dumps(vars(result)), flush=True)
 
 

@@ -35,7 +35,7 @@ class Agent(Stored):
     usage: Json | None = None  # of its whole session
 
 
-class Registry:
+class AgentRegistry:
     def __init__(self, layout: Layout) -> None:
         folders = control_folders(layout)
         self._folder = folders[0] / "agents"

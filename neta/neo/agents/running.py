@@ -16,10 +16,10 @@ from neta.confine import sandbox
 from neta.confine.pipes import Pipe
 from neta.confine.processes import open_processes
 from neta.confine.trees import ProcessTree, Program
-from neta.neo.agents.child import LentSkill, Orders, Result
-from neta.neo.agents.registry import Agent, Registry
+from neta.neo.agents.child import AgentReport, LentSkill, Orders
+from neta.neo.agents.registry import Agent, AgentRegistry
 from neta.neo.core.conversation import Conversation
-from neta.neo.prompt.memory import Memory
+from neta.neo.prompt.memory import MemoryFiles
 from neta.repo.git import REDIRECTING_VARIABLES
 from neta.repo.layout import find_layout
 
@@ -42,18 +42,18 @@ def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
         _STANDING.format(name=agent.name, branch=agent.worktree.branch),
         [LentSkill(skill.name, skill.description, skill.body, str(skill.folder)) for skill in skills if skill.folder],
         [text for _, text in parent.library.instructions],
-        [note.text for note in Memory(parent.layout.root).notes([])],
+        [note.text for note in MemoryFiles(parent.layout.root).notes([])],
     )
 
 
-async def run_turn(registry: Registry, agent: Agent, orders: Orders, stopping: anyio.Event) -> None:
+async def run_turn(registry: AgentRegistry, agent: Agent, orders: Orders, stopping: anyio.Event) -> None:
     """The caller holds the agent's lease. However this ends, the record says how, and no process is left."""
-    result = Result("interrupted", "", "The Neo that started it was closed.", agent.usage)
+    result = AgentReport("interrupted", "", "The Neo that started it was closed.", agent.usage)
     try:
         async with open_processes(agent.session) as processes, processes.start(agent.name, _program(agent)) as tree:
             result = await _follow(tree, orders, stopping)
     except Refused as error:
-        result = Result("error", "", str(error))
+        result = AgentReport("error", "", str(error))
     finally:
         agent.result, agent.problem, agent.usage = result.text, result.problem, result.usage or agent.usage
         if result.stop == "done":
@@ -77,7 +77,7 @@ def _program(agent: Agent) -> Program:
     return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)
 
 
-async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> Result:
+async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> AgentReport:
     said, complaints = bytearray(), bytearray()
 
     async def collect(stream: Pipe, kept: bytearray) -> None:
@@ -98,7 +98,7 @@ async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> R
         await tree.gone.wait()
         tasks.cancel_scope.deadline = anyio.current_time() + 0.05
     try:
-        return Result(**json.loads(said.splitlines()[-1]))
+        return AgentReport(**json.loads(said.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
         last_words = one_line(complaints[-600:].decode(errors="replace"), 600)
-        return Result("error", "", f"Its process {tree.exit_description}. {last_words}".strip())
+        return AgentReport("error", "", f"Its process {tree.exit_description}. {last_words}".strip())

@@ -21,14 +21,14 @@ _GUIDANCE = (
 
 
 @dataclass
-class Order:
+class AgentAction:
     action: Verb
     name: Annotated[str, about("The agent; optional for spawn")] | None = None
     task: Annotated[str, about("For spawn and send")] = ""
     timeout_seconds: Annotated[float, about("For wait; default 600", least=0)] = 600
 
 
-async def carry_out(order: Order, conversation: Conversation) -> str:
+async def carry_out(order: AgentAction, conversation: Conversation) -> str:
     from neta.neo.agents.agents import Agents
 
     agents = Agents(conversation)
@@ -55,7 +55,7 @@ async def carry_out(order: Order, conversation: Conversation) -> str:
 def agent_tools(conversation: Conversation) -> list[Tool]:
     """The tool, if this conversation may have it."""
 
-    def prepare(order: Order, context: ToolContext) -> Action:
+    def prepare(order: AgentAction, context: ToolContext) -> Action:
         title = " ".join(filter(None, ("agent", order.action, order.name)))
         if order.action in ("spawn", "send"):
             title += f", to act in its worktree without asking: {order.task}"
@@ -64,4 +64,4 @@ def agent_tools(conversation: Conversation) -> list[Tool]:
 
     if not conversation.setup.agents or conversation.permissions.locked:
         return []
-    return [tool("agent", _DESCRIPTION, Order, prepare, guidance=_GUIDANCE)]
+    return [tool("agent", _DESCRIPTION, AgentAction, prepare, guidance=_GUIDANCE)]

@@ -11,17 +11,17 @@ from neta.neo.assemble import prompt_sections
 from neta.neo.core.background import hosting
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.setup import Setup
-from neta.neo.history.sessions import Session, Sessions
+from neta.neo.history.sessions import SavedSession, Sessions
 from neta.neo.prompt.library import profile
 from neta.neo.providers.client import Client
 from neta.neo.providers.keys import Keys
-from neta.neo.tools.base import Registry, Tool
+from neta.neo.tools.base import Tool, ToolRegistry
 from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.read import READ_FILE
 from neta.neo.tools.search import LIST_FILES, SEARCH_FILES
 from neta.neo.tools.shell import SHELL
-from neta.neo.tools.workspace import Workspace
+from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import find_layout
 
 ExtraTools = Callable[[Conversation], Iterable[Tool]]  # those that live above this layer
@@ -44,10 +44,10 @@ async def open_conversation(
             config,
             loaded.files,
             layout,
-            Workspace(loaded.workspace, config, scratch),
+            WorkspaceBounds(loaded.workspace, config, scratch),
             Client(config, keys or setup.keys or Keys()),
             Permissions(config.permissions, setup.read_only),
-            Registry(chosen.tools if chosen else None),
+            ToolRegistry(chosen.tools if chosen else None),
             sessions,
             _session(sessions, setup),
             await stack.enter_async_context(open_processes()),
@@ -107,7 +107,7 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
         )
 
 
-def _session(sessions: Sessions, setup: Setup) -> Session:
+def _session(sessions: Sessions, setup: Setup) -> SavedSession:
     if setup.resume is not None:
         return sessions.resume(setup.resume)
     if setup.session_id is None:
@@ -117,7 +117,7 @@ def _session(sessions: Sessions, setup: Setup) -> Session:
     return session
 
 
-def _absent_tools(wanted: list[str], tools: Registry) -> list[str]:
+def _absent_tools(wanted: list[str], tools: ToolRegistry) -> list[str]:
     return [
         f"The profile lists a tool '{name}' that is not available here."
         for name in wanted

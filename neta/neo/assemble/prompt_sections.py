@@ -16,7 +16,7 @@ PLAYWRIGHT_SKILL = Skill(
 
 
 def equip(conversation: Conversation) -> None:
-    notes, told = memory.Memory(conversation.layout.root), set[str]()
+    notes, told = memory.MemoryFiles(conversation.layout.root), set[str]()
 
     def remembered() -> str:
         warnings: list[str] = []

@@ -13,7 +13,7 @@ Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]  
 
 
 @dataclass
-class Output:
+class ToolOutput:
     text: str
     failed: bool = False
     images: list[Image] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Diff:
 @dataclass
 class Action:
     title: str  # whole, and so possibly long: it is what a person approves
-    run: Callable[[], Awaitable[Output | str]]  # raises Refused to fail with a message for the model
+    run: Callable[[], Awaitable[ToolOutput | str]]  # raises Refused to fail with a message for the model
     effect: Effect = "change"
     kind: Kind = "other"
     path: Path | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from neta.neo.base.actions import Action
-from neta.neo.base.messages import Call, Result, Spend
+from neta.neo.base.messages import Spend, ToolResult, ToolUse
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Replied:
 
 @dataclass
 class ToolStarted:
-    call: Call
+    call: ToolUse
     action: Action | None  # None when the call was too faulty to prepare
 
     @property
@@ -46,13 +46,13 @@ class ToolStarted:
 
 @dataclass
 class ToolFinished:
-    call: Call
-    result: Result
+    call: ToolUse
+    result: ToolResult
 
 
 @dataclass
 class Reviewed:
-    call: Call
+    call: ToolUse
     verdict: Literal["approved", "revised", "rejected"]
     reason: str
 
@@ -69,7 +69,7 @@ Answer = Literal["once", "always", "no", "nobody"]  # always: this tool or comma
 class Watcher(Protocol):
     async def show(self, event: Event) -> None: ...
 
-    async def approve(self, call: Call, action: Action) -> Answer:
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
         """Asked for one action at a time. `nobody` says that no person is there."""
 
 
@@ -79,5 +79,5 @@ class Unattended:
     async def show(self, event: Event) -> None:
         return
 
-    async def approve(self, call: Call, action: Action) -> Answer:
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
         return "nobody"

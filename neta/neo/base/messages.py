@@ -24,7 +24,7 @@ class Image:
 
 
 @dataclass
-class Call:
+class ToolUse:
     id: str
     name: str
     arguments: Json
@@ -47,7 +47,7 @@ class User:
 @dataclass
 class Assistant:
     text: str
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolUse] = field(default_factory=list)
     thinking: str = ""
     source: str = ""  # provider/model
     verbatim: list[Json] = field(default_factory=list)  # signed reasoning and the like, for that source alone
@@ -55,7 +55,7 @@ class Assistant:
 
 
 @dataclass
-class Result:
+class ToolResult:
     call_id: str
     name: str
     text: str
@@ -63,11 +63,11 @@ class Result:
     images: list[Image] = field(default_factory=list)
 
 
-Message = User | Assistant | Result
+Message = User | Assistant | ToolResult
 
 
 @dataclass
-class Usage:
+class TokenUsage:
     input: int = 0  # not counting the two cache figures
     output: int = 0  # counting reasoning
     cache_read: int = 0
@@ -85,7 +85,7 @@ class Spend:
 
     provider: str
     model: str
-    usage: Usage
+    usage: TokenUsage
 
 
 def as_typed(prompt: str) -> str:
@@ -102,9 +102,9 @@ def new_call_id() -> str:
 def paired(messages: Iterable[Message]) -> list[Message]:
     """Every call answered and no result orphaned, as providers demand, whatever a crash left behind."""
     whole: list[Message] = []
-    waiting: dict[str, Call] = {}
+    waiting: dict[str, ToolUse] = {}
     for message in messages:
-        if isinstance(message, Result):
+        if isinstance(message, ToolResult):
             if waiting.pop(message.call_id, None):
                 whole.append(message)
             continue
@@ -113,5 +113,5 @@ def paired(messages: Iterable[Message]) -> list[Message]:
     return [*whole, *map(interrupted, waiting.values())]
 
 
-def interrupted(call: Call) -> Result:
-    return Result(call.id, call.name, INTERRUPTED, failed=True)
+def interrupted(call: ToolUse) -> ToolResult:
+    return ToolResult(call.id, call.name, INTERRUPTED, failed=True)

@@ -14,7 +14,7 @@ from neta.neo.chat.history import withheld
 from neta.neo.chat.screen import Screen
 from neta.neo.config.vault import Vault
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.keys import what_is_missing
 
 LINE_LIMIT = 4 << 20
@@ -30,7 +30,7 @@ LIVE_KEYS = (
 
 
 @dataclass
-class Command:
+class SlashCommand:
     name: str  # without the slash
     usage: str  # what may follow the name
     summary: str
@@ -43,12 +43,12 @@ class Command:
 class Chat:
     conversation: Conversation
     screen: Screen
-    built_in: Mapping[str, Command]
+    built_in: Mapping[str, SlashCommand]
     attached: list[Attachment] = field(default_factory=list)  # they go with the next prompt
     vault: Vault = field(default_factory=Vault)
     typed_keys: dict[str, str] = field(default_factory=dict, repr=False)  # by provider; never stored
     models: list[str] = field(default_factory=list)  # as last listed, for completion
-    last: Outcome | None = None  # None until a turn has ended
+    last: TurnOutcome | None = None  # None until a turn has ended
     failed: bool = False  # whether any turn has, or any prompt was refused
     leaving: bool = False
     lending: bool = False  # another program has the terminal, and Ctrl-C is meant for it
@@ -63,7 +63,7 @@ class Chat:
     def busy(self) -> bool:
         return self._working is not None
 
-    def commands(self) -> dict[str, Command]:
+    def commands(self) -> dict[str, SlashCommand]:
         """For running, completion and /help. Skills and phases are commands too, but never replace a built-in one."""
         library = self.conversation.library
         prompts = {skill.name: skill.description for skill in library.skills.values()}
@@ -91,14 +91,14 @@ class Chat:
 
         await self._attempt(text, turn)
 
-    async def prompt(self, text: str) -> Outcome:
+    async def prompt(self, text: str) -> TurnOutcome:
         try:
             return await self._send(text)
         except Refused:
             self.failed = True
             raise
 
-    async def _send(self, text: str) -> Outcome:
+    async def _send(self, text: str) -> TurnOutcome:
         if withheld(text) != text:
             raise Refused(_HOLDS_A_SECRET)
         await self.unlock_for_key()
@@ -113,7 +113,7 @@ class Chat:
         self.attached = []  # only now: a prompt that is refused must not lose them
         return self._ended(outcome)
 
-    async def _prompt_in_loop(self, text: str) -> Outcome:
+    async def _prompt_in_loop(self, text: str) -> TurnOutcome:
         """In the foreground and with the session's own permissions, so the person may be asked."""
         from neta.neo.ralph.loop import Loop
         from neta.neo.ralph.plan import goal_plan
@@ -123,8 +123,10 @@ class Chat:
         conversation.steer(f"[{report}\nThe last iteration's summary: {report.text[:2000]}]")
         if report.state == "passed":
             self.screen.say(str(report))
-            return Outcome("done", report.text, report.spent)
-        return Outcome("cancelled" if report.state == "stopped" else "error", report.text, report.spent, str(report))
+            return TurnOutcome("done", report.text, report.spent)
+        return TurnOutcome(
+            "cancelled" if report.state == "stopped" else "error", report.text, report.spent, str(report)
+        )
 
     async def unlock_for_key(self) -> None:
         """Ask for the vault's password when the only key that would do lies in it."""
@@ -182,15 +184,15 @@ class Chat:
             raise Refused(_HOLDS_A_SECRET)
         await command.run(self, rest)
 
-    def _ended(self, outcome: Outcome) -> Outcome:
+    def _ended(self, outcome: TurnOutcome) -> TurnOutcome:
         self.last = outcome
         self.failed |= bool(outcome.problem)
         self.screen.turn_ended(outcome)
         return outcome
 
 
-def _prompting(name: str, summary: str) -> Command:
+def _prompting(name: str, summary: str) -> SlashCommand:
     async def run(chat: Chat, rest: str) -> None:
         await chat.prompt(f"/{name} {rest}".strip())
 
-    return Command(name, "[TEXT]", summary, run)
+    return SlashCommand(name, "[TEXT]", summary, run)

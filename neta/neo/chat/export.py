@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from neta.base.text import one_line, plain
-from neta.neo.base.messages import Assistant, Message, Result, User
+from neta.neo.base.messages import Assistant, Message, ToolResult, User
 
 HEADING = "# Neo session "
 
@@ -27,7 +27,7 @@ def _blocks(messages: Sequence[Message]) -> Iterator[str]:
                 yield f"**Call: {one_line(call.name)}**"
                 yield _fenced(json.dumps(call.arguments, indent=2, ensure_ascii=False), "json")
             continue
-        if isinstance(message, Result):
+        if isinstance(message, ToolResult):
             yield f"**{'Failure' if message.failed else 'Result'}: {one_line(message.name)}**"
         # A viewer would take the tags round an attached file, or any other, for HTML and hide them.
         yield message.text if now == "You" and "<" not in message.text else _fenced(message.text)

@@ -19,12 +19,12 @@ from neta.neo.base.events import (
     ToolFinished,
     ToolStarted,
 )
-from neta.neo.base.messages import Assistant, Call, Image, Message, Result, User, as_typed
+from neta.neo.base.messages import Assistant, Image, Message, ToolResult, ToolUse, User, as_typed
 from neta.neo.chat import look
 from neta.neo.chat.history import withheld
 from neta.neo.chat.markdown import Blocks, Prose
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 
 _VERDICT_STYLES = {"approved": "green", "revised": "yellow", "rejected": "red"}
 _TAIL_LINES = 60
@@ -77,7 +77,7 @@ class Presenter(ABC):
 
         self._add(self._kind, look.Marked("", Picture(image)))
 
-    def turn_ended(self, outcome: Outcome) -> None:
+    def turn_ended(self, outcome: TurnOutcome) -> None:
         self._flush()
         self._actions.clear()
         if outcome.stop == "cancelled":
@@ -93,7 +93,7 @@ class Presenter(ABC):
                     self._add("reply", look.Marked(look.NEO, Prose(message.text)), apart=True)
                 for call in message.calls:
                     self._started(_gist(call))
-            elif isinstance(message, Result):
+            elif isinstance(message, ToolResult):
                 self._finished(message, None)
             elif message.kind == "prompt":
                 self._prompted(message)
@@ -125,7 +125,7 @@ class Presenter(ABC):
             case Notice():
                 self._add("note", look.line(look.SYSTEM, event.text, "yellow"))
 
-    def shown_whole(self, call: Call) -> None:
+    def shown_whole(self, call: ToolUse) -> None:
         """The call's diff is in the transcript already, so its result needs no preview."""
         self._actions.pop(call.id, None)
 
@@ -162,7 +162,7 @@ class Presenter(ABC):
         name, _, rest = one_line(title, TITLE_LIMIT).partition(" ")
         self._add("tool", look.Marked(look.TOOL, Styled.assemble((name, "bold"), " ", rest)))
 
-    def _finished(self, result: Result, action: Action | None) -> None:
+    def _finished(self, result: ToolResult, action: Action | None) -> None:
         text = result.text.partition("]\n")[2] if result.text.startswith("[The reviewer ") else result.text
         preview: RenderableType | None = None
         self.errors += result.failed
@@ -190,7 +190,7 @@ class Presenter(ABC):
         self.put(thing, gap)
 
 
-def _gist(call: Call) -> str:
+def _gist(call: ToolUse) -> str:
     """A stored call has no title, and its first argument says most."""
     value = next(iter(call.arguments.values()), "")
     return f"{call.name} {value if isinstance(value, str) else ''}".strip()

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, Message
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Screen(Watcher, Protocol):
 
     def picture(self, image: Image) -> None: ...
 
-    def turn_ended(self, outcome: Outcome) -> None: ...
+    def turn_ended(self, outcome: TurnOutcome) -> None: ...
 
     def replay(self, messages: Sequence[Message]) -> None:
         """Show another session in place of this one."""

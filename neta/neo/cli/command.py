@@ -148,7 +148,7 @@ SUBCOMMANDS: dict[str, tuple[str, str, Callable[[Invocation], int]]] = {
 }
 
 
-class _Command(click.Command):
+class _ListingSubcommands(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(f"{name} {words}", summary) for name, (words, summary, _) in SUBCOMMANDS.items()])
@@ -167,7 +167,9 @@ def _config_options(function: Callable[..., None]) -> Callable[..., None]:
 _FILE = click.Path(path_type=Path)
 
 
-@click.command(cls=_Command, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.command(
+    cls=_ListingSubcommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.argument("words", nargs=-1, metavar="[COMMAND]")
 @_config_options
 @click.option("--tui", is_flag=True, help="Open the full screen in place of the shell.")

@@ -8,7 +8,7 @@ import anyio
 from neta.base.text import plain
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.signals import ENDING, INTERRUPTED, on_signals
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.printer import Printer
 from neta.neo.core.setup import Setup
 from neta.neo.providers.prices import as_json, total
@@ -25,7 +25,7 @@ async def run(setup: Setup, prompt: str, as_document: bool) -> int:
     return INTERRUPTED
 
 
-def _report(outcome: Outcome, session: str, as_document: bool) -> None:
+def _report(outcome: TurnOutcome, session: str, as_document: bool) -> None:
     if as_document:
         usage = as_json(total(outcome.spent))
         document = {"session": session, "result": outcome.text, "stop": outcome.stop, "usage": usage}

@@ -15,7 +15,7 @@ Job = Callable[[Callable[[], None]], Awaitable[object]]
 
 
 @dataclass
-class Background:
+class BackgroundJobs:
     tasks: TaskGroup
     say: Callable[[str], None]  # tells the person; a screen puts its own here
     names: list[str] = field(default_factory=list)  # of the jobs that are running
@@ -42,10 +42,10 @@ class Background:
 
 
 @asynccontextmanager
-async def hosting(say: Callable[[str], None]) -> AsyncIterator[Background]:
+async def hosting(say: Callable[[str], None]) -> AsyncIterator[BackgroundJobs]:
     """A person who leaves stops the work. A script that reaches its end waits for it."""
     async with task_group() as tasks:
-        background = Background(tasks, say)
+        background = BackgroundJobs(tasks, say)
         yield background
         if sys.__stdin__ and sys.__stdin__.isatty() and background.names:
             print(f"Stopping {', '.join(background.names)}. The work so far is kept.", file=sys.stderr)

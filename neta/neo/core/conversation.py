@@ -11,12 +11,12 @@ from neta.base.text import encodable
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, User
 from neta.neo.base.schema import Json
-from neta.neo.core.background import Background
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.background import BackgroundJobs
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.state import ConversationState
 from neta.neo.core.turn import Turn
 from neta.neo.history import compaction
-from neta.neo.history.sessions import Session
+from neta.neo.history.sessions import SavedSession
 from neta.neo.prompt.library import discover
 
 if TYPE_CHECKING:  # the browser's libraries load only when it is on
@@ -26,10 +26,10 @@ if TYPE_CHECKING:  # the browser's libraries load only when it is on
 @dataclass
 class Conversation(ConversationState):
     turn: Turn | None = None
-    background: Background | None = None  # in a chat only
+    background: BackgroundJobs | None = None  # in a chat only
     browser: "Tabs | None" = None  # shared by the tool and /browser
 
-    async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> Outcome:
+    async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> TurnOutcome:
         """Run one turn. A provider's failure is an Outcome; Refused means that the turn could not start or be saved."""
         turn = self._begin(watcher)
         try:
@@ -44,7 +44,7 @@ class Conversation(ConversationState):
         finally:
             self.turn = None
 
-    async def compact(self, watcher: Watcher) -> Outcome:
+    async def compact(self, watcher: Watcher) -> TurnOutcome:
         turn = self._begin(watcher)
         try:
             return await turn.run(None)
@@ -56,7 +56,7 @@ class Conversation(ConversationState):
         if self.turn:
             self.turn.scope.cancel()
 
-    def switch(self, session: Session) -> None:
+    def switch(self, session: SavedSession) -> None:
         """Go on in another session: `sessions.new()` or `sessions.resume(id)`."""
         self.session.close()
         self.session, self.phase = session, None
@@ -73,7 +73,7 @@ class Conversation(ConversationState):
         """An estimate, in tokens."""
         return self.turn.used if self.turn else self.frame()[1] + self.session.tokens
 
-    def require_background(self) -> Background:
+    def require_background(self) -> BackgroundJobs:
         if self.background is None:
             raise Refused("This works only in the shell and the full screen.")
         return self.background

@@ -9,9 +9,9 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import clip, encodable
-from neta.neo.base.actions import Action, Output
+from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.events import Reviewed, ToolFinished, ToolStarted, Watcher
-from neta.neo.base.messages import Call, Result
+from neta.neo.base.messages import ToolResult, ToolUse
 from neta.neo.core.state import ConversationState
 from neta.neo.providers.errors import ProviderError
 
@@ -19,15 +19,15 @@ SIDE_BY_SIDE = 8
 
 
 class Dispatcher:
-    def __init__(self, state: ConversationState, watcher: Watcher, keep: Callable[[Result], None]) -> None:
+    def __init__(self, state: ConversationState, watcher: Watcher, keep: Callable[[ToolResult], None]) -> None:
         self._state, self._watcher, self._keep = state, watcher, keep
         self._asking = anyio.Lock()
 
-    async def run(self, calls: list[Call]) -> None:
+    async def run(self, calls: list[ToolUse]) -> None:
         tools = self._state.tools
         room = anyio.Semaphore(SIDE_BY_SIDE)
 
-        async def beside_others(call: Call) -> None:
+        async def beside_others(call: ToolUse) -> None:
             async with room:
                 await self._answer(call)
 
@@ -40,7 +40,7 @@ class Dispatcher:
                 for call in group:
                     await self._answer(call)
 
-    async def _answer(self, call: Call) -> None:
+    async def _answer(self, call: ToolUse) -> None:
         await anyio.lowlevel.checkpoint_if_cancelled()
         action, preface, actual = None, "", call
         try:
@@ -56,24 +56,24 @@ class Dispatcher:
             await anyio.lowlevel.checkpoint_if_cancelled()
             output = await action.run()
         except Refused as error:
-            output = Output(str(error), failed=True)
+            output = ToolOutput(str(error), failed=True)
         except OSError as error:
-            output = Output(f"{error.filename or actual.name}: {error.strerror or error}.", failed=True)
+            output = ToolOutput(f"{error.filename or actual.name}: {error.strerror or error}.", failed=True)
         except Exception as error:  # a fault in one tool must not cost the person the session
-            output = Output(f"{actual.name} failed inside Neo, which is a bug: {error!r}", failed=True)
+            output = ToolOutput(f"{actual.name} failed inside Neo, which is a bug: {error!r}", failed=True)
         if isinstance(output, str):
-            output = Output(output)
+            output = ToolOutput(output)
         text = preface + clip(encodable(output.text), self._state.result_limit) or "[No output.]"
-        result = Result(call.id, call.name, text, output.failed, output.images)
+        result = ToolResult(call.id, call.name, text, output.failed, output.images)
         self._keep(result)
         await self._watcher.show(ToolFinished(actual, result))
 
-    def _prepare(self, call: Call) -> Action:
+    def _prepare(self, call: ToolUse) -> Action:
         if call.fault:
             raise Refused(call.fault)
         return self._state.tools.get(call.name).prepare(call.arguments, self._state.tool_context(self._watcher))
 
-    async def _review(self, call: Call) -> tuple[Call, str]:
+    async def _review(self, call: ToolUse) -> tuple[ToolUse, str]:
         """The call to run, and what the model is told of the verdict."""
         from neta.neo.core import reviewer
 
@@ -82,7 +82,7 @@ class Dispatcher:
             reply = await self._state.consult(reviewer.request(session.messages, call, session.id))
             verdict = reviewer.read_verdict(reply.message.text if reply.finish == "stop" else "", call)
         except ProviderError as error:
-            verdict = reviewer.Verdict("rejected", f"the reviewer could not be asked ({error})")
+            verdict = reviewer.ReviewVerdict("rejected", f"the reviewer could not be asked ({error})")
         await self._watcher.show(Reviewed(call, verdict.word, verdict.reason))
         if verdict.word == "rejected":
             raise Refused(f"Not run. The reviewer rejected it: {verdict.reason.rstrip('.')}. Take another approach.")
@@ -91,7 +91,7 @@ class Dispatcher:
             return verdict.revision, f"[The reviewer revised this call to {revised}: {verdict.reason}]\n"
         return call, f"[The reviewer approved{': ' + verdict.reason if verdict.reason else ''}]\n"
 
-    async def _permit(self, call: Call, action: Action) -> None:
+    async def _permit(self, call: ToolUse, action: Action) -> None:
         permissions = self._state.permissions
         why = f" ({action.why.rstrip('.')})" if action.why else ""
         if permissions.decide(call.name, action) == "ask":

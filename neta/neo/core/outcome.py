@@ -10,7 +10,7 @@ Stop = Literal["done", "cancelled", "max_tool_rounds", "max_tokens", "refusal", 
 
 
 @dataclass
-class Outcome:
+class TurnOutcome:
     """Anything but `done` has a `problem` that names the cause and the cure."""
 
     stop: Stop

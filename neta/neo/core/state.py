@@ -12,17 +12,17 @@ from neta.neo.base.events import Watcher
 from neta.neo.config.model import Config
 from neta.neo.core.setup import Setup
 from neta.neo.history import compaction
-from neta.neo.history.sessions import Session, Sessions
+from neta.neo.history.sessions import SavedSession, Sessions
 from neta.neo.prompt import system
 from neta.neo.prompt.library import Library, Skill
 from neta.neo.providers import text_tool_calls
 from neta.neo.providers.catalog import context_tokens
-from neta.neo.providers.client import Client, Reply
+from neta.neo.providers.client import Client, ModelReply
 from neta.neo.providers.wire import Block, Request
-from neta.neo.tools.base import Registry
+from neta.neo.tools.base import ToolRegistry
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.permissions import Permissions
-from neta.neo.tools.workspace import Workspace
+from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import Layout
 
 RESULT_LIMIT = 60_000
@@ -34,12 +34,12 @@ class ConversationState:
     config: Config  # live: a change takes effect with the next request
     config_files: list[Path]
     layout: Layout
-    workspace: Workspace
+    workspace: WorkspaceBounds
     client: Client
     permissions: Permissions
-    tools: Registry
+    tools: ToolRegistry
     sessions: Sessions
-    session: Session
+    session: SavedSession
     processes: Processes
     base_prompt: str = system.CORE
     library: Library = field(default_factory=Library)  # found afresh at the start of each turn
@@ -57,7 +57,7 @@ class ConversationState:
         taken, self.warnings = self.warnings, []
         return taken
 
-    async def consult(self, request: Request) -> Reply:
+    async def consult(self, request: Request) -> ModelReply:
         """A request on the side, which is paid for but is no part of the conversation."""
         reply = await self.client.ask(request)
         self.session.spend(reply.spend)

@@ -8,12 +8,12 @@ import anyio
 
 from neta.base.text import count, one_line
 from neta.neo.base.events import Event, Notice, Replied, Retrying, Text, Watcher
-from neta.neo.base.messages import Assistant, Call, Result, User, interrupted
+from neta.neo.base.messages import Assistant, ToolResult, ToolUse, User, interrupted
 from neta.neo.core.dispatch import Dispatcher
-from neta.neo.core.outcome import Outcome, Stop
+from neta.neo.core.outcome import Stop, TurnOutcome
 from neta.neo.core.state import ConversationState
 from neta.neo.history import compaction
-from neta.neo.providers.client import Reply
+from neta.neo.providers.client import ModelReply
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.text_tool_calls import written_calls
 
@@ -37,7 +37,7 @@ class Turn:
     def used(self) -> int:
         return self._frame_tokens + self._session.tokens + self._correction
 
-    async def run(self, prompt: User | None) -> Outcome:
+    async def run(self, prompt: User | None) -> TurnOutcome:
         """With no prompt, only compact."""
         try:
             with self.scope:
@@ -55,7 +55,7 @@ class Turn:
             self._session.add(Assistant(f"{said}\n[The user stopped this reply here.]"))
         return self._outcome("cancelled", "The turn was cancelled.")
 
-    async def _rounds(self) -> Outcome:
+    async def _rounds(self) -> TurnOutcome:
         rounds = 0
         while True:
             reply = await self._reply()
@@ -67,7 +67,8 @@ class Turn:
             limit = self._state.config.max_tool_rounds
             if rounds >= limit:
                 unrun = {
-                    call.id: Result(call.id, call.name, "Not run: the turn was out of rounds.", True) for call in calls
+                    call.id: ToolResult(call.id, call.name, "Not run: the turn was out of rounds.", True)
+                    for call in calls
                 }
                 self._settle(calls, unrun, native)
                 return self._outcome(
@@ -79,7 +80,7 @@ class Turn:
                 problem = f"Stopped: {stuck.name} failed {REPEATS} times in the same way. {one_line(stuck.text, 300)}"
                 return self._outcome("max_tokens" if reply.finish == "length" else "stuck", problem)
 
-    async def _reply(self) -> Reply:
+    async def _reply(self) -> ModelReply:
         """Get the next reply and record it, making room first, and mending what a provider says it cannot take."""
         if self.used > self._state.context_size * compaction.FULL:
             await self._compact(self._state.context_size)
@@ -145,20 +146,20 @@ class Turn:
         await self._watcher.show(Notice(f"Compacted from about {before:,} to {self._session.tokens:,} tokens.{how}"))
         return True
 
-    def _written(self, reply: Reply) -> list[Call]:
+    def _written(self, reply: ModelReply) -> list[ToolUse]:
         if reply.finish != "stop":
             return []
         # A stop sequence ends a reply as if it were whole.
         complete = not self._state.config.stop_sequences
-        seen = [one.text for one in self._session.messages[-12:] if isinstance(one, Result) or _holds_results(one)]
+        seen = [one.text for one in self._session.messages[-12:] if isinstance(one, ToolResult) or _holds_results(one)]
         return written_calls(reply.message.text, self._state.tools.names, seen, complete)
 
-    async def _act(self, calls: list[Call], native: bool) -> Result | None:
+    async def _act(self, calls: list[ToolUse], native: bool) -> ToolResult | None:
         """Run the calls and record every answer. Returns the failure that the model is stuck on, if it is."""
-        results: dict[str, Result] = {}
+        results: dict[str, ToolResult] = {}
         recorded: set[str] = set()
 
-        def keep(result: Result) -> None:
+        def keep(result: ToolResult) -> None:
             """In the order of the calls, and as early as that allows, so that a crash loses little."""
             results[result.call_id] = result
             for call in calls if native else ():
@@ -174,7 +175,7 @@ class Turn:
             self._settle([call for call in calls if call.id not in recorded], results, native)
         return self._count_failures(calls, results)
 
-    def _settle(self, calls: list[Call], results: dict[str, Result], native: bool) -> None:
+    def _settle(self, calls: list[ToolUse], results: dict[str, ToolResult], native: bool) -> None:
         answers = [results.get(call.id) or interrupted(call) for call in calls]
         if native:
             for answer in answers:
@@ -183,7 +184,7 @@ class Turn:
             text = "\n\n".join(f"[{one.name} {'failed' if one.failed else 'result'}]\n{one.text}" for one in answers)
             self._session.add(User(text, [image for one in answers for image in one.images], "results"))
 
-    def _count_failures(self, calls: list[Call], results: dict[str, Result]) -> Result | None:
+    def _count_failures(self, calls: list[ToolUse], results: dict[str, ToolResult]) -> ToolResult | None:
         tools, failed = self._state.tools, {}
         for call in calls:
             if results[call.id].failed:
@@ -202,7 +203,7 @@ class Turn:
         while self._state.notes:
             self._session.add(User(self._state.notes.pop(0), kind="note"))
 
-    def _ending(self, reply: Reply, rounds: int) -> Outcome:
+    def _ending(self, reply: ModelReply, rounds: int) -> TurnOutcome:
         if reply.finish == "length":
             return self._outcome("max_tokens", "The reply was cut off at the output limit. Raise max_output_tokens.")
         if reply.finish == "refusal":
@@ -211,14 +212,14 @@ class Turn:
             return self._outcome("empty", "The model gave an empty reply. Ask again, or choose another model.")
         return self._outcome("done")
 
-    def _outcome(self, stop: Stop, problem: str = "") -> Outcome:
-        return Outcome(stop, self._last_text, self._session.spent[self._first_spend :], problem)
+    def _outcome(self, stop: Stop, problem: str = "") -> TurnOutcome:
+        return TurnOutcome(stop, self._last_text, self._session.spent[self._first_spend :], problem)
 
 
 def _holds_results(message: User | Assistant) -> bool:
     return isinstance(message, User) and message.kind == "results"
 
 
-def _without_images(message: User | Result) -> User | Result:
+def _without_images(message: User | ToolResult) -> User | ToolResult:
     note = "\n[An image was left out here: this model cannot take it.]" if message.images else ""
     return replace(message, text=message.text + note, images=[])

@@ -8,10 +8,10 @@ from neta.confine.processes import open_processes, owner_for
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Assistant, User
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.setup import Setup
-from neta.neo.gateway.records import Message, gateway_folder
-from neta.neo.history.sessions import FORMAT, Session, Sessions, read_transcript
+from neta.neo.gateway.records import RoomMessage, gateway_folder
+from neta.neo.history.sessions import FORMAT, SavedSession, Sessions, read_transcript
 
 CARRY_ON = (
     "[The gateway restarted while you were working on message {number}. "
@@ -19,12 +19,12 @@ CARRY_ON = (
 )
 
 
-def note(sessions: Sessions, session_id: str, messages: Sequence[Message], doubtful: bool) -> None:
+def note(sessions: Sessions, session_id: str, messages: Sequence[RoomMessage], doubtful: bool) -> None:
     """Append without reading the history, unless a crash makes it `doubtful` which are there already.
 
     Refused while another Neo has the session open.
     """
-    with closing(Session(sessions.folders[0] / f"{session_id}.jsonl")) as session:
+    with closing(SavedSession(sessions.folders[0] / f"{session_id}.jsonl")) as session:
         present = set()
         if session.path.exists() and (doubtful or not _is_in_our_format(session.path)):
             present = {one.text for one in read_transcript(session.path) if isinstance(one, User)}
@@ -40,7 +40,7 @@ def _is_in_our_format(file: Path) -> bool:
         return b'"format":%d,' % FORMAT in lines.readline(500)
 
 
-async def answer(setup: Setup, message: Message, watcher: Watcher) -> Outcome:
+async def answer(setup: Setup, message: RoomMessage, watcher: Watcher) -> TurnOutcome:
     """A run that a restart cut short goes on from its transcript, so that nothing is asked or done twice."""
     async with (
         open_conversation(setup) as conversation,
@@ -51,6 +51,6 @@ async def answer(setup: Setup, message: Message, watcher: Watcher) -> Outcome:
             history = conversation.session.transcript()
             if any(isinstance(one, User) and one.text.startswith(prompt) for one in history):
                 if isinstance(last := history[-1], Assistant) and last.text and not last.calls:
-                    return Outcome("done", last.text, [])
+                    return TurnOutcome("done", last.text, [])
                 prompt = CARRY_ON.format(number=message.number)
         return await conversation.ask(prompt, watcher)

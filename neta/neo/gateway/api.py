@@ -20,7 +20,7 @@ from neta.base.text import encodable, one_line, unknown
 from neta.neo.base.schema import Json
 from neta.neo.gateway import access
 from neta.neo.gateway.intake import BadJson, Intake, QueueFull, read_posted
-from neta.neo.gateway.records import Records
+from neta.neo.gateway.records import GatewayStore
 from neta.neo.gateway.session_queues import SessionQueues
 from neta.store.database import StoreFault
 
@@ -34,7 +34,7 @@ _ENDED = ("done", "failed", "cancelled")
 
 
 class Api:
-    def __init__(self, records: Records, intake: Intake, queues: SessionQueues, autorun: bool) -> None:
+    def __init__(self, records: GatewayStore, intake: Intake, queues: SessionQueues, autorun: bool) -> None:
         self._records, self._intake, self._queues, self._autorun = records, intake, queues, autorun
         self._routes = [
             Route("/ingest", self._ingest, methods=["POST"]),

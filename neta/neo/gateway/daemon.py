@@ -24,7 +24,7 @@ from neta.neo.core.setup import Setup
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
 from neta.neo.gateway.intake import Intake
-from neta.neo.gateway.records import Records, daemon_lease, gateway_folder
+from neta.neo.gateway.records import GatewayStore, daemon_lease, gateway_folder
 from neta.neo.gateway.session_queues import SessionQueues
 from neta.neo.gateway.write_batcher import WriteBatcher
 from neta.neo.history.sessions import Sessions
@@ -57,7 +57,7 @@ async def serve(setup: Setup) -> int:
     async with lease.held(_BUSY):
         if lease.abandoned:
             await run_sync(end_leftovers, owner_for(folder))
-        with closing(Records.to_write(folder)) as records, _listen(host, port) as listener:
+        with closing(GatewayStore.to_write(folder)) as records, _listen(host, port) as listener:
             async with task_group() as tasks:
                 batcher = WriteBatcher(records)
                 queues = SessionQueues(tasks, for_runs, config, Sessions(layout), records, batcher, log)

@@ -8,7 +8,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 
 from neta.neo.base.events import Event, Retrying, Text, ToolStarted, Unattended
 from neta.neo.base.schema import Json
-from neta.neo.gateway.records import Message
+from neta.neo.gateway.records import RoomMessage
 
 BACKLOG = 10_000
 Live = tuple[str, Json]  # an event's name and data
@@ -47,7 +47,7 @@ class Followers:
 class Relay(Unattended):
     """Watches one message's run. Like any unattended watcher, it approves nothing."""
 
-    def __init__(self, followers: Followers, message: Message) -> None:
+    def __init__(self, followers: Followers, message: RoomMessage) -> None:
         self._followers, self._message = followers, message
 
     def tell(self, name: str, **data: str) -> None:

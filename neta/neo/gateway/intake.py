@@ -11,7 +11,7 @@ from neta.neo.base import schema
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
 from neta.neo.config.routing import Envelope, identifier, route
-from neta.neo.gateway.records import Records
+from neta.neo.gateway.records import GatewayStore
 from neta.neo.gateway.write_batcher import WriteBatcher
 
 NOT_ALLOWED = "The message was stored but will not run: the daemon was started without --gateway-autorun."
@@ -51,7 +51,9 @@ def read_posted(body: bytes) -> Posted:
 
 
 class Intake:
-    def __init__(self, config: Config, records: Records, batcher: WriteBatcher, stored: Callable[[str], None]) -> None:
+    def __init__(
+        self, config: Config, records: GatewayStore, batcher: WriteBatcher, stored: Callable[[str], None]
+    ) -> None:
         """`stored` is told the id of each session that has gained a message."""
         self._config, self._records, self._batcher, self._stored = config, records, batcher, stored
         self._unanswered = self._counted_in = 0  # counted once a commit

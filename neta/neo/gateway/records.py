@@ -40,7 +40,7 @@ _UNDELIVERED = "messages INDEXED BY messages_undelivered WHERE delivery = 'pendi
 
 
 @dataclass
-class Message:
+class RoomMessage:
     """A row, column for column."""
 
     session: str
@@ -87,12 +87,12 @@ def daemon_lease(layout: Layout) -> Lease:
     return Lease(gateway_folder(layout) / "daemon.lease")
 
 
-class Records:
+class GatewayStore:
     def __init__(self, database: Database) -> None:
         self._database, self._run = database, database.run
 
     @classmethod
-    def to_write(cls, folder: Path) -> "Records":
+    def to_write(cls, folder: Path) -> "GatewayStore":
         """The caller holds the folder's lease."""
         file = folder / "gateway.db"
         if not file.exists():  # made aside, so that a crash cannot leave half a database
@@ -103,7 +103,7 @@ class Records:
         return cls(open_to_write(file, MIGRATIONS))
 
     @classmethod
-    def to_read(cls, folder: Path) -> "Records | None":
+    def to_read(cls, folder: Path) -> "GatewayStore | None":
         file = folder / "gateway.db"
         return cls(open_to_read(file, MIGRATIONS)) if file.exists() else None
 
@@ -128,7 +128,7 @@ class Records:
         )
         return int(number)
 
-    def save(self, message: Message) -> None:
+    def save(self, message: RoomMessage) -> None:
         self._run(
             "UPDATE messages SET state = ?, starts = ?, error = ?, usage = ?, reply = ?, delivery = ?, "
             "delivery_attempts = ?, delivery_error = ? WHERE session = ? AND number = ?",
@@ -141,7 +141,7 @@ class Records:
             "UPDATE messages SET state = 'noted' WHERE session = ? AND number BETWEEN ? AND ?", session, first, last
         )
 
-    def earlier(self, envelope: Envelope, message_id: str) -> Message | None:
+    def earlier(self, envelope: Envelope, message_id: str) -> RoomMessage | None:
         """Services number their messages room by room, so an id is a repeat only from the same place."""
         found = self._messages("messages WHERE envelope = ? AND message_id = ?", _stored(envelope), message_id)
         return found[0] if found else None
@@ -155,12 +155,12 @@ class Records:
         rows = self._run("SELECT key, id, agent, messages, updated FROM sessions ORDER BY rowid")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def page(self, session: str, after: int, limit: int) -> list[Message]:
+    def page(self, session: str, after: int, limit: int) -> list[RoomMessage]:
         return self._messages(
             "messages WHERE session = ? AND number > ? ORDER BY number LIMIT ?", session, after, limit
         )
 
-    def open_messages(self, session: str, limit: int = -1) -> list[Message]:
+    def open_messages(self, session: str, limit: int = -1) -> list[RoomMessage]:
         return self._messages(f"{_OPEN} AND session = ? ORDER BY number LIMIT ?", session, limit)
 
     def open_sessions(self) -> list[str]:
@@ -169,14 +169,14 @@ class Records:
     def unanswered(self) -> int:
         return int(self._run(f"SELECT count(*) FROM {_OPEN} AND state != 'received'")[0][0])
 
-    def next_undelivered(self, session: str) -> Message | None:
+    def next_undelivered(self, session: str) -> RoomMessage | None:
         found = self._messages(f"{_UNDELIVERED} AND session = ? ORDER BY number LIMIT 1", session)
         return found[0] if found else None
 
     def undelivered_sessions(self) -> list[str]:
         return [session for (session,) in self._run(f"SELECT DISTINCT session FROM {_UNDELIVERED}")]
 
-    def _messages(self, source: str, *values: object) -> list[Message]:
+    def _messages(self, source: str, *values: object) -> list[RoomMessage]:
         return [_message(row) for row in self._run(f"SELECT * FROM {source}", *values)]
 
 
@@ -184,7 +184,7 @@ def _stored(envelope: Envelope) -> str:
     return json.dumps([envelope.channel, envelope.peer_kind, envelope.peer_id, envelope.account_id, envelope.thread_id])
 
 
-def _message(row: Sequence[Any]) -> Message:
+def _message(row: Sequence[Any]) -> RoomMessage:
     values = list(row)
     values[2], values[8] = Envelope(*json.loads(row[2])), row[8] and json.loads(row[8])
-    return Message(*values)
+    return RoomMessage(*values)

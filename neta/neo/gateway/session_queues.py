@@ -11,11 +11,11 @@ from anyio.abc import TaskGroup
 from neta.base.errors import Refused
 from neta.base.text import encodable
 from neta.neo.config.model import Config
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.setup import Setup
 from neta.neo.gateway.answering import answer, note
 from neta.neo.gateway.followers import Followers, Relay
-from neta.neo.gateway.records import Message, Records
+from neta.neo.gateway.records import GatewayStore, RoomMessage
 from neta.neo.gateway.session_tasks import SessionTasks
 from neta.neo.gateway.webhooks import Webhooks
 from neta.neo.gateway.write_batcher import WriteBatcher
@@ -28,7 +28,7 @@ REST_SECONDS = 0.5  # after writing to a transcript, so that a busy room's messa
 
 
 @dataclass
-class _Run:
+class _MessageRun:
     scope: anyio.CancelScope
     cancelled: bool = False  # by request, as against by the time limit
     over: anyio.Event = field(default_factory=anyio.Event)
@@ -41,7 +41,7 @@ class SessionQueues:
         setup: Setup,
         config: Config,
         sessions: Sessions,
-        records: Records,
+        records: GatewayStore,
         batcher: WriteBatcher,
         log: Callable[[str], None],
     ) -> None:
@@ -50,7 +50,7 @@ class SessionQueues:
         self._webhooks = Webhooks(tasks, config.gateway, records, log)
         self._session_tasks = SessionTasks(tasks, self._step, log)
         self._room = anyio.Semaphore(config.gateway.max_parallel_runs)
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, _MessageRun] = {}
         # For these, the transcript may be ahead of the records.
         self._doubtful = set(records.open_sessions())
         for session in self._doubtful:
@@ -106,37 +106,39 @@ class SessionQueues:
         if len(messages) == len(found) < NOTED_AT_ONCE:
             await anyio.sleep(REST_SECONDS)
 
-    async def _run(self, message: Message) -> None:
+    async def _run(self, message: RoomMessage) -> None:
         note(self._sessions, message.session, (), doubtful=False)  # wait, rather than fail, while a person has it open
         message.state, message.starts = "running", message.starts + 1
         self._records.save(message)
         seconds = self._config.gateway.run_timeout_seconds
-        run = self._runs[message.session] = _Run(anyio.move_on_after(seconds))
-        outcome = Outcome("error", "", [], f"It ran for over {seconds:g} s. Raise gateway.run_timeout_seconds.")
+        run = self._runs[message.session] = _MessageRun(anyio.move_on_after(seconds))
+        outcome = TurnOutcome("error", "", [], f"It ran for over {seconds:g} s. Raise gateway.run_timeout_seconds.")
         try:
             with run.scope:
                 outcome = await self._outcome(message)
             if run.cancelled and run.scope.cancelled_caught:
-                outcome = Outcome("cancelled", "", [], "It was cancelled.")
+                outcome = TurnOutcome("cancelled", "", [], "It was cancelled.")
             self._finish(message, outcome)
         finally:
             del self._runs[message.session]
             run.over.set()
 
-    async def _outcome(self, message: Message) -> Outcome:
+    async def _outcome(self, message: RoomMessage) -> TurnOutcome:
         if message.starts > MOST_STARTS:
-            return Outcome("error", "", [], f"The daemon stopped {MOST_STARTS} times while it ran. Send it again.")
+            return TurnOutcome("error", "", [], f"The daemon stopped {MOST_STARTS} times while it ran. Send it again.")
         relay = Relay(self.followers, message)
         relay.tell("started")
         try:
             return await answer(replace(self._setup, session_id=message.session), message, relay)
         except Refused as error:
-            return Outcome("error", "", [], str(error))
+            return TurnOutcome("error", "", [], str(error))
         except Exception as error:  # one room's fault must not take the others down
             self._log(traceback.format_exc())
-            return Outcome("error", "", [], f"Neo failed ({type(error).__name__}). The daemon's log has the details.")
+            return TurnOutcome(
+                "error", "", [], f"Neo failed ({type(error).__name__}). The daemon's log has the details."
+            )
 
-    def _finish(self, message: Message, outcome: Outcome) -> None:
+    def _finish(self, message: RoomMessage, outcome: TurnOutcome) -> None:
         message.state = "done" if outcome.stop == "done" else "cancelled" if outcome.stop == "cancelled" else "failed"
         message.reply, message.error = encodable(outcome.text) or None, encodable(outcome.problem) or None
         message.usage = as_json(total(outcome.spent))

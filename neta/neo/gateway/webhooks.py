@@ -13,7 +13,7 @@ from neta.base.text import count, one_line
 from neta.neo.config.model import Gateway
 from neta.neo.config.routing import binding_for, webhook_host
 from neta.neo.gateway.access import is_loopback
-from neta.neo.gateway.records import Message, Records
+from neta.neo.gateway.records import GatewayStore, RoomMessage
 from neta.neo.gateway.session_tasks import SessionTasks
 
 BACKOFF_SECONDS = (0.5, 1, 2, 5, 15, 60, 300, 900)  # one for each retry
@@ -23,14 +23,14 @@ NO_ANSWER = "Neo could not answer this message."
 
 
 class Webhooks:
-    def __init__(self, tasks: TaskGroup, gateway: Gateway, records: Records, log: Callable[[str], None]) -> None:
+    def __init__(self, tasks: TaskGroup, gateway: Gateway, records: GatewayStore, log: Callable[[str], None]) -> None:
         self._gateway, self._records, self._log = gateway, records, log
         self._room = anyio.Semaphore(SIDE_BY_SIDE)
         self.wake = SessionTasks(tasks, self._step, log).wake
         for session in records.undelivered_sessions():
             self.wake(session)
 
-    def address(self, message: Message) -> str | None:
+    def address(self, message: RoomMessage) -> str | None:
         """From the config and never from the records, so that a webhook which was taken out gets nothing more."""
         binding = binding_for(self._gateway, message.envelope)
         return binding.webhook if binding else None
@@ -52,7 +52,7 @@ class Webhooks:
             self._log(f"{session} message {message.number}: not delivered after {attempts}. {message.delivery_error}")
         return True
 
-    async def _post(self, message: Message) -> tuple[str | None, float | None]:
+    async def _post(self, message: RoomMessage) -> tuple[str | None, float | None]:
         """What went wrong, if anything; and the least wait before a retry, if one could help."""
         url = self.address(message)
         if not url:

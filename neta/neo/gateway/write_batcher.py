@@ -6,7 +6,7 @@ from typing import TypeVar
 import anyio
 
 from neta.base.tasks import Signal
-from neta.neo.gateway.records import Records
+from neta.neo.gateway.records import GatewayStore
 from neta.store.database import StoreFault
 
 Answer = TypeVar("Answer")
@@ -20,7 +20,7 @@ class _Batch:
 
 
 class WriteBatcher:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: GatewayStore) -> None:
         self._records, self._next, self._wanted = records, _Batch(), Signal()
         self.number = 0  # of the commit that is being made
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from neta.base.text import clip, one_line
-from neta.neo.base.messages import Assistant, Message, Result, User
+from neta.neo.base.messages import Assistant, Message, ToolResult, User
 from neta.neo.providers.wire import Block, Request
 
 BYTES_A_TOKEN = 3.5
@@ -20,7 +20,7 @@ comes next. Keep exact names, paths and commands. Write the notes alone, and do 
 
 
 @dataclass
-class Plan:
+class CompactionPlan:
     prompts: list[Message]
     dropped: Sequence[Message]
     tail: list[Message]
@@ -52,7 +52,7 @@ def tokens(message: Message) -> int:
     return 8 + text_tokens(message.text) + IMAGE_TOKENS * len(message.images)
 
 
-def plan(history: Sequence[Message], room: int) -> Plan:
+def plan(history: Sequence[Message], room: int) -> CompactionPlan:
     """`room` is the tokens that the messages may take. A cut never falls between a call and its result."""
     cut, size = len(history), 0
     for position in range(len(history) - 1, 0, -1):
@@ -66,7 +66,7 @@ def plan(history: Sequence[Message], room: int) -> Plan:
         tail = _squeezed(tail, room * TAIL)
     if sum(map(tokens, tail)) > room * TAIL * 1.5 and not _is_prompt(history[cut]):
         cut, tail = len(history), []  # the calls themselves are too long; the summary tells of them
-    return Plan(_prompts(history[:cut], room * PROMPTS), history[:cut], tail, room)
+    return CompactionPlan(_prompts(history[:cut], room * PROMPTS), history[:cut], tail, room)
 
 
 def _may_open(message: Message) -> bool:
@@ -103,7 +103,7 @@ def _squeezed(tail: list[Message], budget: float) -> list[Message]:
 
 
 def _described(message: Message, limit: int) -> str:
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         return f"{message.name} {'failed' if message.failed else 'gave'}: {clip(message.text, limit)}"
     if isinstance(message, User):
         return f"{message.kind}: {message.text if message.kind == 'summary' else clip(message.text, limit * 4)}"

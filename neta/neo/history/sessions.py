@@ -15,7 +15,18 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.locks import try_lock
 from neta.base.text import one_line
-from neta.neo.base.messages import Assistant, Call, Image, Message, Result, Spend, Usage, User, as_typed, paired
+from neta.neo.base.messages import (
+    Assistant,
+    Image,
+    Message,
+    Spend,
+    TokenUsage,
+    ToolResult,
+    ToolUse,
+    User,
+    as_typed,
+    paired,
+)
 from neta.neo.base.schema import Json
 from neta.neo.config.model import home
 from neta.neo.history import compaction
@@ -23,7 +34,7 @@ from neta.repo.layout import Layout
 
 FORMAT = 1
 _ID = r"[A-Za-z0-9][\w.-]{0,127}"
-_TYPES = {User: "user", Assistant: "assistant", Result: "result"}
+_TYPES = {User: "user", Assistant: "assistant", ToolResult: "result"}
 
 
 class NoSuchSession(Refused):
@@ -57,11 +68,11 @@ class Sessions:
     def __init__(self, layout: Layout) -> None:
         self.folders = [folder / "sessions" for folder in control_folders(layout)]
 
-    def new(self) -> "Session":
+    def new(self) -> "SavedSession":
         """Its file appears with its first message."""
         return self.named(f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
 
-    def named(self, session_id: str) -> "Session":
+    def named(self, session_id: str) -> "SavedSession":
         """The session of exactly this id, new if there is none."""
         if not re.fullmatch(_ID, session_id, re.ASCII):
             raise Refused(
@@ -69,12 +80,12 @@ class Sessions:
             )
         file = self._file(session_id)
         in_place = file and _writable(file) and _writable(file.parent)
-        session = Session(file if file and in_place else self.folders[0] / f"{session_id}.jsonl")
+        session = SavedSession(file if file and in_place else self.folders[0] / f"{session_id}.jsonl")
         if file:
             session.load(file)
         return session
 
-    def resume(self, prefix: str) -> "Session":
+    def resume(self, prefix: str) -> "SavedSession":
         return self.named(self.find(prefix).stem)
 
     def find(self, prefix: str) -> Path:
@@ -107,7 +118,7 @@ class Sessions:
         return {name: file for name in names if (file := self._file(name))}
 
 
-class Session:
+class SavedSession:
     """Open in one process at a time. `messages` is what the model sees; the file keeps everything."""
 
     def __init__(self, path: Path) -> None:
@@ -168,7 +179,7 @@ class Session:
             self.messages = [_message(inner) for inner in record["messages"]]
             self.rewrites += 1
         elif record["type"] == "spend":
-            self.spent.append(Spend(record["provider"], record["model"], Usage(**record["usage"])))
+            self.spent.append(Spend(record["provider"], record["model"], TokenUsage(**record["usage"])))
         elif record["type"] in _TYPES.values():
             self.messages.append(_message(record))
 
@@ -239,7 +250,7 @@ def _record(message: Message) -> Json:
 def _message(record: Json) -> Message:
     given: dict[str, Any] = {key: value for key, value in record.items() if key != "type"}
     if record["type"] == "assistant":
-        given["calls"] = [Call(**call) for call in given.get("calls", ())]
+        given["calls"] = [ToolUse(**call) for call in given.get("calls", ())]
         return Assistant(**given)
     given["images"] = [Image(**image) for image in given.get("images", ())]
-    return User(**given) if record["type"] == "user" else Result(**given)
+    return User(**given) if record["type"] == "user" else ToolResult(**given)

@@ -17,20 +17,20 @@ _MARKER = re.compile(r"\s{0,1}(?:[-*+•]|\d+[.)])\s+")
 
 
 @dataclass
-class Note:
+class MemoryNote:
     text: str
     file: Path
     lines: range
 
 
-class Memory:
+class MemoryFiles:
     def __init__(self, root: Path) -> None:
         self._root = root
         self.own, self.project = home() / "memory.md", root / ".neo/memory.md"
 
-    def notes(self, warnings: list[str] | None = None) -> list[Note]:
+    def notes(self, warnings: list[str] | None = None) -> list[MemoryNote]:
         """The user's, then the project's. With `warnings`, a file that cannot be read is left out and named there."""
-        found: list[Note] = []
+        found: list[MemoryNote] = []
         for file in dict.fromkeys((self.own, self.project)):
             try:
                 found += _parse(_read(self._real(file)), file) if os.path.lexists(file) else ()
@@ -44,7 +44,7 @@ class Memory:
         first, *more = encodable(text).strip().splitlines()
         self._rewrite(file, (), [f"- {first}", *(f"  {line}" for line in more if line.strip())])
 
-    def remove(self, notes: list[Note]) -> None:
+    def remove(self, notes: list[MemoryNote]) -> None:
         for file in dict.fromkeys(note.file for note in notes):
             self._rewrite(file, {number for note in notes if note.file == file for number in note.lines}, [])
 
@@ -72,7 +72,7 @@ class Memory:
         replace(real, before, after)
 
 
-def section(memory: Memory, warnings: list[str]) -> str:
+def section(memory: MemoryFiles, warnings: list[str]) -> str:
     lines = ["- " + note.text.replace("\n", "\n  ") for note in memory.notes(warnings)]
     return "\n".join(["# Memory", "Notes that the user keeps for you:", *lines]) if lines else ""
 
@@ -84,14 +84,14 @@ def _read(file: Path) -> str:
     return text
 
 
-def _parse(text: str, file: Path) -> list[Note]:
+def _parse(text: str, file: Path) -> list[MemoryNote]:
     """A note is a list item with its indented lines, or any other line that is no heading."""
-    notes: list[Note] = []
+    notes: list[MemoryNote] = []
     for number, line in enumerate(text.split("\n")):
         if line.strip() and line.startswith(("  ", "\t")) and notes and notes[-1].lines.stop == number:
             notes[-1].text += "\n" + line.strip()
             notes[-1].lines = range(notes[-1].lines.start, number + 1)
         elif line.strip() and not re.match(r"#+\s", line):
             marker = _MARKER.match(line)
-            notes.append(Note(line[marker.end() if marker else 0 :].strip(), file, range(number, number + 1)))
+            notes.append(MemoryNote(line[marker.end() if marker else 0 :].strip(), file, range(number, number + 1)))
     return notes

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neta.neo.prompt.library import Library
 from neta.neo.providers.wire import Block
-from neta.neo.tools.base import Registry
+from neta.neo.tools.base import ToolRegistry
 
 # Paid for in every request of every mode. It names no tool: guidance for a tool belongs to that tool.
 CORE = """\
@@ -27,7 +27,7 @@ READ_ONLY = (
 )
 
 
-def stable_blocks(base: str, tools: Registry, library: Library) -> list[Block]:
+def stable_blocks(base: str, tools: ToolRegistry, library: Library) -> list[Block]:
     capabilities = dict.fromkeys(tool.guidance for tool in tools)
     phases = ((name, phase.description) for name, phase in library.phases.items())
     skills = ((skill.name, skill.description) for skill in library.skills.values())

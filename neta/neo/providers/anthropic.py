@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from neta.neo.base.messages import Assistant, Image, Message, Result, User
+from neta.neo.base.messages import Assistant, Image, Message, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
-    Draft,
     DraftCall,
+    DraftReply,
     Finish,
     Request,
     Target,
@@ -68,7 +68,7 @@ def _thinking(target: Target, limit: int) -> Json:
 def _turn(target: Target, request: Request, message: Message) -> tuple[str, list[Json]]:
     if isinstance(message, User):
         return "user", [*map(_image, message.images), _text(message.text)]
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         content = [_text(message.text), *map(_image, message.images)]
         result = {"type": "tool_result", "tool_use_id": safe_id(message.call_id), "content": content}
         return "user", [result | {"is_error": True} if message.failed else result]
@@ -98,7 +98,7 @@ def _image(image: Image) -> Json:
     return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
 
 
-def read(draft: Draft, event: Json) -> Iterator[Delta]:
+def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
     match event.get("type"):
         case "message_start":
             _count(draft, event["message"])
@@ -118,7 +118,7 @@ def read(draft: Draft, event: Json) -> Iterator[Delta]:
             raise from_stream(event.get("error"))
 
 
-def _open_block(draft: Draft, block: Json) -> Iterator[Delta]:
+def _open_block(draft: DraftReply, block: Json) -> Iterator[Delta]:
     if block["type"] == "tool_use":
         draft.calls.append(DraftCall(block.get("id") or "", block["name"]))
         draft.calls[-1].add(block.get("input"))
@@ -127,7 +127,7 @@ def _open_block(draft: Draft, block: Json) -> Iterator[Delta]:
     yield from draft.think(block.get("thinking"))
 
 
-def _extend_block(draft: Draft, delta: Json) -> Iterator[Delta]:
+def _extend_block(draft: DraftReply, delta: Json) -> Iterator[Delta]:
     if delta["type"] == "input_json_delta":
         draft.calls[-1].add(delta["partial_json"])
     for field in ("text", "thinking", "signature"):
@@ -137,7 +137,7 @@ def _extend_block(draft: Draft, delta: Json) -> Iterator[Delta]:
     yield from draft.think(delta.get("thinking"))
 
 
-def _count(draft: Draft, holder: Json) -> None:
+def _count(draft: DraftReply, holder: Json) -> None:
     for theirs, ours in _COUNTERS.items():
         if number := (holder.get("usage") or {}).get(theirs):
             setattr(draft.usage, ours, int(number))

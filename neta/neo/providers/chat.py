@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
-    Draft,
     DraftCall,
+    DraftReply,
     Finish,
     Request,
     Target,
@@ -48,7 +48,7 @@ def body(target: Target, request: Request) -> Json:
 
 
 def _message(target: Target, message: Message) -> Json:
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         return {"role": "tool", "tool_call_id": safe_id(message.call_id), "content": message.text}
     if isinstance(message, User):
         images = [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
@@ -79,7 +79,7 @@ def _mark_for_cache(message: Json) -> None:
         message["content"][-1]["cache_control"] = {"type": "ephemeral"}
 
 
-def read(draft: Draft, event: Json) -> Iterator[Delta]:
+def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
     if event.get("error"):
         raise from_stream(event["error"])
     if usage := event.get("usage"):
@@ -88,7 +88,7 @@ def read(draft: Draft, event: Json) -> Iterator[Delta]:
         written = details.get("cache_write_tokens") or 0
         fresh = max(0, (usage.get("prompt_tokens") or 0) - cached - written)
         cost = usage.get("cost") if isinstance(usage.get("cost"), int | float) else None
-        draft.usage = Usage(fresh, usage.get("completion_tokens") or 0, cached, written, cost)
+        draft.usage = TokenUsage(fresh, usage.get("completion_tokens") or 0, cached, written, cost)
     for choice in (event.get("choices") or [])[:1]:
         delta = choice.get("delta") or choice.get("message") or {}  # some servers ignore `stream`
         yield from draft.think(delta.get("reasoning_content") or delta.get("reasoning"))
@@ -104,13 +104,13 @@ def read(draft: Draft, event: Json) -> Iterator[Delta]:
             draft.finish = draft.held or _FINISH.get(reason, "stop")
 
 
-def _kept(draft: Draft) -> list[Json]:
+def _kept(draft: DraftReply) -> list[Json]:
     """What must be echoed: fields of the message, and fields of each call by its position."""
     draft.verbatim = draft.verbatim or [{}, {}]
     return draft.verbatim
 
 
-def _keep_reasoning(draft: Draft, delta: Json) -> None:
+def _keep_reasoning(draft: DraftReply, delta: Json) -> None:
     if delta.get("reasoning_content") is not None:
         _kept(draft)[0]["reasoning_content"] = ""  # the text itself is the message's `thinking`
     for piece in delta.get("reasoning_details") or []:
@@ -124,7 +124,7 @@ def _keep_reasoning(draft: Draft, delta: Json) -> None:
             details.append(dict(piece))
 
 
-def _extend_calls(draft: Draft, fragment: Json) -> None:
+def _extend_calls(draft: DraftReply, fragment: Json) -> None:
     """A new id is a new call; else follow the index; else extend the latest call."""
     given, index, named = fragment.get("id") or "", fragment.get("index"), fragment.get("function") or {}
     matches = [call for call in draft.calls if given in ("", call.id) and index in (None, call.index)]

@@ -10,7 +10,7 @@ import anyio
 
 from neta.base.text import encodable
 from neta.neo.base.events import Event, Retrying
-from neta.neo.base.messages import Assistant, Call, Spend, new_call_id
+from neta.neo.base.messages import Assistant, Spend, ToolUse, new_call_id
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config, WireName
 from neta.neo.providers import anthropic, chat, gemini, ollama, responses
@@ -20,7 +20,7 @@ from neta.neo.providers.errors import ProviderError, broken_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
 from neta.neo.providers.loose_json import read_arguments
-from neta.neo.providers.wire import Delta, Draft, Finish, Request, Target, Wire
+from neta.neo.providers.wire import Delta, DraftReply, Finish, Request, Target, Wire
 
 Show = Callable[[Event], Awaitable[None]]
 
@@ -38,7 +38,7 @@ CUT_OFF = "Not run: the reply reached the output limit, so this call may be inco
 
 
 @dataclass
-class Reply:
+class ModelReply:
     message: Assistant
     finish: Finish
     spend: Spend
@@ -72,7 +72,7 @@ class Client:
                 "invalid_request", f"{provider.name} sent no list of models. Check base_url."
             ) from error
 
-    async def ask(self, request: Request, show: Show | None = None) -> Reply:
+    async def ask(self, request: Request, show: Show | None = None) -> ModelReply:
         """One whole reply, streamed to `show` on the way. Raises ProviderError."""
         provider = self._provider()
         target = Target(provider, await self._model(provider), self.config)
@@ -93,7 +93,7 @@ class Client:
                     await show(Retrying(self._without_key(str(error)), pause))
             await anyio.sleep(pause)
 
-    async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> Reply:
+    async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> ModelReply:
         provider = target.provider
         wire = WIRES[self.config.wire or wire_for(provider, target.model)]
         url = self._root(wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
@@ -101,7 +101,7 @@ class Client:
         if provider.session_header:
             headers[provider.session_header] = request.session
         stops = [] if wire.takes_stops else [stop for stop in self.config.stop_sequences if stop]
-        draft = Draft()
+        draft = DraftReply()
         body = self._encoder.encode(wire, target, request)
         events = self._http.events(url, headers, body, self.config.request_timeout_seconds)
         try:
@@ -157,14 +157,14 @@ class Client:
         return ProviderError(error.kind, message, wait=error.wait)
 
 
-async def _next(events: AsyncIterator[Json], draft: Draft) -> Json | None:
+async def _next(events: AsyncIterator[Json], draft: DraftReply) -> Json | None:
     """After the finish only usage can follow, and some servers then never close the stream."""
     with anyio.move_on_after(TRAILER_SECONDS if draft.finish else None):
         return await anext(events, None)
     return None
 
 
-def _read(wire: Wire, draft: Draft, event: Json) -> list[Delta]:
+def _read(wire: Wire, draft: DraftReply, event: Json) -> list[Delta]:
     try:
         return list(wire.read(draft, event))
     except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -172,7 +172,7 @@ def _read(wire: Wire, draft: Draft, event: Json) -> list[Delta]:
         raise ProviderError("server_error", message) from error
 
 
-def _stopped(draft: Draft, stops: list[str]) -> bool:
+def _stopped(draft: DraftReply, stops: list[str]) -> bool:
     """Stop sequences, for a wire that has none."""
     text = "".join(draft.text)
     ends = [text.index(stop) for stop in stops if stop in text]
@@ -181,15 +181,15 @@ def _stopped(draft: Draft, stops: list[str]) -> bool:
     return bool(ends)
 
 
-def _whole(target: Target, request: Request, draft: Draft) -> Reply:
+def _whole(target: Target, request: Request, draft: DraftReply) -> ModelReply:
     if draft.finish is None:
         raise broken_stream()
     limit = target.config.max_output_tokens if target.provider.output_limit else None
     if limit and draft.usage.output == limit and draft.finish == "stop":
         draft.finish = "length"  # some servers call a reply complete when they have cut it off
-    calls: dict[str, Call] = {}
+    calls: dict[str, ToolUse] = {}
     for drafted in draft.calls:
-        call = Call(str(drafted.id), str(drafted.name) or "unnamed", {})
+        call = ToolUse(str(drafted.id), str(drafted.name) or "unnamed", {})
         if not call.id or call.id in calls:
             call.id = new_call_id()
         if draft.finish != "stop":
@@ -201,7 +201,7 @@ def _whole(target: Target, request: Request, draft: Draft) -> Reply:
         calls[call.id] = call
     text, thinking = (_mended("".join(map(str, pieces))) for pieces in (draft.text, draft.thinking))
     message = Assistant(text, list(calls.values()), thinking, target.source, draft.verbatim, request.binding)
-    return Reply(message, draft.finish, Spend(target.provider.name, target.model, draft.usage))
+    return ModelReply(message, draft.finish, Spend(target.provider.name, target.model, draft.usage))
 
 
 def _mended(text: str) -> str:

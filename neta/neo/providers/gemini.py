@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from neta.neo.base.messages import Assistant, Message, Result, Usage, User
+from neta.neo.base.messages import Assistant, Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.errors import ProviderError, from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
-    Draft,
     DraftCall,
+    DraftReply,
     Request,
     Target,
     Wire,
@@ -56,7 +56,7 @@ def _turn(target: Target, message: Message, theirs: set[str]) -> tuple[str, list
     if isinstance(message, User):
         images = [{"inlineData": {"mimeType": image.media_type, "data": image.data}} for image in message.images]
         return "user", [*images, {"text": message.text or NO_TEXT}]
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         answer = {"error" if message.failed else "output": message.text}
         echoed = message.call_id if message.call_id in theirs else None
         return "user", [{"functionResponse": present(id=echoed, name=message.name, response=answer)}]
@@ -72,13 +72,13 @@ def _rebuilt(message: Assistant) -> list[Json]:
     return [{"text": message.text or NO_TEXT}, *calls] if message.text or not calls else calls
 
 
-def read(draft: Draft, event: Json) -> Iterator[Delta]:
+def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
     if event.get("error"):
         raise from_stream(event["error"])
     if usage := event.get("usageMetadata"):
         cached = usage.get("cachedContentTokenCount", 0)
         output = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
-        draft.usage = Usage(max(0, usage.get("promptTokenCount", 0) - cached), output, cached)
+        draft.usage = TokenUsage(max(0, usage.get("promptTokenCount", 0) - cached), output, cached)
     if (event.get("promptFeedback") or {}).get("blockReason"):
         draft.finish = "refusal"
     for candidate in (event.get("candidates") or [])[:1]:

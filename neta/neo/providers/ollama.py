@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 
-from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import context_tokens
 from neta.neo.providers.errors import from_stream
-from neta.neo.providers.wire import Delta, Draft, DraftCall, Request, Target, Wire, function, present, with_images_apart
+from neta.neo.providers.wire import (
+    Delta,
+    DraftCall,
+    DraftReply,
+    Request,
+    Target,
+    Wire,
+    function,
+    present,
+    with_images_apart,
+)
 
 
 def body(target: Target, request: Request) -> Json:
@@ -30,7 +40,7 @@ def body(target: Target, request: Request) -> Json:
 
 
 def _message(target: Target, message: Message) -> Json:
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         return {"role": "tool", "tool_name": message.name, "content": message.text}
     if isinstance(message, User):
         return present(role="user", content=message.text, images=[image.data for image in message.images])
@@ -39,7 +49,7 @@ def _message(target: Target, message: Message) -> Json:
     return present(role="assistant", content=message.text, tool_calls=calls, thinking=thinking or None)
 
 
-def read(draft: Draft, event: Json) -> Iterator[Delta]:
+def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
     if event.get("error"):
         raise from_stream(event["error"])
     message = event.get("message") or {}
@@ -49,7 +59,7 @@ def read(draft: Draft, event: Json) -> Iterator[Delta]:
         draft.calls.append(DraftCall(call.get("id") or "", call["function"]["name"]))
         draft.calls[-1].add(call["function"].get("arguments"))
     if event.get("done"):
-        draft.usage = Usage(event.get("prompt_eval_count") or 0, event.get("eval_count") or 0)
+        draft.usage = TokenUsage(event.get("prompt_eval_count") or 0, event.get("eval_count") or 0)
         draft.finish = "length" if event.get("done_reason") == "length" else "stop"
 
 

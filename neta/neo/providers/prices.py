@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from neta.base.prices import list_price
-from neta.neo.base.messages import Spend, Usage
+from neta.neo.base.messages import Spend, TokenUsage
 from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import PROVIDERS
 
 
-def total(spent: Sequence[Spend]) -> Usage:
+def total(spent: Sequence[Spend]) -> TokenUsage:
     """`usd` is None unless every request's cost is known."""
     costs = list(takewhile(lambda cost: cost is not None, map(_cost, spent)))
-    return Usage(
+    return TokenUsage(
         sum(spend.usage.input for spend in spent),
         sum(spend.usage.output for spend in spent),
         sum(spend.usage.cache_read for spend in spent),
@@ -21,7 +21,7 @@ def total(spent: Sequence[Spend]) -> Usage:
     )
 
 
-def as_json(usage: Usage) -> Json:
+def as_json(usage: TokenUsage) -> Json:
     """A server that reports no usage gives nulls, never zeros."""
     counts = {
         "tokens": usage.tokens,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from neta.neo.base.messages import Message, Result, Usage, User
+from neta.neo.base.messages import Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     Delta,
-    Draft,
     DraftCall,
+    DraftReply,
     Request,
     Target,
     Wire,
@@ -38,7 +38,7 @@ def body(target: Target, request: Request) -> Json:
 
 
 def _items(target: Target, message: Message) -> Iterator[Json]:
-    if isinstance(message, Result):
+    if isinstance(message, ToolResult):
         yield {"type": "function_call_output", "call_id": safe_id(message.call_id), "output": message.text}
     elif isinstance(message, User):
         images = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in message.images]
@@ -53,7 +53,7 @@ def _items(target: Target, message: Message) -> Iterator[Json]:
             yield {"type": "function_call", "call_id": safe_id(call.id), "name": call.name, "arguments": call.encoded}
 
 
-def read(draft: Draft, event: Json) -> Iterator[Delta]:
+def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
     match event.get("type"):
         case "response.output_text.delta":
             yield from draft.say(event["delta"])
@@ -72,7 +72,7 @@ def read(draft: Draft, event: Json) -> Iterator[Delta]:
             raise from_stream(event.get("error") or event)
 
 
-def _take_item(draft: Draft, item: Json) -> None:
+def _take_item(draft: DraftReply, item: Json) -> None:
     if item["type"] == "function_call":
         draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
@@ -82,10 +82,10 @@ def _take_item(draft: Draft, item: Json) -> None:
         draft.verbatim.append({"type": "message", "phase": item["phase"]})
 
 
-def _finish(draft: Draft, response: Json, completed: bool) -> None:
+def _finish(draft: DraftReply, response: Json, completed: bool) -> None:
     usage = response.get("usage") or {}
     cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-    draft.usage = Usage(max(0, (usage.get("input_tokens") or 0) - cached), usage.get("output_tokens") or 0, cached)
+    draft.usage = TokenUsage(max(0, (usage.get("input_tokens") or 0) - cached), usage.get("output_tokens") or 0, cached)
     if completed and response.get("status") != "incomplete":
         draft.finish = draft.held or "stop"
     else:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from neta.neo.base.messages import Call, new_call_id
+from neta.neo.base.messages import ToolUse, new_call_id
 from neta.neo.providers.loose_json import read_arguments, scan
 from neta.neo.providers.wire import Offered
 
@@ -22,7 +22,7 @@ _INTENDING = r"\b(let me|let's|I['’]ll|I will|I need|I['’]m going|I would li
 _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
 
 
-def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), complete: bool = True) -> list[Call]:
+def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), complete: bool = True) -> list[ToolUse]:
     """The calls that `text` makes.
 
     JSON is a call when it names a tool and stands in a call tag, is announced, or ends the reply; but never when it is
@@ -32,8 +32,8 @@ def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), c
     if "{" not in text:
         return []
     text = re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", text, flags=re.DOTALL)
-    tagged: list[Call] = []
-    closing: list[Call] = []
+    tagged: list[ToolUse] = []
+    closing: list[ToolUse] = []
     starts, position, prose_start = re.compile(_START), 0, 0
     announced = False  # which covers each call of a series
     for _ in range(STARTS_TRIED):
@@ -102,7 +102,7 @@ def _last_cue(cue: str, sentence: str) -> int:
     return max((found.end() for found in re.finditer(cue, sentence, re.I)), default=0)
 
 
-def _calls(value: Any, known: Collection[str] | None) -> list[Call]:
+def _calls(value: Any, known: Collection[str] | None) -> list[ToolUse]:
     """All of them or none. With `known` None the intent is beyond doubt, and a wrong name goes back to the model."""
     if isinstance(value, dict) and "tool" not in value:
         if value.get("type") == "tool_calls":
@@ -113,7 +113,7 @@ def _calls(value: Any, known: Collection[str] | None) -> list[Call]:
     return whole if len(whole) == len(calls) else []
 
 
-def _call(entry: Any) -> Call | None:
+def _call(entry: Any) -> ToolUse | None:
     if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
         entry = entry["function"]
     if not isinstance(entry, dict):
@@ -127,5 +127,5 @@ def _call(entry: Any) -> Call | None:
         held = rest.get(holder)
         arguments = read_arguments(held) if holder == "arguments" and isinstance(held, str) else held
         if isinstance(arguments, dict) and rest.keys() <= {holder, "id", "type"}:
-            return Call(new_call_id(), name, arguments)
-    return Call(new_call_id(), name, rest) if key == "tool" else None
+            return ToolUse(new_call_id(), name, arguments)
+    return ToolUse(new_call_id(), name, rest) if key == "tool" else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from neta.neo.base.events import Text, Thinking
-from neta.neo.base.messages import Assistant, Image, Message, Result, Usage, User
+from neta.neo.base.messages import Assistant, Image, Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
 from neta.neo.providers.catalog import Provider
@@ -79,14 +79,14 @@ class DraftCall:
 
 
 @dataclass
-class Draft:
+class DraftReply:
     """A reply as it arrives. It is whole only once `finish` is set."""
 
     text: list[str] = field(default_factory=list)
     thinking: list[str] = field(default_factory=list)
     calls: list[DraftCall] = field(default_factory=list)
     verbatim: list[Json] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
+    usage: TokenUsage = field(default_factory=TokenUsage)
     finish: Finish | None = None
     held: Finish | None = None  # a reason that is not final until the stream's last event
 
@@ -113,7 +113,7 @@ def listed_ids(document: Json) -> list[str]:
 class Wire:
     path: str  # may hold {model}
     body: Callable[[Target, Request], Json]
-    read: Callable[[Draft, Json], Iterator[Delta]]
+    read: Callable[[DraftReply, Json], Iterator[Delta]]
     key_headers: Callable[[str], dict[str, str]] = bearer
     headers: dict[str, str] = field(default_factory=dict)
     root: Callable[[str], str] = lambda base_url: base_url  # mends the usual ways of writing base_url
@@ -144,7 +144,7 @@ def with_images_apart(messages: Sequence[Message]) -> Iterator[Message]:
     """For formats whose results hold text alone: their images follow the last result, in a message of their own."""
     images: list[Image] = []
     for message in messages:
-        if isinstance(message, Result):
+        if isinstance(message, ToolResult):
             images += message.images
         elif images:
             yield User("The images from those results:", images, "note")

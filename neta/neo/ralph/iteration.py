@@ -12,11 +12,11 @@ from neta.base.text import clip, encodable, one_line
 from neta.confine.checks import Check
 from neta.neo.base.events import Watcher
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
-from neta.neo.ralph.records import Carry, Entry, Records
+from neta.neo.ralph.records import Carry, LedgerEntry, Records
 from neta.neo.ralph.tree import Change, State, WorkingTree
 from neta.repo.names import listing
 from neta.repo.snapshot import Snapshot
@@ -35,7 +35,9 @@ class Iterations:
     checks: Checks
     say: Callable[[str], None]
 
-    async def run(self, entry: Entry, prompt: str, before: State, standing: list[Check], carry: Carry) -> Outcome:
+    async def run(
+        self, entry: LedgerEntry, prompt: str, before: State, standing: list[Check], carry: Carry
+    ) -> TurnOutcome:
         """Fills `entry` in as it goes, so that it tells the truth wherever this is cut short."""
         conversation = self.conversation
         spent_before = len(conversation.session.spent)
@@ -66,14 +68,14 @@ class Iterations:
         entry.warnings += [f"`{command}` is flaky: it failed, and then passed." for command in flaky]
         return outcome
 
-    def note(self, entry: Entry, change: Change) -> None:
+    def note(self, entry: LedgerEntry, change: Change) -> None:
         entry.changed = [encodable(path) for path in change.paths[:PATHS_KEPT]]
         entry.warnings += change.warnings
         if change.patch:
             entry.patch_file = self.records.keep_patch(entry, change.patch)
             entry.patch = clip(change.patch.decode(errors="replace"), PATCH_KEPT, f"see {entry.patch_file}")
 
-    async def close(self, entry: Entry, before: State | None, timed: bool = True) -> None:
+    async def close(self, entry: LedgerEntry, before: State | None, timed: bool = True) -> None:
         """Write the ledger's line. The work of an interrupted iteration stays in the tree."""
         if entry.verdict == "interrupted" and before is not None and not entry.patch_file:
             try:
@@ -83,7 +85,7 @@ class Iterations:
         entry.seconds = round(time.time() - entry.started, 3) if timed else None
         self.records.append(entry)
 
-    async def _roll_back(self, entry: Entry, before: Snapshot) -> None:
+    async def _roll_back(self, entry: LedgerEntry, before: Snapshot) -> None:
         # Taken again, so that the patch holds all that goes: somebody may have saved a file while the checks ran.
         self.note(entry, await run_sync(self.tree.change_since, before))
         entry.verdict = "failed"  # if git refuses

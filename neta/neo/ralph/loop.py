@@ -18,14 +18,14 @@ from neta.neo.base.events import Watcher
 from neta.neo.base.lease import Lease
 from neta.neo.base.messages import Spend
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.history.sessions import control_folders
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
-from neta.neo.ralph.records import Carry, Checkpoint, Ending, Entry, Records
+from neta.neo.ralph.records import Carry, Checkpoint, Ending, LedgerEntry, Records
 from neta.neo.ralph.tree import WorkingTree
 from neta.repo.layout import Layout
 from neta.repo.snapshot import Snapshot
@@ -173,7 +173,7 @@ class Loop:
                 return "stalled", f"Gave up: {count(idle, 'iteration')} in a row changed nothing, and{why}"
         return "exhausted", f"Gave up after {count(most, 'iteration')} (ralph_max_iterations):{why}"
 
-    async def _iterate(self, task: Task) -> tuple[Entry, Outcome]:
+    async def _iterate(self, task: Task) -> tuple[LedgerEntry, TurnOutcome]:
         conversation, checkpoint, report = self._conversation, self._checkpoint, self.report
         before = await run_sync(self._tree.state)
         if isinstance(before, Snapshot) and before.unfinished and not report.iterations:
@@ -182,7 +182,7 @@ class Loop:
             self._enter_fresh_session()
         report.iterations = checkpoint.iteration = report.iterations + 1
         report.session, spent_before = conversation.session.id, len(conversation.session.spent)
-        entry = checkpoint.under_way = Entry(
+        entry = checkpoint.under_way = LedgerEntry(
             run=checkpoint.run,
             iteration=checkpoint.iteration,
             task=task.key,
@@ -210,7 +210,7 @@ class Loop:
             report.warnings.append(f"No file that git watches was changed for: {one_line(task.title, 100)}")
         return entry, outcome
 
-    def _absorb(self, entry: Entry) -> None:
+    def _absorb(self, entry: LedgerEntry) -> None:
         checkpoint = self._checkpoint
         checkpoint.under_way = checkpoint.before = None
         if entry.verdict == "passed" or entry.verdict == "unverified":

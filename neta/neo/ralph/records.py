@@ -23,7 +23,7 @@ Ending = Literal["passed", "unverified", "exhausted", "stalled", "stopped", "fai
 Verdict = Literal["passed", "unverified", "failed", "unchanged", "rolled_back", "interrupted"]
 
 
-class Entry(Stored):
+class LedgerEntry(Stored):
     """One line of the ledger."""
 
     run: str
@@ -68,7 +68,7 @@ class Checkpoint(Stored):
     verify_commands: list[str] = Field(default_factory=list)  # a record only: commands are never taken from here
     finished: dict[str, dict[str, Literal["passed", "unverified"]]] = Field(default_factory=dict)  # by prd, task
     carry: Carry | None = None
-    under_way: Entry | None = None
+    under_way: LedgerEntry | None = None
     before: Snapshot | None = None  # the tree as `under_way` found it
 
 
@@ -95,7 +95,7 @@ class Records:
     def save(self, checkpoint: Checkpoint) -> None:
         save_record(checkpoint, self.checkpoint)
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LedgerEntry) -> None:
         with writing(self.ledger):
             private_folder(self.ledger.parent)
             with open(os.open(self.ledger, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
@@ -105,7 +105,7 @@ class Records:
                 file.flush()
                 os.fsync(file.fileno())
 
-    def latest(self, most: int) -> list[Entry]:
+    def latest(self, most: int) -> list[LedgerEntry]:
         """Oldest first. A line that a crash cut short is passed over."""
         if not self.ledger.is_file():
             return []
@@ -115,17 +115,17 @@ class Records:
                 lines = file.read().splitlines()
         except OSError as error:
             raise Refused(f"Cannot read {self.ledger}: {error.strerror}. Check its permissions.") from error
-        entries: list[Entry] = []
+        entries: list[LedgerEntry] = []
         while lines and len(entries) < most:
             try:
-                entries.insert(0, parse_record(Entry, lines.pop(), self.ledger))
+                entries.insert(0, parse_record(LedgerEntry, lines.pop(), self.ledger))
             except TooNew:
                 raise
             except Refused:
                 continue
         return entries
 
-    def keep_patch(self, entry: Entry, patch: bytes) -> str:
+    def keep_patch(self, entry: LedgerEntry, patch: bytes) -> str:
         """Never over an earlier one: after a crash in a rollback, that is the only copy of the work."""
         file = self.patches / f"{entry.run}-{entry.iteration}.patch"
         while os.path.lexists(file):

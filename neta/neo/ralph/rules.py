@@ -6,7 +6,7 @@ from neta.base.text import clip, one_line
 from neta.confine.checks import Check
 from neta.neo.ralph.checks import exit_description
 from neta.neo.ralph.plan import Task
-from neta.neo.ralph.records import Carry, Entry, Verdict
+from neta.neo.ralph.records import Carry, LedgerEntry, Verdict
 
 SUMMARY_LIMIT = 2000
 FAILURES_LIMIT = 8000
@@ -38,7 +38,7 @@ def judge(before: Sequence[Check], after: Sequence[Check], carry: Carry, changed
     return "failed" if changed or mended else "unchanged"
 
 
-def carried(carry: Carry, entry: Entry) -> Carry:
+def carried(carry: Carry, entry: LedgerEntry) -> Carry:
     undone = entry.verdict == "rolled_back"
     line = f"Iteration {entry.iteration}, {entry.verdict.replace('_', ' ')}: {one_line(entry.summary, 200)}"
     return Carry(
@@ -67,7 +67,7 @@ def prompt(task: Task, carry: Carry, checks: Sequence[Check], room: int) -> str:
     return "\n\n".join(parts)
 
 
-def _undone(entry: Entry) -> str:
+def _undone(entry: LedgerEntry) -> str:
     kept = f" Its changes are kept in {entry.patch_file}, for `git apply`." if entry.patch_file else ""
     return (
         f"Iteration {entry.iteration} broke a check that had passed, and was rolled back.{kept} "

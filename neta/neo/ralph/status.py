@@ -7,7 +7,7 @@ from neta.base.text import count, one_line
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
 from neta.neo.ralph.loop import lease_for
-from neta.neo.ralph.records import LEDGER, Entry, Records
+from neta.neo.ralph.records import LEDGER, LedgerEntry, Records
 from neta.repo.layout import find_layout
 
 ENTRIES_SHOWN = 8
@@ -54,7 +54,7 @@ def _headline(now: Json) -> str:
     return f"Ralph: {now['state']}, {when}. {one_line(message, 600)}"
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: LedgerEntry) -> str:
     usd = (entry.cost or {}).get("usd")
     cost = f", ${usd:.4f}" if isinstance(usd, float) else ""
     verdict = entry.verdict.replace("_", " ")

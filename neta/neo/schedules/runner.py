@@ -14,7 +14,7 @@ from neta.neo.base.events import Unattended
 from neta.neo.base.schema import Json
 from neta.neo.core.setup import Setup
 from neta.neo.providers.keys import Keys
-from neta.neo.schedules.store import COUNTED, Schedule, Store, settle
+from neta.neo.schedules.store import COUNTED, ScheduledPrompt, ScheduleStore, settle
 from neta.repo.layout import find_layout
 
 Say = Callable[[str], None]
@@ -29,7 +29,7 @@ async def keep_schedules(
     """
     if setup.read_only:  # it would take runs away from a process that can do them
         return
-    store = Store(find_layout(setup.load().workspace))
+    store = ScheduleStore(find_layout(setup.load().workspace))
     told: set[str] = set()
 
     def complain_once(problem: str) -> None:
@@ -46,7 +46,7 @@ async def keep_schedules(
                 break
 
 
-def claim(store: Store, now: float, say: Say, complain: Say) -> list[Schedule]:
+def claim(store: ScheduleStore, now: float, say: Say, complain: Say) -> list[ScheduledPrompt]:
     """The schedules that this process is to run now. No other process will be given these firings."""
     if not store.file.exists():
         return []
@@ -69,7 +69,9 @@ def claim(store: Store, now: float, say: Say, complain: Say) -> list[Schedule]:
     return due
 
 
-async def run(store: Store, schedule: Schedule, setup: Setup, say: Say, keys: Keys | None = None) -> None:
+async def run(
+    store: ScheduleStore, schedule: ScheduledPrompt, setup: Setup, say: Say, keys: Keys | None = None
+) -> None:
     """One run, unattended, in a session of its own."""
     from neta.neo.schedules.cron import shown
 
@@ -95,7 +97,7 @@ async def run(store: Store, schedule: Schedule, setup: Setup, say: Say, keys: Ke
         say(f"Schedule {schedule.id}: {ending}\n{clip(said, 2000)}".strip())
 
 
-def _note(store: Store, schedule: Schedule, text: str, say: Say) -> None:
+def _note(store: ScheduleStore, schedule: ScheduledPrompt, text: str, say: Say) -> None:
     try:
         with store.changing() as book:
             for stored in book.schedules:
@@ -105,7 +107,7 @@ def _note(store: Store, schedule: Schedule, text: str, say: Say) -> None:
         say(f"The run of schedule {schedule.id} could not be recorded: {error}")
 
 
-def _missed(schedule: Schedule, missed: list[float]) -> str:
+def _missed(schedule: ScheduledPrompt, missed: list[float]) -> str:
     from neta.neo.schedules.cron import shown
 
     many = "at least " if len(missed) == COUNTED else ""

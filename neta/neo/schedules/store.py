@@ -24,7 +24,7 @@ COUNTED = 1000  # missed runs, at a time
 
 
 @dataclass
-class Schedule:
+class ScheduledPrompt:
     id: int
     cron: str
     prompt: str
@@ -39,15 +39,15 @@ class Schedule:
 class Book:
     format: int = FORMAT
     next_id: int = 1
-    schedules: list[Schedule] = field(default_factory=list)
+    schedules: list[ScheduledPrompt] = field(default_factory=list)
 
-    def find(self, word: str) -> Schedule:
+    def find(self, word: str) -> ScheduledPrompt:
         by_id = {str(one.id): one for one in self.schedules}
         if word not in by_id:
             raise Refused(f"{unknown('schedule', word, by_id)} /schedule lists them.")
         return by_id[word]
 
-    def add(self, cron: str, prompt: str, directory: str, now: float) -> Schedule:
+    def add(self, cron: str, prompt: str, directory: str, now: float) -> ScheduledPrompt:
         from neta.neo.schedules.cron import times
 
         if next(times(cron, now), None) is None:
@@ -58,11 +58,11 @@ class Book:
             raise Refused(f"There are {MOST} schedules already. Remove one first.")
         number = max([self.next_id, *(one.id + 1 for one in self.schedules)])
         self.next_id = number + 1
-        self.schedules.append(Schedule(number, " ".join(cron.split()), prompt, directory, now))
+        self.schedules.append(ScheduledPrompt(number, " ".join(cron.split()), prompt, directory, now))
         return self.schedules[-1]
 
 
-def settle(schedule: Schedule, now: float) -> tuple[bool, list[float]]:
+def settle(schedule: ScheduledPrompt, now: float) -> tuple[bool, list[float]]:
     """Bring a schedule up to `now`: whether to run it, and the times that were missed."""
     from neta.neo.schedules.cron import times
 
@@ -79,7 +79,7 @@ def settle(schedule: Schedule, now: float) -> tuple[bool, list[float]]:
     return bool(fresh), missed
 
 
-class Store:
+class ScheduleStore:
     def __init__(self, layout: Layout) -> None:
         self.file = control_folders(layout)[0] / "schedules.json"
         self._locks = self.file.parent / "locks"
@@ -102,7 +102,7 @@ class Store:
                 write_private(self.file, json.dumps(asdict(book), indent=2, ensure_ascii=False) + "\n")
 
     @contextmanager
-    def running(self, schedule: Schedule) -> Iterator[None]:
+    def running(self, schedule: ScheduledPrompt) -> Iterator[None]:
         """Held for the length of a run, so that a slow one is never overtaken by the next."""
         with open(open_lock(self._locks / f"schedule-{schedule.id}"), "rb") as lock:
             if not try_lock(lock.fileno()):

@@ -17,7 +17,7 @@ from neta.neo.chat.loop import converse
 from neta.neo.chat.screen import Menu, list_menu
 from neta.neo.chat.slash import BUILT_IN
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.printer import Printer
 from neta.neo.tools.textfile import sniff
 
@@ -71,7 +71,7 @@ class Piped(Printer):
         width = min(44, max((len(left) for left, _ in rows), default=0))
         self.say("\n".join(filter(None, [title, *(f"{left:{width}}  {right}".rstrip() for left, right in rows)])))
 
-    def turn_ended(self, outcome: Outcome) -> None:
+    def turn_ended(self, outcome: TurnOutcome) -> None:
         self.end_line()
         if outcome.problem:
             self.complain(outcome.problem)

@@ -17,7 +17,7 @@ from neta.base.errors import Refused
 from neta.base.text import count, one_line, plain
 from neta.neo.base.actions import Action
 from neta.neo.base.events import Answer
-from neta.neo.base.messages import Call, Message
+from neta.neo.base.messages import Message, ToolUse
 from neta.neo.chat import look, status
 from neta.neo.chat.chat import Chat
 from neta.neo.chat.completion import complete
@@ -95,7 +95,7 @@ class Terminal(Presenter):
             raise Refused("Cancelled.")
         return answer
 
-    async def approve(self, call: Call, action: Action) -> Answer:
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
         with self._still():
             if action.diff or action.effect == "confirm" or one_line(action.title, TITLE_LIMIT) != action.title:
                 self.put(look.Marked("", look.proposal(action)), gap=False)

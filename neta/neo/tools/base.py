@@ -42,7 +42,7 @@ def tool(
     return Tool(name, description, schema.schema(arguments), checked, parallel, guidance)
 
 
-class Registry:
+class ToolRegistry:
     def __init__(self, only: list[str] | None = None) -> None:
         """`only` is a profile's tool list; its names may hold wildcards."""
         self._tools: dict[str, Tool] = {}

@@ -20,7 +20,7 @@ from neta.base.text import one_line
 from neta.confine.pipes import Pipe
 from neta.confine.processes import LABEL, Processes
 from neta.confine.trees import ProcessTree, Program
-from neta.neo.base.actions import Action, Effect, Output
+from neta.neo.base.actions import Action, Effect, ToolOutput
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config, McpServer
@@ -135,7 +135,7 @@ class _Link:
         guidance = f"# From the MCP server {self._server.name}\n{advice}" if advice else ""
         return Tool(name, str(entry.get("description") or name), schema, prepare, reads, guidance)
 
-    async def _call(self, name: str, arguments: Json) -> Output:
+    async def _call(self, name: str, arguments: Json) -> ToolOutput:
         with anyio.move_on_after(None if self._server.name == HOST else CALL_SECONDS):
             return _output(await self._request("tools/call", {"name": name, "arguments": arguments}))
         raise self._fault(f"did not answer within {CALL_SECONDS} s")
@@ -173,7 +173,7 @@ def _offered_name(server: str, tool: str) -> str:
     return name if safe == name and len(name) <= 64 else f"{safe[:55]}_{crc32(name.encode(errors='replace')):08x}"
 
 
-def _output(result: Json) -> Output:
+def _output(result: Json) -> ToolOutput:
     texts: list[str] = []
     images = []
     for block in map(as_object, result.get("content") or []):
@@ -186,4 +186,4 @@ def _output(result: Json) -> Output:
             )
     if not texts and "structuredContent" in result:
         texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
-    return Output("\n".join(texts), bool(result.get("isError")), images)
+    return ToolOutput("\n".join(texts), bool(result.get("isError")), images)

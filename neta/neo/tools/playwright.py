@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from neta.base.errors import Refused
-from neta.neo.base.actions import Action, Output
+from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
@@ -15,11 +15,11 @@ SECONDS = 180
 
 
 @dataclass
-class Arguments:
+class PlaywrightArguments:
     args: list[str] | str
 
 
-def _prepare(arguments: Arguments, context: ToolContext) -> Action:
+def _prepare(arguments: PlaywrightArguments, context: ToolContext) -> Action:
     try:
         words = shlex.split(arguments.args) if isinstance(arguments.args, str) else arguments.args
     except ValueError as error:
@@ -28,7 +28,7 @@ def _prepare(arguments: Arguments, context: ToolContext) -> Action:
         raise Refused('args is empty. Give a command, such as ["open", "https://example.com"].')
     argv = ["npx", "--yes", os.environ.get("NEO_PLAYWRIGHT_CLI_PACKAGE") or "@playwright/cli", *words]
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         env = environment_without_keys(context.config)
         finished = await context.processes.run(argv, context.workspace.root, env, SECONDS)
         if finished.code is None:
@@ -39,4 +39,4 @@ def _prepare(arguments: Arguments, context: ToolContext) -> Action:
     return Action(title, run, "change", "execute", why="it runs a package from npm", grant=words[0])
 
 
-PLAYWRIGHT_CLI = tool("playwright_cli", "Run one Playwright CLI command.", Arguments, _prepare)
+PLAYWRIGHT_CLI = tool("playwright_cli", "Run one Playwright CLI command.", PlaywrightArguments, _prepare)

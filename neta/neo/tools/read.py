@@ -9,7 +9,7 @@ from typing import Annotated
 import anyio
 
 from neta.base.errors import Refused
-from neta.neo.base.actions import Action, Output
+from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
 from neta.neo.tools.base import tool
@@ -38,28 +38,28 @@ def _prepare(arguments: Read, context: ToolContext) -> Action:
     path = context.workspace.resolve(arguments.path)
     shown = context.workspace.shown(path)
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         room = context.result_limit - 200
         return await anyio.to_thread.run_sync(_read, path, shown, arguments, room, abandon_on_cancel=True)
 
     return Action(f"read_file {shown}", run, "none", "read", path)
 
 
-def _read(path: Path, shown: str, arguments: Read, room: int) -> Output:
+def _read(path: Path, shown: str, arguments: Read, room: int) -> ToolOutput:
     size = require_file(path, shown)
     with path.open("rb") as file:
         head = file.read(SNIFF_BYTES)
         if media_type := image_type(head):
             if size > IMAGE_LIMIT:
                 raise Refused(f"{shown} is over the {IMAGE_LIMIT:,} bytes that an image may have. Scale it down.")
-            return Output(
+            return ToolOutput(
                 f"{shown} is an image.", images=[Image(media_type, base64.b64encode(head + file.read()).decode())]
             )
         encoding = sniff(head)
         if encoding is None:
             raise Refused(f"{shown} is a binary file of {size:,} bytes, and cannot be shown as text.")
         file.seek(len(encoding.mark))
-        return Output(_page(io.TextIOWrapper(file, encoding.name, "replace"), arguments, room))
+        return ToolOutput(_page(io.TextIOWrapper(file, encoding.name, "replace"), arguments, room))
 
 
 def _page(text: io.TextIOBase, arguments: Read, room: int) -> str:

@@ -20,7 +20,7 @@ from neta.neo.base.schema import about
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.textfile import EDIT_LIMIT, sniff
-from neta.neo.tools.workspace import Workspace
+from neta.neo.tools.workspace import WorkspaceBounds
 
 LISTED = 300
 SECONDS = 30
@@ -29,19 +29,21 @@ _NEVER_WALKED = {".git", "node_modules", "__pycache__", ".venv"}
 
 
 @dataclass
-class Listing:
+class ListFiles:
     path: str = "."
     pattern: Annotated[str, about("Glob, such as *.py")] = ""
 
 
 @dataclass
-class Search:
+class SearchFiles:
     query: str
     path: str = "."
     max_results: Annotated[int, about(least=1)] = 50
 
 
-def search(workspace: Workspace, query: str, path: str = ".", limit: int = 50, case_sensitive: bool = False) -> str:
+def search(
+    workspace: WorkspaceBounds, query: str, path: str = ".", limit: int = 50, case_sensitive: bool = False
+) -> str:
     """`path:line: snippet` for each line that holds `query`. It blocks, so call it in a thread."""
     if not query:
         raise Refused("The query is empty. Give the text to look for.")
@@ -67,7 +69,7 @@ def search(workspace: Workspace, query: str, path: str = ".", limit: int = 50, c
     return "\n".join((hits or ["No matches."]) + note)
 
 
-def listing(workspace: Workspace, path: str, pattern: str) -> str:
+def listing(workspace: WorkspaceBounds, path: str, pattern: str) -> str:
     start = _existing(workspace, path)
     if not start.is_dir():
         return workspace.shown(start)
@@ -80,7 +82,7 @@ def listing(workspace: Workspace, path: str, pattern: str) -> str:
     return "\n".join([*(prefix + name for name in names[:LISTED]), *more]) or "No files."
 
 
-def _existing(workspace: Workspace, path: str) -> Path:
+def _existing(workspace: WorkspaceBounds, path: str) -> Path:
     start = workspace.resolve(path)
     if not start.exists():
         raise Refused(f"{path} does not exist. Check the path.")
@@ -120,7 +122,7 @@ def _walk(folder: Path) -> Iterator[str]:
         yield from (os.path.relpath(os.path.join(parent, name), folder) for name in sorted(files))
 
 
-def _text(workspace: Workspace, file: Path) -> str:
+def _text(workspace: WorkspaceBounds, file: Path) -> str:
     """Empty for what holds no text, or lies outside the workspace."""
     if not file.is_file() or not workspace.allows(Path(os.path.realpath(file))):
         return ""
@@ -140,7 +142,7 @@ def _matches(text: str, needle: str, case_sensitive: bool) -> Iterator[tuple[int
             yield number, line[start : start + SNIPPET].strip()
 
 
-def _prepare_listing(arguments: Listing, context: ToolContext) -> Action:
+def _prepare_listing(arguments: ListFiles, context: ToolContext) -> Action:
     async def run() -> str:
         given = (context.workspace, arguments.path, arguments.pattern)
         return await anyio.to_thread.run_sync(listing, *given, abandon_on_cancel=True)
@@ -148,7 +150,7 @@ def _prepare_listing(arguments: Listing, context: ToolContext) -> Action:
     return Action(f"list_files {arguments.path} {arguments.pattern}".strip(), run, "none", "search")
 
 
-def _prepare_search(arguments: Search, context: ToolContext) -> Action:
+def _prepare_search(arguments: SearchFiles, context: ToolContext) -> Action:
     async def run() -> str:
         given = (context.workspace, arguments.query, arguments.path, arguments.max_results)
         return await anyio.to_thread.run_sync(search, *given, abandon_on_cancel=True)
@@ -156,7 +158,7 @@ def _prepare_search(arguments: Search, context: ToolContext) -> Action:
     return Action(f"search_files {arguments.query!r} in {arguments.path}", run, "none", "search")
 
 
-LIST_FILES = tool("list_files", "List the files under a folder.", Listing, _prepare_listing, parallel=True)
+LIST_FILES = tool("list_files", "List the files under a folder.", ListFiles, _prepare_listing, parallel=True)
 SEARCH_FILES = tool(
-    "search_files", "Find lines that hold a literal text, in any case.", Search, _prepare_search, parallel=True
+    "search_files", "Find lines that hold a literal text, in any case.", SearchFiles, _prepare_search, parallel=True
 )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from neta.base.errors import Refused
 from neta.confine.commands import OUTPUT_LIMIT, Completed, shell
-from neta.neo.base.actions import Action, Output
+from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.schema import about
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.tools.base import tool
@@ -23,15 +23,15 @@ class Shell:
     timeout_seconds: Annotated[float, about("Default 120", least=0.01)] = 120
 
 
-def report(finished: Completed, seconds: float) -> Output:
+def report(finished: Completed, seconds: float) -> ToolOutput:
     text = finished.output
     if finished.code == 0:
-        return Output(text or "[No output; exit code 0.]")
+        return ToolOutput(text or "[No output; exit code 0.]")
     if finished.code is None:
         ending = f"[Timed out after {seconds:g} s, and was killed. Raise timeout_seconds, or run it with &.]"
     else:
         ending = f"[Killed by signal {-finished.code}.]" if finished.code < 0 else f"[Exit code {finished.code}.]"
-    return Output(f"{text}\n{ending}".lstrip("\n"), failed=True)
+    return ToolOutput(f"{text}\n{ending}".lstrip("\n"), failed=True)
 
 
 def _prepare(arguments: Shell, context: ToolContext) -> Action:
@@ -47,7 +47,7 @@ def _prepare(arguments: Shell, context: ToolContext) -> Action:
         if not objection:  # it runs unasked, so the kernel holds it to the guard's verdict
             argv = sandbox.detect().wrap(argv, context.layout.protected, workspace.scratch)
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         env = environment_without_keys(context.config) | _UNATTENDED | {"PWD": str(workspace.root)}
         limit = min(OUTPUT_LIMIT, context.result_limit - 300)
         return report(await context.processes.run(argv, workspace.root, env, seconds, limit), seconds)

@@ -9,7 +9,7 @@ from neta.neo.config.model import Config
 
 
 @dataclass
-class Workspace:
+class WorkspaceBounds:
     root: Path  # a real path
     config: Config
     scratch: list[Path] = field(default_factory=list)  # writable even when the workspace is not

@@ -86,7 +86,7 @@ class Picker(Overlay):
         return Text.assemble(label.ljust(width), "  ", (detail, "dim"))
 
 
-class Question(Overlay):
+class QuestionBox(Overlay):
     def __init__(self, question: str, secret: bool) -> None:
         super().__init__()
         self._question, self._secret = question, secret

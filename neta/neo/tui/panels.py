@@ -7,7 +7,7 @@ from rich.text import Text
 from neta.base.text import one_line, plain
 from neta.neo.chat import status
 from neta.neo.chat.chat import Chat
-from neta.neo.prompt.memory import Memory
+from neta.neo.prompt.memory import MemoryFiles
 
 LOGO = ("┏┓╻┏━╸┏━┓", "┃┗┫┣╸ ┃ ┃", "╹ ╹┗━╸┗━┛")
 RAIL_WIDTH = 28
@@ -54,7 +54,7 @@ def rail(chat: Chat, calls: int, errors: int, checklist: str) -> Text:
         "messages": len(conversation.session.messages),
         "tool calls": calls,
         "errors": errors,
-        "memory notes": len(Memory(conversation.layout.root).notes([])),
+        "memory notes": len(MemoryFiles(conversation.layout.root).notes([])),
         "spent": status.spent(conversation) or "–",
     }
     sections = {

@@ -11,13 +11,13 @@ from textual.app import App, SuspendNotSupported
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action
 from neta.neo.base.events import Answer, Event, Text, Thinking
-from neta.neo.base.messages import Call, Message
+from neta.neo.base.messages import Message, ToolUse
 from neta.neo.chat.presenter import Presenter
 from neta.neo.chat.screen import Menu
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import Outcome
+from neta.neo.core.outcome import TurnOutcome
 from neta.neo.tui.composer import Composer
-from neta.neo.tui.overlays import Approval, Help, Overlay, Picker, Question
+from neta.neo.tui.overlays import Approval, Help, Overlay, Picker, QuestionBox
 from neta.neo.tui.transcript import Transcript
 
 PAUSE_SECONDS = 1.0
@@ -41,7 +41,7 @@ class FullScreen(Presenter):
         self._transcript.set_tail(self.tail())
         self.stale |= not isinstance(event, Text | Thinking)
 
-    def turn_ended(self, outcome: Outcome) -> None:
+    def turn_ended(self, outcome: TurnOutcome) -> None:
         super().turn_ended(outcome)
         self._transcript.set_tail(None)
 
@@ -57,12 +57,12 @@ class FullScreen(Presenter):
         return await self._open(Picker(menu))
 
     async def ask(self, question: str, secret: bool = False) -> str:
-        answer = await self._open(Question(question, secret))
+        answer = await self._open(QuestionBox(question, secret))
         if answer is None:
             raise Refused("Cancelled.")
         return answer
 
-    async def approve(self, call: Call, action: Action) -> Answer:
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
         # One key answers it, so it must not open under the fingers of someone who is typing.
         while (wait := self._composer.last_key + PAUSE_SECONDS - time.monotonic()) > 0:
             self.activity = "has a question when you pause"

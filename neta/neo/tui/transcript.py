@@ -15,7 +15,7 @@ WHEEL_LINES = 3
 
 
 @dataclass
-class Entry:
+class TranscriptItem:
     thing: RenderableType
     gap: bool
     width: int = 0  # that `lines` were laid out for
@@ -25,8 +25,8 @@ class Entry:
 class Transcript(Widget):
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[Entry] = []
-        self._tail: Entry | None = None
+        self.entries: list[TranscriptItem] = []
+        self._tail: TranscriptItem | None = None
         self._top: tuple[int, int] | None = None  # the entry and its line at the top; None follows the end
         self._view: list[Strip] | None = None
         self._painter = Console(theme=THEME, color_system="truecolor", force_terminal=True, highlight=False)
@@ -41,12 +41,12 @@ class Transcript(Widget):
         return 1.0 if self._top is None else self._top[0] / max(len(self.entries), 1)
 
     def add(self, thing: RenderableType, gap: bool) -> None:
-        self.entries.append(Entry(thing, gap and bool(self.entries)))
+        self.entries.append(TranscriptItem(thing, gap and bool(self.entries)))
         self._changed()
 
     def set_tail(self, thing: RenderableType | None) -> None:
         if thing or self._tail:
-            self._tail = Entry(thing, True) if thing else None
+            self._tail = TranscriptItem(thing, True) if thing else None
             self._changed()
 
     def clear(self) -> None:

@@ -10,7 +10,7 @@ import pytest
 from fixtures.model import call
 from neta.neo.core.setup import Setup
 from neta.neo.schedules import cron, runner
-from neta.neo.schedules.store import Store
+from neta.neo.schedules.store import ScheduleStore
 from neta.repo.layout import find_layout
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC).timestamp()
@@ -19,7 +19,7 @@ NOON = datetime(2026, 3, 2, 12, tzinfo=UTC).timestamp()
 @pytest.fixture
 def store(inside, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    return Store(find_layout(inside.repo))
+    return ScheduleStore(find_layout(inside.repo))
 
 
 def added(store, world, line, since):

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import unquoted, verb
 from neta.neo.config.load import save_user_config
 from neta.neo.config.model import MODES, Effort
@@ -126,20 +126,22 @@ async def _exit(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command("help", "[NAME]", "List the commands, or explain one", _help, lambda chat: chat.commands()),
-    Command("config", "[save]", "Show the settings in force, or keep your changes", _config, lambda _: ["save"]),
-    Command(
+    SlashCommand("help", "[NAME]", "List the commands, or explain one", _help, lambda chat: chat.commands()),
+    SlashCommand("config", "[save]", "Show the settings in force, or keep your changes", _config, lambda _: ["save"]),
+    SlashCommand(
         "permissions", f"[{'|'.join(MODES)}]", "Show or set how changes are approved", _permissions, lambda _: MODES
     ),
-    Command(
+    SlashCommand(
         "thinking",
         f"[{'|'.join(_THINKING)}]",
         "Turn reasoning on or off; show or hide it",
         _thinking,
         lambda _: _THINKING,
     ),
-    Command("stop", "[add TEXT | remove TEXT | clear]", "Manage the texts that end a reply", _stop, lambda _: _STOP),
-    Command("tools", "", "List the model's tools", _tools),
-    Command("exit", "", "Leave; the session is kept", _exit),
-    Command("quit", "", "The same as /exit", _exit),
+    SlashCommand(
+        "stop", "[add TEXT | remove TEXT | clear]", "Manage the texts that end a reply", _stop, lambda _: _STOP
+    ),
+    SlashCommand("tools", "", "List the model's tools", _tools),
+    SlashCommand("exit", "", "Leave; the session is kept", _exit),
+    SlashCommand("quit", "", "The same as /exit", _exit),
 )

@@ -8,7 +8,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.chat import attachments
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import verb, whole, words
 from neta.neo.history.compaction import text_tokens
 from neta.neo.tools.search import search
@@ -78,8 +78,8 @@ async def _queue(chat: Chat, kind: str, name: str) -> None:
 
 
 COMMANDS = (
-    Command("grep", _GREP, "Search the workspace's text files", _grep),
-    Command(
+    SlashCommand("grep", _GREP, "Search the workspace's text files", _grep),
+    SlashCommand(
         "attach",
         "[file PATH | image PATH | show | clear]",
         "Send a file or an image with the next prompt",

@@ -6,7 +6,7 @@ from contextlib import closing
 from neta.base.errors import Refused
 from neta.base.text import count, one_line, unknown
 from neta.neo.base import schema
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.config.model import Binding
 from neta.neo.config.routing import Envelope, route, webhook_host
 from neta.neo.core.conversation import Conversation
@@ -57,10 +57,10 @@ def _route(conversation: Conversation, words: list[str]) -> str:
 
 
 def _sessions(conversation: Conversation, words: list[str]) -> str:
-    from neta.neo.gateway.records import Records, gateway_folder
+    from neta.neo.gateway.records import GatewayStore, gateway_folder
 
     rows = []
-    if records := Records.to_read(gateway_folder(conversation.layout)):
+    if records := GatewayStore.to_read(gateway_folder(conversation.layout)):
         with closing(records):
             rows = sorted(records.sessions(), key=lambda row: -row["updated"])
     lines = [f"{row['session_id']}  {row['session_key']}  {count(row['messages'], 'message')}" for row in rows]
@@ -82,5 +82,5 @@ async def _gateway(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command("gateway", "[show|route …|sessions]", "Inspect the gateway's routing", _gateway, lambda chat: _VERBS),
+    SlashCommand("gateway", "[show|route …|sessions]", "Inspect the gateway's routing", _gateway, lambda chat: _VERBS),
 )

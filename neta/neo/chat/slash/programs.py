@@ -7,7 +7,7 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.confine.commands import shell
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report
 
 
@@ -52,6 +52,6 @@ async def _terminal(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command("shell", "COMMAND", "Run a command yourself; !COMMAND is the same", _shell),
-    Command("terminal", "[COMMAND]", "Hand the terminal to a shell, or to a program", _terminal),
+    SlashCommand("shell", "COMMAND", "Run a command yourself; !COMMAND is the same", _shell),
+    SlashCommand("terminal", "[COMMAND]", "Hand the terminal to a shell, or to a program", _terminal),
 )

@@ -3,17 +3,17 @@
 from neta.base.errors import Refused
 from neta.base.text import count, unknown
 from neta.neo.assemble.prompt_sections import set_active
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, unquoted, verb, words
-from neta.neo.prompt.memory import Memory
+from neta.neo.prompt.memory import MemoryFiles
 
 _MEMORY = ("show", "list", "add", "remove", "clear")
 _SWITCHES = {"on": True, "enable": True, "off": False, "disable": False, "toggle": None}
 
 
 async def _memory(chat: Chat, rest: str) -> None:
-    memory = Memory(chat.conversation.layout.root)
+    memory = MemoryFiles(chat.conversation.layout.root)
     action, text = verb(rest, _MEMORY, "show")
     own = first(text)[0] == "--user"
     file, text = (memory.own, first(text)[1]) if own else (memory.project, text)
@@ -35,7 +35,7 @@ async def _memory(chat: Chat, rest: str) -> None:
     chat.screen.say("\n".join([f"Forgot {count(len(dropped), 'note')}.", *(f"- {note.text}" for note in dropped)]))
 
 
-def _show(chat: Chat, memory: Memory) -> None:
+def _show(chat: Chat, memory: MemoryFiles) -> None:
     warnings: list[str] = []
     notes = list(enumerate(memory.notes(warnings), 1))
     for file in dict.fromkeys(note.file for _, note in notes):
@@ -84,14 +84,14 @@ def _set(chat: Chat, name: str, on: bool) -> None:
 
 
 COMMANDS = (
-    Command(
+    SlashCommand(
         "memory",
         "[add [--user] TEXT | remove N | clear [--user]]",
         "Show or change the notes that every session gets",
         _memory,
         lambda _: _MEMORY,
     ),
-    Command(
+    SlashCommand(
         "skills",
         "[NAME [on|off]]",
         "List the skills, or keep one in every prompt",

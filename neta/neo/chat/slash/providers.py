@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from neta.base.errors import Refused
 from neta.base.text import one_line, unknown
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.slash.programs import in_terminal
 from neta.neo.chat.words import words
@@ -211,16 +211,16 @@ async def _login(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command("provider", "[NAME [MODEL]]", "Show or switch the provider", _provider, lambda _: PROVIDERS),
-    Command("models", "[ID]", "List the models, or switch to one", _models, lambda chat: chat.models),
-    Command(
+    SlashCommand("provider", "[NAME [MODEL]]", "Show or switch the provider", _provider, lambda _: PROVIDERS),
+    SlashCommand("models", "[ID]", "List the models, or switch to one", _models, lambda chat: chat.models),
+    SlashCommand(
         "setup",
         "[NAME|provider-gateway [ADDRESS] [MODEL]]",
         "Set a provider up, and save it",
         _setup,
         lambda _: ["provider-gateway", *PROVIDERS],
     ),
-    Command(
+    SlashCommand(
         "login",
         "[status | codex | ollama [ADDRESS] | PROVIDER]",
         "Show where keys come from, or sign in",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.base.events import Unattended
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 
 _VERBS = ("status", "run", "stop", "on", "off")
 
@@ -59,5 +59,7 @@ async def _run_beside(chat: Chat, words: str) -> None:
 
 
 COMMANDS = (
-    Command("ralph", "[status|run GOAL|stop|on|off]", "Work in a loop until the checks pass", _ralph, lambda _: _VERBS),
+    SlashCommand(
+        "ralph", "[status|run GOAL|stop|on|off]", "Work in a loop until the checks pass", _ralph, lambda _: _VERBS
+    ),
 )

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import first, unquoted, verb
 from neta.neo.schedules import cron, runner
-from neta.neo.schedules.store import Schedule, Store
+from neta.neo.schedules.store import ScheduledPrompt, ScheduleStore
 
 _ACTIONS = ("list", "add", "remove", "pause", "resume", "run")
 
 
 async def _schedule(chat: Chat, rest: str) -> None:
     conversation, screen = chat.conversation, chat.screen
-    store = Store(conversation.layout)
+    store = ScheduleStore(conversation.layout)
     action, text = verb(rest, _ACTIONS, "list")
     if action == "list":
         if schedules := store.read().schedules:
@@ -50,7 +50,7 @@ def _parted(text: str) -> tuple[str, str]:
     return line, unquoted(prompt)
 
 
-def _state(schedule: Schedule) -> str:
+def _state(schedule: ScheduledPrompt) -> str:
     try:
         moment = next(cron.times(schedule.cron, time.time()), None)
     except Refused as error:
@@ -58,14 +58,14 @@ def _state(schedule: Schedule) -> str:
     return "paused" if schedule.paused else f"next on {cron.shown(moment)}" if moment else "never due"
 
 
-def _described(schedule: Schedule) -> str:
+def _described(schedule: ScheduledPrompt) -> str:
     missed = f"missed {count(schedule.missed, 'run')}" * bool(schedule.missed)
     facts = (_state(schedule), missed, schedule.last and f"last on {schedule.last}")
     return f"{one_line(schedule.prompt)}\n{'; '.join(filter(None, facts))}"
 
 
 COMMANDS = (
-    Command(
+    SlashCommand(
         "schedule",
         "[add CRON PROMPT | remove ID | pause ID | resume ID | run ID]",
         "Run a prompt at the times of a cron line",

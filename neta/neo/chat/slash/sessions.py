@@ -7,11 +7,11 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.text import count
 from neta.neo.chat import status
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.export import HEADING, as_markdown
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, whole
-from neta.neo.history.sessions import Session
+from neta.neo.history.sessions import SavedSession
 from neta.neo.tools.textfile import replace, require_file
 
 _ACTIONS = ("show", "list", "new", "resume")
@@ -48,7 +48,7 @@ async def _pick(chat: Chat) -> str | None:
     return await chat.screen.pick(Menu("Sessions", options, hint, current))
 
 
-def _switch(chat: Chat, session: Session) -> None:
+def _switch(chat: Chat, session: SavedSession) -> None:
     chat.conversation.switch(session)
     chat.screen.replay(session.transcript())
     _describe(chat)
@@ -95,13 +95,13 @@ async def _compact(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    Command(
+    SlashCommand(
         "session",
         "[show | list | new | resume ID]",
         "List the sessions, resume one, or start anew",
         _session,
         lambda chat: [*_ACTIONS, *(one.id for one in chat.conversation.sessions.summaries())],
     ),
-    Command("export", "[PATH]", "Write this session as Markdown", _export),
-    Command("compact", "", "Replace the earlier messages with a summary", _compact),
+    SlashCommand("export", "[PATH]", "Write this session as Markdown", _export),
+    SlashCommand("compact", "", "Replace the earlier messages with a summary", _compact),
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import first, unquoted
 from neta.neo.providers.catalog import PROVIDERS
 
@@ -92,4 +92,6 @@ async def _secret(chat: Chat, given: str, question: str, check: Callable[[], obj
     return secret.strip()
 
 
-COMMANDS = (Command("vault", _USAGE, "Keep API keys encrypted; manage accounts", _vault, lambda _: _ACTIONS, True),)
+COMMANDS = (
+    SlashCommand("vault", _USAGE, "Keep API keys encrypted; manage accounts", _vault, lambda _: _ACTIONS, True),
+)

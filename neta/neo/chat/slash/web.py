@@ -1,7 +1,7 @@
 """/search and /browser."""
 
 from neta.base.errors import Refused
-from neta.neo.chat.chat import Chat, Command
+from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, unquoted, verb, whole, words
 
@@ -66,6 +66,6 @@ def _request(action: str, text: str) -> dict[str, object]:
 
 
 COMMANDS = (
-    Command("search", "QUERY", "Search the web (needs --search)", _search),
-    Command("browser", _BROWSER_USAGE, "Inspect or drive the browser (needs --cdp)", _browser, lambda _: _BROWSER),
+    SlashCommand("search", "QUERY", "Search the web (needs --search)", _search),
+    SlashCommand("browser", _BROWSER_USAGE, "Inspect or drive the browser (needs --cdp)", _browser, lambda _: _BROWSER),
 )

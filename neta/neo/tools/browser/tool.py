@@ -13,7 +13,7 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.neo.base.actions import Action, Output
+from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
 from neta.neo.tools.base import Tool, tool
@@ -23,7 +23,7 @@ from neta.neo.tools.browser.tabs import Tabs
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.read import IMAGE_LIMIT, image_type
 from neta.neo.tools.textfile import read_whole, replace
-from neta.neo.tools.workspace import Workspace
+from neta.neo.tools.workspace import WorkspaceBounds
 
 Verb = Literal[
     "status", "tabs", "open", "activate", "close", "navigate", "back", "snapshot",
@@ -34,7 +34,7 @@ _NEEDS = {"open": "url", "navigate": "url", "activate": "tab", "fill": "ref", "t
 
 
 @dataclass
-class Request:
+class BrowserRequest:
     action: Verb
     url: str = ""
     tab: Annotated[str, about("A tab's id, to activate or close")] = ""
@@ -46,7 +46,7 @@ class Request:
     accept: Annotated[bool, about("Agree to a dialog that this opens")] = False
 
 
-def _prepare(tabs: Tabs, request: Request, context: ToolContext) -> Action:
+def _prepare(tabs: Tabs, request: BrowserRequest, context: ToolContext) -> Action:
     workspace = context.workspace
     needed = "text" if request.action == "evaluate" else _NEEDS.get(request.action)
     if needed and not getattr(request, needed):
@@ -57,7 +57,7 @@ def _prepare(tabs: Tabs, request: Request, context: ToolContext) -> Action:
     file = workspace.resolve(request.path, writing=True) if request.path else None
     seconds = context.config.browser.default_timeout_ms / 1000
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         if request.action not in ("status", "tabs"):
             await tabs.ready()
         try:
@@ -79,14 +79,14 @@ def _prepare(tabs: Tabs, request: Request, context: ToolContext) -> Action:
     return Action(title + " (accepting dialogs)" * request.accept, run, "none" if looking else "change", grant=grant)
 
 
-async def _perform(request: Request, tabs: Tabs, file: Path | None, seconds: float) -> Output:
+async def _perform(request: BrowserRequest, tabs: Tabs, file: Path | None, seconds: float) -> ToolOutput:
     match request.action:
         case "status":
-            return Output(await tabs.status())
+            return ToolOutput(await tabs.status())
         case "tabs":
-            return Output(await tabs.listing())
+            return ToolOutput(await tabs.listing())
         case "close":
-            return Output(await tabs.close(request.tab))
+            return ToolOutput(await tabs.close(request.tab))
         case "open":
             page = await tabs.open()
         case "activate":
@@ -100,14 +100,14 @@ async def _perform(request: Request, tabs: Tabs, file: Path | None, seconds: flo
     return output
 
 
-async def _on_page(request: Request, page: Page, file: Path | None, seconds: float) -> Output:
+async def _on_page(request: BrowserRequest, page: Page, file: Path | None, seconds: float) -> ToolOutput:
     match request.action:
         case "evaluate":
-            return Output(await page.evaluate(request.text, seconds))
+            return ToolOutput(await page.evaluate(request.text, seconds))
         case "screenshot":
             return _picture(await page.screenshot(), file)
         case "snapshot":
-            return Output(f"{await page.where()}\n{await page.snapshot()}")
+            return ToolOutput(f"{await page.where()}\n{await page.snapshot()}")
         case "open" | "navigate":
             await page.navigate(request.url)
         case "back":
@@ -122,22 +122,24 @@ async def _on_page(request: Request, page: Page, file: Path | None, seconds: flo
         case "press":
             await page.press(request.text)
             await page.settle()
-    return Output(f"Done. The page is {one_line(await page.where(), 400)}.")
+    return ToolOutput(f"Done. The page is {one_line(await page.where(), 400)}.")
 
 
-def _picture(data: str, file: Path | None) -> Output:
+def _picture(data: str, file: Path | None) -> ToolOutput:
     png = base64.b64decode(data)
     images = [Image("image/png", data)] if len(png) <= IMAGE_LIMIT else []
     if file is None:
-        return Output("A screenshot." if images else "The screenshot is too large to show. Give a path.", False, images)
+        return ToolOutput(
+            "A screenshot." if images else "The screenshot is too large to show. Give a path.", False, images
+        )
     before = read_whole(file, file.name) if os.path.lexists(file) else None
     if before and image_type(before) != "image/png":
         raise Refused(f"{file} exists and is no PNG, so it was left alone. Choose another path.")
     replace(file, before, png)
-    return Output(f"Saved {file}.", False, images)
+    return ToolOutput(f"Saved {file}.", False, images)
 
 
-def _address(text: str, workspace: Workspace) -> str:
+def _address(text: str, workspace: WorkspaceBounds) -> str:
     url = text.strip()
     if re.match(r"(localhost|[\d.]+|\[[\da-f:]+\]|[\w.-]+(?=:\d+))(:\d+)?(/|$)", url):
         return f"http://{url}"
@@ -154,7 +156,7 @@ def browser_tool(tabs: Tabs) -> Tool:
     return tool(
         "browser",
         "Drive a Chromium tab. fill replaces a field's value or picks an option; type adds text.",
-        Request,
+        BrowserRequest,
         partial(_prepare, tabs),
         guidance="# Browser\nOpen a page, take a snapshot, and act on its refs; use x and y only where there is no "
         "ref. Take another snapshot to check what happened.",

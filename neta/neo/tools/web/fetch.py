@@ -28,7 +28,7 @@ Permit = Callable[[httpx.URL, Reach], Awaitable[None]]  # raises Refused
 
 
 @dataclass
-class Page:
+class FetchedPage:
     url: str
     status: int
     text: str
@@ -45,7 +45,7 @@ def web_address(text: str, base: httpx.URL | None = None) -> httpx.URL:
     raise Refused(f"'{one_line(text)}' is not a web address. Give one that starts with http:// or https://.")
 
 
-async def fetch(url: httpx.URL, permit: Permit) -> Page:
+async def fetch(url: httpx.URL, permit: Permit) -> FetchedPage:
     for _ in range(REDIRECTS + 1):
         proxy = _proxy(url)
         addresses = await _look_up(url, required=not proxy)
@@ -106,10 +106,12 @@ async def _get(url: httpx.URL, host: str, proxy: str | None) -> tuple[httpx.Resp
         return response, bytes(body)
 
 
-def _page(url: httpx.URL, response: httpx.Response, body: bytes) -> Page:
+def _page(url: httpx.URL, response: httpx.Response, body: bytes) -> FetchedPage:
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if (media_type := image_type(body)) and len(body) <= IMAGE_LIMIT:
-        return Page(str(url), response.status_code, "An image.", Image(media_type, base64.b64encode(body).decode()))
+        return FetchedPage(
+            str(url), response.status_code, "An image.", Image(media_type, base64.b64encode(body).decode())
+        )
     if sniff(body) is None or body.startswith(b"%PDF"):
         raise Refused(f"{url} is not text: it is {len(body):,} bytes of {kind or 'binary data'}.")
     text = _decoded(body, response.charset_encoding)
@@ -117,7 +119,7 @@ def _page(url: httpx.URL, response: httpx.Response, body: bytes) -> Page:
         from neta.neo.tools.web.readable import readable
 
         text = readable(text, str(url))
-    return Page(str(url), response.status_code, text)
+    return FetchedPage(str(url), response.status_code, text)
 
 
 def _decoded(body: bytes, charset: str | None) -> str:

@@ -7,8 +7,8 @@ from typing import Annotated
 import httpx
 
 from neta.base.errors import Refused
-from neta.neo.base.actions import Action, Output
-from neta.neo.base.messages import Call, new_call_id
+from neta.neo.base.actions import Action, ToolOutput
+from neta.neo.base.messages import ToolUse, new_call_id
 from neta.neo.base.schema import about
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
@@ -20,7 +20,7 @@ PAGE_CHARACTERS = 20_000
 
 
 @dataclass
-class Search:
+class WebSearch:
     query: str
     max_results: Annotated[int, about(least=1)] = 8
 
@@ -31,7 +31,7 @@ class Fetch:
     offset: Annotated[int, about("First character, to continue a long page", least=0)] = 0
 
 
-def _prepare_search(arguments: Search, context: ToolContext) -> Action:
+def _prepare_search(arguments: WebSearch, context: ToolContext) -> Action:
     async def run() -> str:
         hits = await search(arguments.query, arguments.max_results)
         return "\n\n".join(f"{hit.title}\n{hit.url}\n{hit.snippet}" for hit in hits)
@@ -42,12 +42,12 @@ def _prepare_search(arguments: Search, context: ToolContext) -> Action:
 def _prepare_fetch(arguments: Fetch, context: ToolContext) -> Action:
     url = web_address(arguments.url)
 
-    async def run() -> Output:
+    async def run() -> ToolOutput:
         page = await fetch(url, partial(_permit, context, []))
         end = arguments.offset + min(PAGE_CHARACTERS, context.result_limit - 500)
         more = f"\n[{len(page.text):,} characters in all. Continue with offset={end}.]" if end < len(page.text) else ""
         text = f"{page.url} (HTTP {page.status})\n\n{page.text[arguments.offset : end]}{more}"
-        return Output(text, page.status >= 400, [page.image] if page.image else [])
+        return ToolOutput(text, page.status >= 400, [page.image] if page.image else [])
 
     return Action(f"web_fetch {url}", run, "none", "fetch")
 
@@ -69,7 +69,7 @@ async def _permit(context: ToolContext, hops: list[Reach], url: httpx.URL, reach
     action = Action(f"web_fetch {url}", nothing, "confirm", "fetch", why=why, grant=url.netloc.decode())
     if permissions.decide("web_fetch", action) == "run":
         return
-    answer = await context.approve(Call(new_call_id(), "web_fetch", {"url": str(url)}), action)
+    answer = await context.approve(ToolUse(new_call_id(), "web_fetch", {"url": str(url)}), action)
     if answer == "no":
         raise Refused(f"Not fetched: {why}, and the user declined. Do not try it another way.")
     if answer == "nobody":
@@ -79,6 +79,6 @@ async def _permit(context: ToolContext, hops: list[Reach], url: httpx.URL, reach
 
 
 TOOLS = (
-    tool("web_search", "Search the web.", Search, _prepare_search, parallel=True),
+    tool("web_search", "Search the web.", WebSearch, _prepare_search, parallel=True),
     tool("web_fetch", "Read a web page as text.", Fetch, _prepare_fetch),
 )
