@@ -12,7 +12,7 @@ from fixtures.gateway import Daemon
 from fixtures.neo import configure
 from fixtures.unattended_formats import PRD
 
-FIRST = Path(__file__).with_name("formats") / "1"
+FIRST = Path(__file__).with_name("1")
 PLACES = {
     "ralph-loop.json": ".neo",
     "ralph-ledger.jsonl": ".neo",

@@ -73,7 +73,7 @@ def test_an_untrusted_workspace_may_turn_the_browser_off_but_not_name_its_progra
 
 
 def test_the_manual_names_every_key():
-    text = (Path(__file__).parents[2] / "docs/neo/config.md").read_text()
+    text = (Path(__file__).parents[3] / "docs/neo/config.md").read_text()
     groups = {"": Config, "browser.": Browser, "gateway.": Gateway}
     keys = {prefix + one.name for prefix, shape in groups.items() for one in fields(shape)} - {"browser", "gateway"}
     assert [key for key in keys if f"`{key}`" not in text] == []

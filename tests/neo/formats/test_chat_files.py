@@ -16,7 +16,7 @@ from neta.neo.chat.history import History
 def first_formats(world):
     for name, place in PLACES.items():
         (world.root / place).mkdir(parents=True, exist_ok=True)
-        shutil.copy(Path(__file__).with_name("formats") / "1" / name, world.root / place)
+        shutil.copy(Path(__file__).with_name("1") / name, world.root / place)
 
 
 def test_a_first_session_is_listed_exported_and_resumed_after_its_compaction(talk, world):
