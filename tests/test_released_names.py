@@ -17,6 +17,7 @@ STARTED_BY_NAME = [
     "neta.hub.__main__",
     "neta.launch.hosted",
     "neta.neo.__main__",
+    "neta.neo.agents.child",
     "neta.panes.errand",
     "neta.panes.watch.__main__",
     "neta.confine.landlock_starter",  # by its path

@@ -30,7 +30,7 @@ class Conversation(ConversationState):
     browser: "Tabs | None" = None  # shared by the tool and /browser
 
     async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> TurnOutcome:
-        """Run one turn. A provider's failure is an Outcome; Refused means that the turn could not start or be saved."""
+        """Run one turn. A provider's failure is an outcome; Refused means that it could not start or be saved."""
         turn = self._begin(watcher)
         try:
             text, phase = self.library.expand(encodable(text))

@@ -82,6 +82,7 @@ def test_a_session_resumes_after_a_signal_with_the_results_so_far(world, models,
     process.send_signal(number)
     code = process.wait(30)
     assert number == signal.SIGKILL or (code == 130 and not world.running("sleep 4321"))
+    until(lambda: not world.running("sleep 4321"), "its keeper ending the command")
     assert world.run("neo", "run", "AGAIN", "--session-id", "mine").stdout == "back\n"
     first, second = model.requests[-1].results
     assert first == "first" and "Interrupted" in second

@@ -76,3 +76,9 @@ def test_a_checkpoint_file_that_is_somebody_elses_is_left_alone(world, models):
     configure(world, models({}), ralph_checkpoint_file="README.md")
     assert "is not Neo's" in world.run("neo", "ralph", "GOAL").stderr
     assert world.sh("cat README.md") == "hello\n"
+
+
+def test_a_check_is_written_to_the_ledger_with_the_fields_of_the_first_format(world, model):
+    assert world.run("neo", "ralph", "GOAL").returncode == 0
+    first, *_, last = map(json.loads, (world.repo / ".neo/ralph-ledger.jsonl").read_text().splitlines())
+    assert last["goal"] == "GOAL" and list(last["verification"][0]) == list(first["verification"][0])
