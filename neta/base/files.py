@@ -3,7 +3,8 @@
 import json
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neta.base.errors import Refused
@@ -56,3 +57,11 @@ def write_private(path: Path, content: str | bytes, mode: int = 0o600) -> Path:
             draft.unlink()
         raise
     return path
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Refused(f"Cannot write {file}: {error.strerror}. Mend that and try again.") from error

@@ -27,7 +27,6 @@ MARK = "NETA_TREE"
 COPY = "bin/keeper.py"  # in a session's folder
 FORK = "--fork"
 PR_SET_CHILD_SUBREAPER = 36
-PYTHON_IGNORES = (signal.SIGPIPE, signal.SIGXFSZ)
 TERM_SECONDS = 2.0
 KILL_SECONDS = 10.0
 
@@ -64,30 +63,13 @@ def spawn(argv: list[str], env: dict[str, str]) -> int:
     """In a session of its own."""
     os.environ["PATH"] = env.get("PATH", os.defpath)  # where posix_spawnp looks
     try:
-        return os.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=PYTHON_IGNORES)
-    except NotImplementedError:  # a Python built for an older libc
-        return fork_and_exec(argv, env)
+        return os.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    except NotImplementedError:  # a Python built for an older libc, which must pay for a slow import
+        import subprocess
 
-
-def fork_and_exec(argv: list[str], env: dict[str, str]) -> int:
-    failures, tell_failure = os.pipe()  # closed by a successful exec
-    pid = os.fork()
-    if pid == 0:
-        try:
-            os.setsid()
-            for number in PYTHON_IGNORES:
-                signal.signal(number, signal.SIG_DFL)
-            os.execvpe(argv[0], argv, env)
-        except (OSError, ValueError) as error:
-            os.write(tell_failure, str(getattr(error, "strerror", None) or error).encode())
-        finally:
-            os._exit(127)
-    os.close(tell_failure)
-    with open(failures, "rb") as pipe:
-        if failure := pipe.read():
-            os.waitpid(pid, 0)
-            raise OSError(0, failure.decode())
-    return pid
+        process = subprocess.Popen(argv, env=env, start_new_session=True)
+        process.returncode = 0  # or it would collect the exit, which is the keeper's to report
+        return process.pid
 
 
 class Keeper:
@@ -206,8 +188,9 @@ class Keeper:
 def fork_on_request(descriptor: int) -> int:
     """Returns only in a forked keeper, with its socket."""
     import _socket
+    import subprocess  # noqa: F401
 
-    adopt_orphans()  # makes its import once, for all the forks
+    adopt_orphans()  # for its import: that and the one above are made once, for all the forks
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = _socket.socket(fileno=descriptor)
     while True:

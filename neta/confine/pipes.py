@@ -11,6 +11,7 @@ class Pipe(ByteStream):
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
         self._descriptor: int | None = descriptor
+        self.tail = bytearray()
 
     @property
     def _open(self) -> int:
@@ -31,6 +32,12 @@ class Pipe(ByteStream):
             if not data:
                 raise anyio.EndOfStream
             return data
+
+    async def keep_tail(self, limit: int) -> None:
+        """Read to the end, so that the writer never blocks, with the last `limit` bytes in `tail`."""
+        async for chunk in self:
+            self.tail += chunk
+            del self.tail[:-limit]
 
     def waiting(self) -> bytes:
         """What has arrived and is not yet received, without waiting. No pipe holds more than is read here."""

@@ -46,7 +46,6 @@ class Processes(TreeStarter):
     def __init__(self, tasks: TaskGroup, owner: str) -> None:
         super().__init__(f"{owner}/{os.urandom(6).hex()}")
         self._tasks = tasks
-        self._trees: set[ProcessTree] = set()
         self._forker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     async def run(
@@ -69,15 +68,6 @@ class Processes(TreeStarter):
 
         launched: ProcessTree = await self._tasks.start(hold)
         return launched
-
-    @asynccontextmanager
-    async def start(self, label: str, program: Program) -> AsyncIterator[ProcessTree]:
-        async with super().start(label, program) as tree:
-            self._trees.add(tree)
-            try:
-                yield tree
-            finally:
-                self._trees.remove(tree)
 
     async def end_all(self) -> None:
         trees = list(self._trees)

@@ -66,6 +66,7 @@ class TreeStarter(ABC):
     def __init__(self, owner: str) -> None:
         """`owner` opens the mark of each tree, by which `end_leftovers` finds it after a crash."""
         self._owner = owner
+        self._trees: set[ProcessTree] = set()
         self.survivors: set[int] = set()  # processes that even SIGKILL did not end
 
     @asynccontextmanager
@@ -89,6 +90,7 @@ class TreeStarter(ABC):
             os.close(descriptor)
         control = socket.socket(fileno=ours)
         tree = ProcessTree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control)
+        self._trees.add(tree)
         async with task_group() as tasks:
             tasks.start_soon(self._follow, tree, control, program, mark, reap)
             try:
@@ -130,6 +132,7 @@ class TreeStarter(ABC):
                 self.survivors.update(await anyio.to_thread.run_sync(self._end_orphans, mark))
             tree.exited.set()
             tree.gone.set()
+            self._trees.remove(tree)
 
 
 class ProcessTrees(TreeStarter):

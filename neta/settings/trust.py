@@ -5,8 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from neta.base.errors import Refused
-from neta.base.files import write_private
+from neta.base.files import write_private, writing
 
 FORMAT = 1
 
@@ -24,10 +23,8 @@ class Trust:
             return False
 
     def allow(self, file: Path, parts: object) -> None:
-        try:
+        with writing(self._folder):
             write_private(self._record_path(file), json.dumps(_record(file, parts)))
-        except OSError as error:
-            raise Refused(f"Cannot write to {self._folder}: {error.strerror}. Mend that and try again.") from error
 
     def _record_path(self, file: Path) -> Path:
         return self._folder / f"{hashlib.sha256(os.fsencode(_place(file))).hexdigest()[:32]}.json"

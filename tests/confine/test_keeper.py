@@ -3,13 +3,19 @@ import sys
 
 import pytest
 
+OLDER_LIBC = "def refuse(*_, **__): raise NotImplementedError\nos.posix_spawnp = refuse"
 
-@pytest.mark.parametrize("start", ["spawn", "fork_and_exec"])
-def test_either_way_of_starting_gives_a_session_the_environment_and_default_signals(start):
-    probe = 'echo "$GIVEN" $(($(cut -d" " -f6 /proc/$$/stat) == $$)); sh -c "kill -PIPE \\$\\$"; echo $?'
+
+@pytest.mark.parametrize("python", ["", OLDER_LIBC], ids=["usual", "older-libc"])
+def test_a_program_gets_a_session_its_environment_and_default_signals_and_its_exit_is_left_to_us(python):
+    probe = 'echo "$GIVEN" $(($(cut -d" " -f6 /proc/$$/stat) == $$)); sh -c "kill -PIPE \\$\\$"; echo $?; exit 7'
     code = f"""
-import os
-from neta.confine.keeper import {start}
-os.waitpid({start}(["sh", "-c", {probe!r}], {{"GIVEN": "here", "PATH": os.defpath}}), 0)
+import os, subprocess
+from neta.confine.keeper import spawn
+{python}
+pid = spawn(["sh", "-c", {probe!r}], {{"GIVEN": "here", "PATH": os.defpath}})
+os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+subprocess.run(["true"])
+print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "here 1\n141\n"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "here 1\n141\n7\n"

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from neta.base.errors import Refused
-from neta.base.files import private_folder
+from neta.base.files import private_folder, writing
 from neta.base.text import one_line, unknown
 from neta.neo.base.lease import Lease
 from neta.neo.base.schema import Json
-from neta.neo.base.stored import Stored, load_record, save_record, writing
+from neta.neo.base.stored import Stored, load_record, save_record
 from neta.neo.config.model import home
 from neta.neo.history.sessions import control_folders
 from neta.repo.layout import Layout

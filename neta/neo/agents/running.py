@@ -13,7 +13,6 @@ from neta.base.files import private_folder
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine import sandbox
-from neta.confine.pipes import Pipe
 from neta.confine.processes import open_processes
 from neta.confine.trees import ProcessTree, Program
 from neta.neo.agents.child import AgentReport, LentSkill, Orders
@@ -78,13 +77,6 @@ def _program(agent: Agent) -> Program:
 
 
 async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> AgentReport:
-    said, complaints = bytearray(), bytearray()
-
-    async def collect(stream: Pipe, kept: bytearray) -> None:
-        async for chunk in stream:
-            kept.extend(chunk)
-            del kept[:-OUTPUT_LIMIT]
-
     async def obey() -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             await tree.stdin.send(json.dumps(asdict(orders)).encode() + b"\n")
@@ -93,12 +85,12 @@ async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> A
 
     async with task_group() as tasks:
         tasks.start_soon(obey)
-        tasks.start_soon(collect, tree.stderr, complaints)
-        await collect(tree.stdout, said)
+        tasks.start_soon(tree.stderr.keep_tail, 600)
+        await tree.stdout.keep_tail(OUTPUT_LIMIT)
         await tree.gone.wait()
         tasks.cancel_scope.deadline = anyio.current_time() + 0.05
     try:
-        return AgentReport(**json.loads(said.splitlines()[-1]))
+        return AgentReport(**json.loads(tree.stdout.tail.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
-        last_words = one_line(complaints[-600:].decode(errors="replace"), 600)
+        last_words = one_line(tree.stderr.tail.decode(errors="replace"), 600)
         return AgentReport("error", "", f"Its process {tree.exit_description}. {last_words}".strip())

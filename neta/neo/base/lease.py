@@ -14,6 +14,7 @@ from pathlib import Path
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.files import writing
 from neta.base.locks import open_lock, try_lock
 from neta.base.tasks import task_group
 
@@ -49,10 +50,8 @@ class Lease:
     @asynccontextmanager
     async def held(self, refusal: str, on_stop: Callable[[], object] = lambda: None) -> AsyncIterator[None]:
         """`refusal` is the message for when another has it; {holder} stands for that one."""
-        try:
+        with writing(self._file):
             descriptor = open_lock(self._file)
-        except OSError as error:
-            raise Refused(f"Cannot create {self._file}: {error.strerror}. Mend that and try again.") from error
         try:
             await self._take(descriptor, refusal)
             async with task_group() as tasks:
@@ -88,12 +87,10 @@ class Lease:
         else:
             raise Refused(refusal.replace("{holder}", str(self.holder() or "another process")))
         self.abandoned = os.fstat(descriptor).st_size > 0
-        try:
+        with writing(self._file):
             self._stop_file.unlink(missing_ok=True)
             os.ftruncate(descriptor, 0)
             os.pwrite(descriptor, json.dumps({"version": 1, "pid": os.getpid()}).encode(), 0)
-        except OSError as error:
-            raise Refused(f"Cannot write {self._file}: {error.strerror}. Mend that and try again.") from error
 
     async def _beat(self, descriptor: int, on_stop: Callable[[], object]) -> None:
         while True:

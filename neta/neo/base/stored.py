@@ -2,15 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from neta.base.errors import Refused
-from neta.base.files import read_text, write_private
+from neta.base.files import read_text, write_private, writing
 
 RECORD_LIMIT = 64 << 20
 
@@ -52,11 +50,3 @@ def write_durably(file: Path, content: str | bytes) -> None:
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.replace(file)
-
-
-@contextmanager
-def writing(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Refused(f"Cannot write {file}: {error.strerror}. Mend that and try again.") from error

@@ -35,18 +35,12 @@ async def until_woken(chat: Chat) -> str:
 
 
 async def _run(argv: list[str], chat: Chat) -> tuple[ProcessTree, str]:
-    conversation, said = chat.conversation, b""
-
-    async def discard_stdout() -> None:
-        async for _ in tree.stdout:
-            pass
-
+    conversation = chat.conversation
     program = Program(argv, os.environ, conversation.workspace.root)
     async with conversation.processes.start(LABEL, program) as tree, task_group() as tasks:
-        tasks.start_soon(discard_stdout)
+        tasks.start_soon(tree.stdout.keep_tail, 1)
         with suppress(anyio.BrokenResourceError):  # it need not read this
             await tree.stdin.send(json.dumps({"session_id": conversation.session.id}).encode() + b"\n")
         tree.stdin.close()
-        async for chunk in tree.stderr:
-            said = (said + chunk)[: 1 << 20]
-    return tree, said.decode("utf-8", "replace").strip()
+        await tree.stderr.keep_tail(1 << 20)
+    return tree, tree.stderr.tail.decode("utf-8", "replace").strip()

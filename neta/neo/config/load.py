@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.files import write_private
+from neta.base.files import write_private, writing
 from neta.base.text import unknown
 from neta.neo.base.schema import Json, build, checked, folded, parse
 from neta.neo.config.model import Config, McpServer, McpServers, home
@@ -99,12 +99,10 @@ def save_user_config(changes: Json, providers: Names) -> Path:
     file = user_file().resolve()
     data = {key: value for key, value in _over(own_layer(providers), changes).items() if value is not None}
     text = json.dumps(_layer(data, "The new config", providers), indent=2, ensure_ascii=False) + "\n"
-    try:
+    with writing(file):
         if file.exists():
             write_private(file.with_name(file.name + ".bak"), file.read_bytes())
         return write_private(file, text)
-    except OSError as error:
-        raise Refused(f"Cannot write {file}: {error.strerror}. Mend that and try again.") from error
 
 
 def read_mcp_file(file: Path) -> list[McpServer]:

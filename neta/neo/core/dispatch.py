@@ -21,7 +21,6 @@ SIDE_BY_SIDE = 8
 class Dispatcher:
     def __init__(self, state: ConversationState, watcher: Watcher, keep: Callable[[ToolResult], None]) -> None:
         self._state, self._watcher, self._keep = state, watcher, keep
-        self._asking = anyio.Lock()
 
     async def run(self, calls: list[ToolUse]) -> None:
         tools = self._state.tools
@@ -52,7 +51,7 @@ class Dispatcher:
                     action = self._prepare(actual)
             finally:
                 await self._watcher.show(ToolStarted(actual, action))
-            await self._permit(actual, action)
+            await self._state.permissions.require(actual, action, self._watcher.approve)
             await anyio.lowlevel.checkpoint_if_cancelled()
             output = await action.run()
         except Refused as error:
@@ -90,19 +89,3 @@ class Dispatcher:
             revised = f"{verdict.revision.name} {clip(json.dumps(verdict.revision.arguments), 2000)}"
             return verdict.revision, f"[The reviewer revised this call to {revised}: {verdict.reason}]\n"
         return call, f"[The reviewer approved{': ' + verdict.reason if verdict.reason else ''}]\n"
-
-    async def _permit(self, call: ToolUse, action: Action) -> None:
-        permissions = self._state.permissions
-        why = f" ({action.why.rstrip('.')})" if action.why else ""
-        if permissions.decide(call.name, action) == "ask":
-            async with self._asking:
-                answer = await self._watcher.approve(call, action)
-            if answer == "no":
-                raise Refused("Not run: the user declined. Do not try it another way; ask what they want instead.")
-            if answer == "nobody":
-                cure = "" if action.effect == "confirm" else " The user can allow changes with --yes."
-                raise Refused(f"Not run: it needs approval{why}, and nobody is there to give it.{cure}")
-            if answer == "always":
-                permissions.grant(call.name, action)
-        if permissions.decide(call.name, action) == "refuse":  # after the asking too: the mode may have changed
-            raise Refused(f"Not run: this session is read-only{why}.")

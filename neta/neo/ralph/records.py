@@ -8,10 +8,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from neta.base.errors import Refused
-from neta.base.files import private_folder
+from neta.base.files import private_folder, writing
 from neta.confine.checks import Check
 from neta.neo.base.schema import Json
-from neta.neo.base.stored import Stored, TooNew, load_record, parse_record, save_record, write_durably, writing
+from neta.neo.base.stored import Stored, TooNew, load_record, parse_record, save_record, write_durably
 from neta.neo.config.model import Config
 from neta.repo.snapshot import Snapshot
 

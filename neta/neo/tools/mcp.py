@@ -17,7 +17,6 @@ from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Peer, RpcError, as_obj
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
-from neta.confine.pipes import Pipe
 from neta.confine.processes import LABEL, Processes
 from neta.confine.trees import ProcessTree, Program
 from neta.neo.base.actions import Action, Effect, ToolOutput
@@ -77,7 +76,6 @@ class _Link:
         self._server, self._env = server, {**env, **server.env}
         self._hosted, self._confirm_exec = hosted, confirm_exec
         self._scope = anyio.CancelScope()
-        self._complaint = b""
         self._peer: Peer
         self._tree: ProcessTree
 
@@ -93,7 +91,7 @@ class _Link:
                 with self._scope:
                     async with task_group() as tasks:
                         tasks.start_soon(outbox.deliver)
-                        tasks.start_soon(self._keep_complaints, self._tree.stderr)
+                        tasks.start_soon(self._tree.stderr.keep_tail, 400)
                         tasks.start_soon(self._peer.serve)
                         task_status.started()
             finally:
@@ -149,12 +147,8 @@ class _Link:
             await anyio.sleep(0.05)  # for its last words
             if self._tree.launch_error:
                 raise self._fault(f"could not start ({self._tree.launch_error}); check its command") from error
-            said = one_line(self._complaint.decode("utf-8", "replace"), 400)
+            said = one_line(self._tree.stderr.tail.decode("utf-8", "replace"), 400)
             raise self._fault(f"has exited ({said or 'it gave no reason'})") from error
-
-    async def _keep_complaints(self, stderr: Pipe) -> None:
-        async for chunk in stderr:
-            self._complaint = (self._complaint + chunk)[-400:]
 
     def _fault(self, what: str) -> Refused:
         return Refused(f"The MCP server '{self._server.name}' {what}.")

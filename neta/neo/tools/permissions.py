@@ -1,11 +1,18 @@
 """Whether an action may run, must be asked about, or is refused."""
 
+from collections.abc import Awaitable, Callable
 from typing import Literal
+
+import anyio
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.neo.base.actions import Action
+from neta.neo.base.events import Answer
+from neta.neo.base.messages import ToolUse
 from neta.neo.config.model import MODES, Mode
+
+Approve = Callable[[ToolUse, Action], Awaitable[Answer]]
 
 
 class Permissions:
@@ -13,6 +20,7 @@ class Permissions:
         self._mode: Mode = "read-only" if locked else mode
         self._locked = locked
         self._grants: set[tuple[str, str]] = set()
+        self._asking = anyio.Lock()
 
     @property
     def mode(self) -> Mode:
@@ -33,10 +41,23 @@ class Permissions:
             self._grants.clear()
         self._mode = mode
 
-    def grant(self, tool: str, action: Action) -> None:
-        self._grants.add((tool, action.grant))
+    async def require(self, call: ToolUse, action: Action, approve: Approve) -> None:
+        """Ask if the mode calls for it, and refuse what may not run."""
+        why = f" ({action.why.rstrip('.')})" if action.why else ""
+        if self._decide(call.name, action) == "ask":
+            async with self._asking:
+                answer = await approve(call, action)
+            if answer == "no":
+                raise Refused("Not run: the user declined. Do not try it another way; ask what they want instead.")
+            if answer == "nobody":
+                cure = "" if action.effect == "confirm" else " The user can allow changes with --yes."
+                raise Refused(f"Not run: it needs approval{why}, and nobody is there to give it.{cure}")
+            if answer == "always":
+                self._grants.add((call.name, action.grant))
+        if self._decide(call.name, action) == "refuse":  # after the asking too: the mode may have changed
+            raise Refused(f"Not run: this session is read-only{why}.")
 
-    def decide(self, tool: str, action: Action) -> Literal["run", "ask", "refuse"]:
+    def _decide(self, tool: str, action: Action) -> Literal["run", "ask", "refuse"]:
         if action.effect == "none" or (action.effect == "change" and self._mode == "auto"):
             return "run"
         if action.effect == "change" and self._mode == "read-only":

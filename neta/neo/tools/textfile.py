@@ -1,6 +1,5 @@
 """Reads and replaces a file so that every byte which was not meant to change stays."""
 
-import codecs
 import json
 import os
 import re
@@ -14,15 +13,6 @@ from neta.base.errors import Refused
 EDIT_LIMIT = 16 << 20
 SNIFF_BYTES = 1 << 16
 _ILLEGIBLE = re.compile("[\0-\x08\x0e-\x1f\ufffd]")
-
-# An edit writes back the mark and the byte order that it found.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 @dataclass
@@ -53,8 +43,9 @@ class Encoding:
 
 def sniff(data: bytes) -> Encoding | None:
     """None for a binary file."""
-    for mark, name in _MARKS:
-        if data.startswith(mark):
+    # An edit writes back the mark and the byte order. UTF-32's little-endian mark begins with UTF-16's.
+    for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"):
+        if data.startswith(mark := "\ufeff".encode(name)):
             return Encoding(name, mark)
     head, name = data[:SNIFF_BYTES], json.detect_encoding(data)
     if name != "utf-8":

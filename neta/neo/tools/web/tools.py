@@ -6,7 +6,6 @@ from typing import Annotated
 
 import httpx
 
-from neta.base.errors import Refused
 from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.messages import ToolUse, new_call_id
 from neta.neo.base.schema import about
@@ -67,15 +66,7 @@ async def _permit(context: ToolContext, hops: list[Reach], url: httpx.URL, reach
 
     why = f"{url.host} is a local or private address"
     action = Action(f"web_fetch {url}", nothing, "confirm", "fetch", why=why, grant=url.netloc.decode())
-    if permissions.decide("web_fetch", action) == "run":
-        return
-    answer = await context.approve(ToolUse(new_call_id(), "web_fetch", {"url": str(url)}), action)
-    if answer == "no":
-        raise Refused(f"Not fetched: {why}, and the user declined. Do not try it another way.")
-    if answer == "nobody":
-        raise Refused(f"Not fetched: {why}, which needs approval, and nobody is there to give it.")
-    if answer == "always":
-        permissions.grant("web_fetch", action)
+    await permissions.require(ToolUse(new_call_id(), "web_fetch", {"url": str(url)}), action, context.approve)
 
 
 TOOLS = (
