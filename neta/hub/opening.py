@@ -14,6 +14,7 @@ from neta.settings.model import Settings
 from neta.store.records import About, Slot
 from neta.store.registry import session_folder
 from neta.store.store import Store
+from neta.team.delivery import News
 from neta.team.lifecycle import ACTIVE, Event
 
 
@@ -67,4 +68,5 @@ def _interrupt_leftovers(store: Store) -> None:
                 stored.findings.append("its last changes were not recorded; look at `git status` and `git log`")
             stored.move(Event.INTERRUPT)
             stored.reason = "the session's hub died while it was at work; neta_send revives it"
-            stored.stalled = stored.reported = stored.announced = False
+            stored.stalled = False
+            stored.mark(News.FRESH)

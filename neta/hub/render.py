@@ -96,7 +96,7 @@ def report(store: Store, worker: Worker, limit: int) -> str:
     if worker.note and store.notes.get(worker.note).open:
         lines.append(f"answers note {worker.note}, which is still open")
     if result := store.workers.result(worker.id):
-        said = "before this, the worker said" if worker.earlier_result else "the worker says"
+        said = "before this, the worker said" if worker.delivery.earlier_result else "the worker says"
         lines.append(f"{said}:\n{whole(store, f'{worker.id}-report.md', result, limit)}")
     return plain("\n".join(lines))
 

@@ -16,6 +16,7 @@ from neta.hub.running.workspace import writer_at_work
 from neta.hub.session import Session
 from neta.store.database import StoreFault
 from neta.store.records import Kind, Slot
+from neta.team.delivery import News
 from neta.team.lifecycle import Event, State, allows
 from neta.team.schedule import Schedule
 from neta.team.worker import Worker
@@ -139,7 +140,6 @@ class Supervisor:
             began = worker.state is not State.QUEUED
             worker.move(ending.event)
             worker.reason, worker.ended_at, worker.stalled = encodable(ending.reason), session.now(), False
-            worker.reported = worker.announced = False
             worker.findings += findings
             self._save_result(worker, run.conversation.reports)
             session.store.transcripts.append(worker_id, Kind.HOST, f"{worker.state}: {worker.reason}".rstrip(": "))
@@ -160,13 +160,9 @@ class Supervisor:
 
     def _save_result(self, worker: Worker, reports: list[str]) -> None:
         earlier = self._workers.result(worker.id)
-        worker.earlier_result = bool(earlier) and not reports and worker.state is not State.DONE
-        worker.later_failure = worker.state is State.FAILED and (worker.earlier_result or worker.was_done)
-        worker.was_done |= worker.state is State.DONE
-        if not worker.earlier_result and (reports or earlier or worker.conversation):
-            kept = [earlier] if earlier and worker.unread_result else []
-            self._workers.set_result(worker.id, "\n\n".join([*kept, *reports]))
-        worker.unread_result = False
+        worker.delivery, result = worker.delivery.ended(worker.state, earlier, reports)
+        if result or earlier or worker.conversation:
+            self._workers.set_result(worker.id, result)
 
     def _break_chain(self, cause: Worker) -> None:
         for dependent in self.schedule.dependents(cause.id):
@@ -217,11 +213,12 @@ class Supervisor:
         elif allows(worker.state, Event.KILL):
             with self._session.editing(worker.id) as stored:
                 stored.move(Event.KILL)
-                stored.reason, stored.reported, stored.announced = reason, False, False
+                stored.reason = reason
+                stored.mark(News.FRESH)
             self._break_chain(stored)
-        elif worker.later_failure:
+        elif worker.delivery.later_failure:
             with self._session.editing(worker.id) as stored:
-                stored.later_failure = False
+                stored.delivery = stored.delivery.failure_dismissed()
 
     async def stop_all(self) -> None:
         self.closing = True
@@ -234,12 +231,12 @@ class Supervisor:
 
 def _requeue(worker: Worker) -> None:
     """An outcome that the leader has not read yet is carried into the next one."""
-    if worker.reason and not worker.reported:
+    read = worker.delivery.read
+    if worker.reason and not read:
         worker.findings.append(f"{worker.state}: {worker.reason}")
     worker.move(Event.SEND)
-    worker.unread_result = not worker.reported
-    worker.findings = [] if worker.reported else [_earlier(line) for line in worker.findings[-EARLIER_KEPT:]]
-    worker.reason, worker.later_failure, worker.reported, worker.announced = "", False, False, False
+    worker.findings = [] if read else [_earlier(line) for line in worker.findings[-EARLIER_KEPT:]]
+    worker.reason, worker.delivery = "", worker.delivery.revived()
 
 
 def _earlier(line: str) -> str:

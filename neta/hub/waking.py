@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import anyio
 
 from neta.hub.session import Session
+from neta.team.delivery import News
 from neta.team.worker import Worker
 
 GATHER_SECONDS = 0.3  # workers that end together make one turn
@@ -14,7 +15,7 @@ NAMED = 20
 
 
 def needs_leader(worker: Worker) -> bool:
-    return not worker.reported and (worker.stalled or not worker.active)
+    return not worker.delivery.read and (worker.stalled or not worker.active)
 
 
 class Waker:
@@ -51,13 +52,14 @@ class Waker:
 
     def _due(self) -> list[Worker]:
         unreported = self._session.store.workers.unreported()
-        return [w for w in unreported if needs_leader(w) and not w.announced and w.id not in self._watched]
+        return [w for w in unreported if needs_leader(w) and w.delivery.news is News.FRESH and w.id not in self._watched]
 
     def _announce(self, due: list[Worker]) -> str:
         store = self._session.store
         with store.transaction():
             for worker in due:
-                store.workers.save(worker.model_copy(update={"announced": True}))
+                worker.mark(News.ANNOUNCED)
+                store.workers.save(worker)
         # Only our own words: some vendors deliver this as if the user had typed it.
         states = ", ".join(f"{w.id} {'stalled' if w.active else w.state}" for w in due[:NAMED])
         more = f" and {len(due) - NAMED} more" if len(due) > NAMED else ""

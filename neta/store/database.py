@@ -42,7 +42,16 @@ MIGRATIONS = [
         suggestion TEXT NOT NULL, resolution TEXT);
     CREATE INDEX discoveries_by_worker ON discoveries (worker);
     CREATE INDEX discoveries_pending ON discoveries (number) WHERE impact = 'goal' AND resolution IS NULL;
+    """,
     """
+    UPDATE workers SET record = json_remove(
+        json_set(record, '$.delivery', json_object(
+            'news', CASE WHEN reported THEN 'read' WHEN json_extract(record, '$.announced') THEN 'announced'
+                    ELSE 'fresh' END,
+            'was_done', json_extract(record, '$.was_done'), 'unread_result', json_extract(record, '$.unread_result'),
+            'earlier_result', json_extract(record, '$.earlier_result'), 'later_failure', later_failure)),
+        '$.reported', '$.announced', '$.was_done', '$.unread_result', '$.earlier_result', '$.later_failure');
+    """,
 ]
 FORMAT = len(MIGRATIONS)
 

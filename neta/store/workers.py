@@ -21,8 +21,8 @@ class Workers:
     def save(self, worker: Worker) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO workers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(worker.number, worker.id, worker.name, worker.state, worker.room, worker.note, worker.reported),
-            *(worker.later_failure, worker.usage.tokens, worker.usage.usd, worker.usage.estimated),
+            *(worker.number, worker.id, worker.name, worker.state, worker.room, worker.note, worker.delivery.read),
+            *(worker.delivery.later_failure, worker.usage.tokens, worker.usage.usd, worker.usage.estimated),
             worker.model_dump_json(exclude={"state"}),
         )
 
@@ -55,7 +55,7 @@ class Workers:
     def may_have_moved(self, worker: Worker) -> bool:
         """Whether its state, its stall or the leader's knowledge of it may differ by now. Cheaper than `get`."""
         row = self._db.run("SELECT state, reported FROM workers WHERE number = ?", worker.number)[0]
-        return worker.state is State.RUNNING or row != (worker.state, worker.reported)
+        return worker.state is State.RUNNING or row != (worker.state, worker.delivery.read)
 
     def rooms(self) -> list[str]:
         return [row[0] for row in self._db.run("SELECT DISTINCT room FROM workers WHERE room IS NOT NULL")]

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from neta.team.budget import Budget, Usage
+from neta.team.delivery import Delivery, News
 from neta.team.lifecycle import ACTIVE, NEXT, Event, State
 
 NAME_LIMIT = 60  # of a worker or a room; a longer one is shortened
@@ -35,9 +36,6 @@ class Worker(BaseModel):
 
     state: State = State.QUEUED
     reason: str = ""  # why it is blocked, failed or was stopped
-    later_failure: bool = False  # it had a result, and failed when it was revived
-    earlier_result: bool = False  # its result is from before its last revival, which gave none
-    was_done: bool = False
     stalled: bool = False
     progress: str = ""
     findings: list[str] = []  # what the host itself saw: commits, leftovers, checks
@@ -48,9 +46,7 @@ class Worker(BaseModel):
     undone: int = 0  # how many of its spans of writing have been taken back
     worktree: dict[str, object] | None = None  # an isolated writer's, while it has one
 
-    reported: bool = False  # the leader has been given its outcome, or its stall
-    unread_result: bool = False  # it was revived before the leader had read its result
-    announced: bool = False  # an idle leader has been woken for that
+    delivery: Delivery = Delivery()
     created_at: float = 0
     started_at: float | None = None
     ended_at: float | None = None
@@ -69,3 +65,6 @@ class Worker(BaseModel):
 
     def move(self, event: Event) -> None:
         self.state = NEXT[self.state][event]
+
+    def mark(self, news: News) -> None:
+        self.delivery = self.delivery.marked(news)

@@ -18,6 +18,7 @@ from neta.repo.undo import undo
 from neta.repo.worktrees import Worktree
 from neta.store.records import Kind
 from neta.store.store import Store
+from neta.team.delivery import News
 from neta.team.worker import Worker
 
 DIFF_SHOWN = 24_000
@@ -91,7 +92,7 @@ def _note_undone(store: Store, worker: Worker, spans: list[Span], account: str) 
     with store.workers.editing(worker.id) as stored:
         stored.undone, stored.left = stored.undone + len(spans), []
         stored.findings.append("undone by the user")
-        stored.reported = stored.announced = False
+        stored.mark(News.FRESH)
         store.transcripts.append(worker.id, Kind.HOST, account)
     return Reply(account, {"worker": worker.id, "undone": True, "summary": account})
 

@@ -19,6 +19,7 @@ from neta.hub.operations.kinds import (
 from neta.hub.session import Session
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
+from neta.team.delivery import News
 from neta.team.lifecycle import State
 
 NOTICE_QUOTED = 2000
@@ -88,7 +89,8 @@ async def kill(call: Call, given: OneWorker) -> Reply:
     by_leader = call.caller is Caller.LEADER
     await hub.supervisor.kill(worker, f"stopped by the {'leader' if by_leader else 'user'}")
     with hub.store.workers.editing(worker.id) as now:
-        now.reported |= by_leader and now.state is State.KILLED
+        if by_leader and now.state is State.KILLED:
+            now.mark(News.READ)
     data = {"worker": render.worker_json(now)}
     if now.state is worker.state:
         return Reply(f"{worker.id} had already ended: it is {worker.state}.", data)

@@ -16,6 +16,7 @@ from neta.settings.validation import listed
 from neta.store.records import Entry, Rooms
 from neta.store.store import Store
 from neta.store.transcripts import room_stream
+from neta.team.delivery import News
 from neta.team.lifecycle import ACTIVE, State
 from neta.team.worker import Worker
 
@@ -107,7 +108,8 @@ class _Watch:
     def mark_given(self) -> None:
         with self.store.transaction():
             for worker in filter(needs_leader, self.shown()):
-                self.store.workers.save(worker.model_copy(update={"reported": True}))
+                worker.mark(News.READ)
+                self.store.workers.save(worker)
             if self.posts:
                 seen = (self.store.fact(Rooms) or Rooms()).seen
                 self.store.set_fact(Rooms(seen=seen | {room: posts[-1].number for room, posts in self.posts.items()}))

@@ -17,6 +17,7 @@ from neta.hub.running.recorder import TURN_LIMIT, Recorder
 from neta.hub.session import Session
 from neta.store.records import Kind
 from neta.team.budget import Usage
+from neta.team.delivery import News
 from neta.team.lifecycle import Event
 from neta.team.worker import Worker
 
@@ -133,7 +134,8 @@ class WorkerTurn:
         if stalled != self._controls.stalled:
             self._controls.stalled = stalled
             with self._session.editing(self._worker.id) as worker:
-                worker.stalled, worker.reported, worker.announced = stalled, False, False
+                worker.stalled = stalled
+                worker.mark(News.FRESH)
 
     async def _pass_on_notices(self) -> None:
         agent, controls = self._agent, self._controls
