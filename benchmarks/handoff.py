@@ -1,4 +1,4 @@
-"""Times a writer's handoff (one snapshot and the comparison) against `git status`, and the guard's whole process.
+"""Times a writer's handoff (a snapshot, and whose each change is) against `git status`, and the guard's process.
 
 .venv/bin/python benchmarks/handoff.py [--files 100000]
 """
@@ -13,10 +13,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from neta.repo.handoff import compare
-from neta.repo.snapshot import snapshot
+from neta.repo.activity import marking, read_activity
+from neta.repo.attribution import attribute
+from neta.repo.evidence import Evidence
+from neta.repo.git import require_git
+from neta.repo.handoff import of_stretch, over_all
+from neta.repo.snapshot import snapshot, take
 
 ROUNDS = 15
+LOG = ".git/commands"
 WORK = {
     "nothing changed": "true",
     "one commit": "echo $RANDOM >> 0/1.py && git commit -qm work 0/1.py",
@@ -27,7 +32,13 @@ WORK = {
 
 
 def shell(command, folder):
-    subprocess.run(["bash", "-c", command], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        ["bash", "-c", command],
+        cwd=folder,
+        env=os.environ | marking(folder / LOG),
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
 
 
 def milliseconds(action, *arguments, **options):
@@ -48,7 +59,11 @@ def make_repository(folder, files):
 
 
 def hand_off(folder, before):
-    compare(folder, before, snapshot(folder))
+    """As the hub does it once a writer has ended."""
+    git, evidence = require_git(folder), Evidence(last=before)
+    evidence.advance(git, take(git, before))
+    found = attribute(git, before, evidence, read_activity(git, folder / LOG, before.taken))
+    over_all(git, folder, [found.work], [of_stretch(git, before, evidence.last, found)], ["make test"])
 
 
 def time_handoffs(files):

@@ -21,7 +21,7 @@ from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
 BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": NeoBackend}
-_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN")
+_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN", "NETA_CHECKOUT")
 
 
 class Backends:

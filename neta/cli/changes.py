@@ -1,49 +1,109 @@
 """Commands about what the writers changed, and trying things without changing anything."""
 
-import os
-from contextlib import closing
-from pathlib import Path
+import sys
+from typing import Any
 
 import click
 
-from neta.cli.options import ask_and_show, json_option, session_option, target_of, worker_argument
+from neta.base.errors import Refused
+from neta.cli.options import ask, ask_and_show, complete_worker, json_option, session_option, target_of, worker_argument
 from neta.quick.commands import show
+from neta.quick.target import TargetSession
+from neta.quick.wire import UNKNOWN_OPERATION
+
+
+@click.command()
+@click.argument("worker", required=False, shell_complete=complete_worker)
+@click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+@session_option
+@json_option
+def diff(worker: str | None, stat: bool, session: str | None, as_json: bool) -> None:
+    """Show one writer's change, or all that the session landed."""
+    arguments = {"workerId": worker or "", **({"stat": True} if stat else {})}
+    ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", arguments, as_json)
+
+
+@click.command()
+@worker_argument
+@click.option("--onto", metavar="BRANCH", default="", help="Another branch than the one that it began on.")
+@click.option("--squash", is_flag=True, help="As one commit.")
+@session_option
+@json_option
+def land(worker: str, onto: str, squash: bool, session: str | None, as_json: bool) -> None:
+    """Land a held change, after checking it again if its branch has moved."""
+    _move(_this_or_latest(session), "land", worker, as_json, onto=onto, squash=squash)
 
 
 @click.command()
 @worker_argument
 @session_option
 @json_option
-def diff(worker: str, session: str | None, as_json: bool) -> None:
-    """Show one writer's change, committed or not."""
-    ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", {"workerId": worker}, as_json)
+def discard(worker: str, session: str | None, as_json: bool) -> None:
+    """Drop a held change. It can be had back."""
+    _move(_this_or_latest(session), "discard", worker, as_json)
 
 
 @click.command()
 @worker_argument
+@click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+@click.option("--spare-unsure", is_flag=True, help="Leave the files that may be somebody else's.")
+@click.option("--yes", is_flag=True, help="Do not ask about those.")
 @session_option
 @json_option
-def undo(worker: str, session: str | None, as_json: bool) -> None:
+def undo(worker: str, dry_run: bool, spare_unsure: bool, yes: bool, session: str | None, as_json: bool) -> None:
     """Take one writer's change back, sparing everyone else's."""
-    target = target_of(session, anywhere=False)
-    if target.socket:
-        ask_and_show(target.id, "undo", {"workerId": worker}, as_json)
+    target = target_of(session, anywhere=False, or_latest=dry_run)
+    options = {"spareUnsure": True} if spare_unsure else {}
+    if dry_run:
+        ask_and_show(target.id, "undo_plan", {"workerId": worker, **options}, as_json)
         return
-    from neta.hub.opening import settle_after_crash
-    from neta.hub.operations.changes import undo_in_closed_session
-    from neta.launch.owner import refuse_workers
-    from neta.launch.resuming import closed_session
-    from neta.store.registry import lock_directory, session_folder
-    from neta.store.store import Store
+    if sys.stdin.isatty() and sys.stdout.isatty() and not (yes or as_json):
+        options = _show_plan(target, worker, options)
+    _move(target, "undo", worker, as_json, **options)
 
-    refuse_workers("undo a change")
-    lock = lock_directory(Path(closed_session(target.id).directory))
+
+@click.command()
+@worker_argument
+@session_option
+@json_option
+def redo(worker: str, session: str | None, as_json: bool) -> None:
+    """Reverse an undo or a discard, byte for byte."""
+    _move(_this_or_latest(session), "redo", worker, as_json)
+
+
+def _this_or_latest(session: str | None) -> TargetSession:
+    target = target_of(session, anywhere=False, or_latest=True)
+    if session is None and target.socket is None:
+        click.echo(f"neta: Using this directory's latest session, {target.id}.", err=True)
+    return target
+
+
+def _show_plan(target: TargetSession, worker: str, options: dict[str, bool]) -> dict[str, bool]:
+    """Asks if any of it is unsure, and returns the options to go on with."""
     try:
-        with closing(Store.to_write(session_folder(target.id))) as store:
-            settle_after_crash(store)
-            reply = undo_in_closed_session(store, worker)
-    finally:
-        os.close(lock)
+        plan = ask(target.id, "undo_plan", {"workerId": worker, **options}, data=True)
+    except Refused as refusal:
+        if UNKNOWN_OPERATION in str(refusal):
+            return options
+        raise
+    show(plan, as_json=False)
+    if not plan["data"]["unsure"]:
+        return options
+    question = "Undo the unsure files too? y: yes; s: spare them, and undo the rest; n: do nothing"
+    answer = click.prompt(question, default="n").strip().lower()
+    if answer not in ("y", "yes", "s", "spare"):
+        raise Refused("Nothing was changed.")
+    return {"spareUnsure": True} if answer.startswith("s") else options
+
+
+def _move(target: TargetSession, op: str, worker: str, as_json: bool, **options: Any) -> None:
+    arguments = {"workerId": worker, **options}
+    if target.socket:
+        ask_and_show(target.id, *(("undo", arguments) if op == "undo" else ("move", {**arguments, "op": op})), as_json)
+        return
+    from neta.launch.closed import move_in_closed_session
+
+    reply = move_in_closed_session(target.id, {**arguments, "op": op})
     show({"text": reply.text, "data": reply.json()}, as_json)
 
 
@@ -64,4 +124,4 @@ def try_out(command: tuple[str, ...]) -> int:
     return run_in_copy(command)
 
 
-COMMANDS = [diff, undo, report, try_out]
+COMMANDS = [diff, land, discard, undo, redo, report, try_out]

@@ -44,4 +44,12 @@ def room(tail: int | None) -> None:
     ask_and_show(None, "room", {"tail": tail})
 
 
-COMMANDS = [progress, blocked, discover, room_post, room]
+@click.command(context_settings=_ANY_WORDS)
+@click.argument("answer", type=click.Choice(["approve", "reject"]))
+@click.argument("comments", nargs=-1)
+def verdict(answer: str, comments: tuple[str, ...]) -> None:
+    """Judge the change that you were asked to review."""
+    ask_and_show(None, "verdict", {"approve": answer == "approve", "comments": " ".join(comments)})
+
+
+COMMANDS = [progress, blocked, discover, room_post, room, verdict]

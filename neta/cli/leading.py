@@ -37,11 +37,19 @@ def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume:
 
 
 @click.command()
-@click.argument("session_id", metavar="ID", shell_complete=complete_session)
+@click.argument("session_id", metavar="[ID]", required=False, shell_complete=complete_session)
 @click.argument("arguments", nargs=-1, metavar="[-- ARGUMENTS]")
 @mux_option
-def resume(session_id: str, arguments: tuple[str, ...], mux: str | None) -> int:
+def resume(session_id: str | None, arguments: tuple[str, ...], mux: str | None) -> int:
     """Reopen a closed session, in its leader's exact conversation."""
+    if session_id is None:
+        from neta.launch.resuming import choose_session
+        from neta.launch.selectors import CANCELLED, Cancelled
+
+        try:
+            session_id = choose_session(current_directory())
+        except Cancelled:
+            return CANCELLED
     return start(None, mux, arguments, session_id)
 
 

@@ -35,14 +35,14 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
         task = decode(data)
     if not task.strip() or not all(command.strip() for command in verify):
         raise Refused("The task or a --verify command is empty. Say what is to be done.")
-    verdict = run_task(current_directory(), task, leader, verify, timeout)
+    outcome = run_task(current_directory(), task, leader, verify, timeout)
     if as_json:
-        print(json.dumps(verdict.json(), indent=2))
-    elif verdict.result:
-        print(plain(verdict.result))
-    if verdict.problem:
-        say(verdict.problem)
-    return 0 if verdict.ok else 1
+        print(json.dumps(outcome.json(), indent=2))
+    elif outcome.result:
+        print(plain(outcome.result))
+    if outcome.problem:
+        say(outcome.problem)
+    return 0 if outcome.ok else 1
 
 
 @click.command()

@@ -1,5 +1,7 @@
 """Tells whose process tree a process belongs to."""
 
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,3 +23,32 @@ def keeper_above(pid: int, sessions_folder: Path) -> tuple[str, str] | None:
             if script.parts[-2:] == Path(COPY).parts and script.parents[2].resolve() == sessions_folder.resolve():
                 return script.parents[1].name, argv[4]
     return None
+
+
+def started_by_agent(pid: int, sessions_folder: Path) -> bool:
+    """Whether a process descends from a leader, a worker, or a command that the hub runs for one."""
+    try:
+        line = [found := psutil.Process(pid), *found.parents()]
+    except psutil.Error:  # it has gone already, and only what is surely the user's counts as that
+        return True
+    for process in line:
+        with suppress(psutil.Error, OSError):
+            if Path(process.environ().get("NETA_SCRATCH", "")).is_relative_to(sessions_folder):
+                return True
+    return False
+
+
+def commands_alive(label: str, since: float) -> bool:
+    """Whether anything that started after that time still runs under one of this process's keepers."""
+    # Linux counts a process's start from the boot, which it knows only to the second.
+    skew = psutil.boot_time() + time.clock_gettime(time.CLOCK_BOOTTIME) - time.time() if sys.platform == "linux" else 0
+    try:
+        keepers = [child for child in psutil.Process().children() if child.cmdline()[4:5] == [label]]
+        young = [p for k in keepers for p in k.children(recursive=True) if p.create_time() - skew >= since]
+        return any(process.status() != psutil.STATUS_ZOMBIE and not _is_ours(process) for process in young)
+    except psutil.Error:  # one has just ended
+        return True
+
+
+def _is_ours(process: psutil.Process) -> bool:
+    return process.cmdline()[2:5] == ["-m", "neta", "relay"]

@@ -26,6 +26,8 @@ else:
 MARK = "NETA_TREE"
 COPY = "bin/keeper.py"  # in a session's folder
 FORK = "--fork"
+# Names a file that is to bear the time at which the tree was gone, for when the hub is gone too.
+END_STAMP = "NETA_END_STAMP"
 PR_SET_CHILD_SUBREAPER = 36
 TERM_SECONDS = 2.0
 KILL_SECONDS = 10.0
@@ -175,6 +177,7 @@ class Keeper:
                 argv, env, directory, grace, converses, lingers = marshal.load(orders)
         except (EOFError, OSError):
             return True
+        stamp = env.pop(END_STAMP, None)
         try:
             self.start(argv, env, directory, converses)
         except (OSError, ValueError) as error:
@@ -182,7 +185,13 @@ class Keeper:
             self.tell(f"error {name!r}: {getattr(error, 'strerror', None) or error}")
             return True
         self.keep(lingers)
-        return self.end(grace)
+        if (gone := self.end(grace)) and stamp:
+            try:
+                os.close(os.open(stamp, os.O_WRONLY | os.O_CREAT, 0o600))
+                os.utime(stamp, (time.time(),) * 2)
+            except OSError:
+                return gone  # without it, later changes are only less sure
+        return gone
 
 
 def fork_on_request(descriptor: int) -> int:

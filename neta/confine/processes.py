@@ -46,13 +46,14 @@ class Processes(TreeStarter):
     def __init__(self, tasks: TaskGroup, owner: str) -> None:
         super().__init__(f"{owner}/{os.urandom(6).hex()}")
         self._tasks = tasks
+        self.marks: Mapping[str, str] = {}  # variables for every command
         self._forker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     async def run(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, limit: int = OUTPUT_LIMIT
     ) -> Completed:
         """Returns when the command itself exits. What it leaves in the background lives until `end_all`."""
-        program = Program(argv, env, cwd, lingers=True)
+        program = Program(argv, {**env, **self.marks}, cwd, lingers=True)
         done: Completed = await self._tasks.start(run_command, self, LABEL, program, None, seconds, limit)
         if done.code is None and not done.timed_out:
             raise Refused(f"{done.output}\nThe command {done.exit_description}.".lstrip())
@@ -68,6 +69,9 @@ class Processes(TreeStarter):
 
         launched: ProcessTree = await self._tasks.start(hold)
         return launched
+
+    def jobs_in_background(self) -> bool:
+        return any(tree.exited.is_set() for tree in list(self._trees))
 
     async def end_all(self) -> None:
         trees = list(self._trees)

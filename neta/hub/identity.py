@@ -17,7 +17,8 @@ _MACOS_PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 def identify(hub: Hub, connection: socket.socket, token: str, otherwise: Caller) -> Call:
     """Ancestry decides, since a process can change its environment. A token can only narrow what is left open."""
     try:
-        above = keeper_above(_peer_pid(connection), hub.session.folder.parent)
+        pid = _peer_pid(connection)
+        above = keeper_above(pid, hub.session.folder.parent)
     except (psutil.Error, OSError) as error:
         raise Refused("The hub cannot tell which process is calling. Try again.") from error
     holder = next((i for i, run in hub.supervisor.runs.items() if _same(run.controls.token, token)), None)
@@ -30,7 +31,7 @@ def identify(hub: Hub, connection: socket.socket, token: str, otherwise: Caller)
         return Call(hub, Caller.WORKER, worker_id)
     if token and holder is None:
         raise Refused("NETA_WORKER_TOKEN belongs to no running worker. If you are not a worker, unset it.")
-    return Call(hub, Caller.WORKER, holder) if holder else Call(hub, otherwise)
+    return Call(hub, Caller.WORKER, holder) if holder else Call(hub, otherwise, pid=pid)
 
 
 def _same(token: str, given: str) -> bool:

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from neta.backends.catalog import Project
 from neta.base.files import write_private
+from neta.base.text import one_line
 from neta.base.tiers import TIERS
 from neta.settings.prompts import shipped
+from neta.store.listing import latest_closed, unfinished_work
 
 # The leader's tools that need no approval. A test holds this list to the hub's table.
 APPROVED_TOOLS = [
     f"neta_{name}"
-    for name in ("delegate", "wait", "send", "status", "inspect", "kill", "attach", "note", "goal", "diff")
+    for name in ("delegate", "wait", "send", "status", "inspect", "kill", "attach", "note", "goal", "diff", "change")
 ]
 
+UNFINISHED_TOLD = 3
 _LEADER = shipped("leader")
 _WOKEN = (
     "While workers run you may end your turn, so that the user can talk: you are woken when one ends or blocks. "
@@ -37,4 +40,22 @@ def leader_instructions(project: Project, session_folder: Path, tiers: Sequence[
     text = _LEADER
     for field, value in fields.items():
         text = text.replace(field, value, 1)
-    return f"{text}\n\n{project.prompts.charter()}\n"
+    return "\n\n".join(filter(None, [text, _this_project(project), project.prompts.charter()])) + "\n"
+
+
+def _this_project(project: Project) -> str:
+    settings, writers = project.settings, project.settings.writers
+    facts = {
+        f"Writers are checked by `{_commands(settings.verify)}`, unless you give `verify`.": settings.verify,
+        f"Every writer must also pass `{_commands(writers.required_checks)}`.": writers.required_checks,
+        "Writers are isolated unless you say otherwise.": writers.isolated and writers.land != "hold",
+        "Every change is held, and only the user can land one: tell them when it is ready.": writers.land == "hold",
+    }
+    unfinished = unfinished_work(project.layout.root, latest_closed())
+    lines = [fact for fact, holds in facts.items() if holds]
+    lines += [f"{line} Tell the user." for line in list(unfinished.values())[:UNFINISHED_TOLD]]
+    return "\n".join(["## In this project\n", *(f"- {line}" for line in lines)]) if lines else ""
+
+
+def _commands(commands: Sequence[str]) -> str:
+    return one_line(" && ".join(commands), 400)

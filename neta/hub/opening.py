@@ -1,21 +1,34 @@
 """Opens a session's store, new or old, and settles what an earlier hub left unfinished."""
 
+import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import anyio
+
 from neta.backends.catalog import Project
+from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.confine.sandbox import detect
 from neta.confine.trees import ProcessTrees
-from neta.hub.running.workspace import close_span
+from neta.hub.changes.held import HeldChange, folder_of
+from neta.hub.changes.record import change_of
+from neta.hub.changes.rewriting import finish_pending
+from neta.hub.changes.spans import close_leftover_spans
 from neta.hub.session import Session, install_command
-from neta.repo.snapshot import Snapshot
+from neta.repo import worktrees
+from neta.repo.git import require_git
 from neta.settings.model import Settings
 from neta.store.records import About, Slot
 from neta.store.registry import session_folder
 from neta.store.store import Store
+from neta.team.change import ChangeState
 from neta.team.delivery import News
 from neta.team.lifecycle import ACTIVE, Event
+
+SLOT_SECONDS = 2
 
 
 async def open_session(session_id: str, directory: Path, socket: str, before_crash: Settings | None) -> Session:
@@ -36,37 +49,51 @@ async def open_session(session_id: str, directory: Path, socket: str, before_cra
         store.set_fact(Slot())
     install_command(folder)
     session = Session(project, store, trees, sandbox, socket)
-    if before_crash:
-        await _record_last_changes(session)
-    _interrupt_leftovers(store)
+    await _settle(session)
     return session
 
 
-def settle_after_crash(store: Store) -> None:
-    """For a command that writes to a closed session, with the directory's lock held."""
-    ProcessTrees(store.folder).end_leftovers()
-    _interrupt_leftovers(store)
+async def open_closed_session(about: About) -> Session:
+    """For a command that changes a closed session. It has no socket, and starts no agent."""
+    folder = session_folder(about.id)
+    session = Session(Project.at(Path(about.directory)), Store.to_write(folder), ProcessTrees(folder), detect(), "")
+    session.trees.end_leftovers()
+    install_command(folder)
+    await _settle(session)
+    return session
 
 
-async def _record_last_changes(session: Session) -> None:
-    workers = session.store.workers
-    for worker in workers.in_states(ACTIVE):
-        for before in [before for before, after in workers.spans(worker.id) if after is None]:
-            findings = await close_span(session, worker, Snapshot.model_validate_json(before))
-            with workers.editing(worker.id) as stored:
-                stored.findings += findings
-
-
-def _interrupt_leftovers(store: Store) -> None:
-    """Nothing is run again by itself."""
-    workers = store.workers
-    for worker in workers.in_states(ACTIVE):
-        with workers.editing(worker.id) as stored:
-            # Anyone may have changed the tree since, and undo must never take that for this writer's.
-            if any(after is None for _, after in workers.spans(worker.id)):
-                workers.drop_open_span(worker.id)
-                stored.findings.append("its last changes were not recorded; look at `git status` and `git log`")
+async def _settle(session: Session) -> None:
+    """Nothing is run again by itself. Only the records, and a rewrite that was cut short, are completed."""
+    store = session.store
+    for worker in store.workers.in_states(ACTIVE):
+        with store.workers.editing(worker.id) as stored:
             stored.move(Event.INTERRUPT)
             stored.reason = "the session's hub died while it was at work; neta_send revives it"
             stored.stalled = False
             stored.mark(News.FRESH)
+        with _logged():
+            if worker.worktree:
+                await HeldChange(session, worker.id).take_stock()
+            elif worker.reads:
+                worktrees.delete(require_git(session.project.directory), folder_of(session, worker.id).resolve())
+    for worker_id in store.changes.unsummarized():
+        if change := change_of(store, store.workers.get(worker_id)):
+            store.changes.save(worker_id, change)
+    await close_leftover_spans(session)
+    if cut_short := store.changes.with_pending():
+        with _logged(), anyio.move_on_after(SLOT_SECONDS):  # or else before the next landing or undo
+            async with session.slot.held("the repair of a crash"):
+                await finish_pending(session)
+            for held in (HeldChange(session, worker_id) for worker_id in cut_short):
+                if held.worker.worktree and held.record.change.state is ChangeState.LANDED:
+                    await held.tidy()
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """A session opens whatever has become of its repository. The step that needs the thing reports the fault."""
+    try:
+        yield
+    except (Refused, OSError) as error:
+        logging.error("%s", error)

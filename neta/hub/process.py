@@ -59,7 +59,7 @@ async def run(given: HubArguments) -> None:
         tasks.start_soon(_stop_on_signal, hub)
         tasks.start_soon(_warm_up, directory)
         settings = session.settings.model_dump_json(by_alias=True, exclude_unset=True)
-        _tell_owner({"warnings": session.store.about().warnings, "settings": settings})
+        _tell_owner({"warnings": [*session.store.about().warnings, *session.left_by_others()], "settings": settings})
 
         await hub.stopping.wait()
         with suppress(OSError):

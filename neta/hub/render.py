@@ -8,9 +8,11 @@ from typing import Any
 from neta.acp.client import split_model
 from neta.base.files import write_private
 from neta.base.text import clip, one_line, plain
+from neta.hub.changes.record import change_of
 from neta.store.records import Discovery, Entry, Kind, Note
 from neta.store.store import Store
 from neta.team.budget import Usage
+from neta.team.change import Change, ChangeState, Checks
 from neta.team.goal import Goal
 from neta.team.lifecycle import State
 from neta.team.worker import Worker
@@ -83,10 +85,10 @@ def report(store: Store, worker: Worker, limit: int) -> str:
         lines.append(f"{'needs' if worker.state is State.BLOCKED else 'reason'}: {clip(worker.reason, 5000)}")
     if worker.model_refusal:
         lines.append(f"model: {worker.backend} did not take {worker.model_asked}; {worker.model_refusal}")
-    if worker.verified:
-        lines.append(f"verified by the host: {one_line(' && '.join(worker.verify), 400)}")
-    elif worker.writer and worker.state is State.DONE:
-        lines.append("not verified: no check was run by the host")
+    change = store.changes.find(worker.id) if worker.writer else None
+    lines += check_lines(worker, change)
+    lines += [verdict(change)] if change and change.verdict else []
+    lines += [where(worker, change)] if change and (worker.isolated or change.state is not ChangeState.LANDED) else []
     lines += worker.findings
     lines += [
         discovery(found) for found in store.discoveries.by(worker.id)[-DISCOVERIES_SHOWN:] if found.impact == "local"
@@ -99,6 +101,44 @@ def report(store: Store, worker: Worker, limit: int) -> str:
         said = "before this, the worker said" if worker.delivery.earlier_result else "the worker says"
         lines.append(f"{said}:\n{whole(store, f'{worker.id}-report.md', result, limit)}")
     return plain("\n".join(lines))
+
+
+def check_lines(worker: Worker, change: Change | None) -> list[str]:
+    """What the host's checks showed, and which of them did not run."""
+    checks, lines = change.checks if change else Checks(), []
+    unrun = worker.skipped_checks
+    if worker.verified:
+        lines.append(f"verified by the host: {one_line(' && '.join(worker.verify), 400)}")
+    elif checks.doubt and checks.passed == worker.verify:
+        lines.append(f"unproven: its checks passed, but may have run the checkout's code, since {checks.doubt}")
+    elif worker.writer and worker.state is State.DONE and not worker.verify:
+        lines.append("not verified: no check was run by the host")
+    elif change and not change.empty:
+        unrun = [*(checks.not_run(worker.verify) if worker.verified is False else worker.verify), *unrun]
+    return lines + ([f"checks that did not run: {one_line('; '.join(unrun), 600)}"] if unrun else [])
+
+
+def verdict(change: Change) -> str:
+    assert change.verdict
+    judged, comments = change.verdict, one_line(change.verdict.comments, 600)
+    outdated = ", before its latest commit" if judged.commit != change.tip else ""
+    return f"review: {'approved' if judged.approve else 'not approved'} by {judged.reviewer}{outdated}" + (
+        f": {comments}" if comments else ""
+    )
+
+
+def where(worker: Worker, change: Change) -> str:
+    """The state of a change, and who put it there."""
+    target, by = one_line(change.target or "the checkout's HEAD"), "" if change.by == "host" else f" by the {change.by}"
+    if change.state is ChangeState.LANDED:
+        return f"change: landed on {target}{by}"
+    if change.state is not ChangeState.HELD:
+        return f"change: {change.state}{by}; `neta redo {worker.id}` brings it back"
+    if change.empty:
+        return "change: not landed, and empty"
+    below = f", on top of {change.builds_on}'s" if change.builds_on else ""
+    how = f"only the user can land it, with `neta land {worker.id}`" if worker.person_lands else "land or discard it"
+    return f"change: held, and not landed. It is on the branch {change.branch}{below}, for {target}; {how}"
 
 
 def goal(current: Goal | None, limit: int = 500) -> str:
@@ -152,6 +192,7 @@ def worker_json(worker: Worker) -> dict[str, Any]:
         "tier": worker.tier,
         "writer": worker.writer,
         "isolated": worker.isolated,
+        "reviews": worker.reviews,
         "team": worker.room,
         "after": worker.after,
         "backend": worker.backend,
@@ -172,8 +213,17 @@ def worker_json(worker: Worker) -> dict[str, Any]:
     }
 
 
+def change_json(change: Change | None) -> dict[str, Any] | None:
+    if change is None:
+        return None
+    public = {"state", "by", "target", "base", "branch", "commits", "files", "unsure", "verdict"}
+    checks = {**change.checks.model_dump(), "doubt": change.checks.doubt or None}
+    return {**change.model_dump(include=public), "buildsOn": change.builds_on, "checks": checks}
+
+
 def outcome_json(store: Store, worker: Worker) -> dict[str, Any]:
-    return {**worker_json(worker), "result": store.workers.result(worker.id)}
+    change = change_json(change_of(store, worker))
+    return {**worker_json(worker), "result": store.workers.result(worker.id), "change": change}
 
 
 def goal_json(current: Goal | None) -> dict[str, Any] | None:

@@ -15,6 +15,8 @@ from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
 from neta.confine.trees import ProcessTrees
 from neta.hub.journal import Journal
+from neta.hub.tree_slot import SharedSlot
+from neta.store.listing import latest_closed, unfinished_work
 from neta.store.records import Kind
 from neta.store.store import Store
 from neta.store.transcripts import HAPPENINGS
@@ -30,12 +32,14 @@ class Session:
         self.folder = store.folder
         self.id = store.folder.name
         self.journal = Journal(store)
+        self.slot = SharedSlot(self.id, project.directory)
         self.changed = Signal()  # a worker's record, or a room
         self.spent = Signal()  # a worker's cost
         self.observers: list[Callable[[Worker], None]] = []  # told of each change of state; they must not block
         self.bare = False  # served by `neta mcp`, to a host that neta did not launch
         self.trouble = ""  # why the store cannot be written just now
         self.cost_cap = project.settings.limits.session_usd
+        self._others: list[str] | None = None
         self._environment = clean_environment()
 
     @contextmanager
@@ -63,6 +67,12 @@ class Session:
 
     def staffing(self) -> Staffing:
         return self.store.fact(Staffing) or Staffing()
+
+    def left_by_others(self) -> list[str]:
+        """Held or interrupted work of closed sessions in this working tree. Only the first call looks at them all."""
+        found = unfinished_work(self.project.layout.root, latest_closed() if self._others is None else self._others)
+        self._others = list(found)
+        return list(found.values())
 
     def over_cost_cap(self) -> str | None:
         if self.cost_cap is None or (self.store.workers.usage().usd or 0) < self.cost_cap:

@@ -16,6 +16,7 @@ from neta.hub.running.workspace import writer_at_work
 from neta.hub.session import Session
 from neta.store.database import StoreFault
 from neta.store.records import Kind, Slot
+from neta.store.transcripts import HAPPENINGS
 from neta.team.delivery import News
 from neta.team.lifecycle import Event, State, allows
 from neta.team.schedule import Schedule
@@ -34,6 +35,7 @@ class Supervisor:
         self.schedule = Schedule(self._counted or int(psutil.virtual_memory().total * MEMORY_SHARE) >> 20)
         self.runs: dict[str, Run] = {}  # each worker's latest, until its processes are gone
         self._grants: dict[str, anyio.Event] = {}  # what to set when a waiting claim is met
+        self._changing: dict[str, str] = {}  # writer: what is being done to its change
         self._saved_slot = Slot()
         self.closing = False
 
@@ -78,29 +80,60 @@ class Supervisor:
     def _seats(self, worker: Worker) -> int:
         return 1 if self._counted else self._session.project.backends.memory_mb(worker.backend)
 
-    async def claim(self, worker: Worker, to_land: bool) -> None:
-        """An isolated writer trades its seat for the writer slot, or back."""
-        await self._be_granted(worker.id, slot=to_land, seats=0 if to_land else self._seats(worker))
+    async def claim(self, worker: Worker, slot: bool, seat: bool) -> None:
+        """An isolated writer trades its seat for the writer slot, or for nothing while it is reviewed, or back."""
+        await self._be_granted(worker.id, slot=slot, seats=self._seats(worker) if seat else 0)
 
     async def _be_granted(self, claimant: str, slot: bool, seats: int) -> None:
+        self._session.slot.let_go(claimant)
         granted = self._grants[claimant] = anyio.Event()
         self.schedule.join(claimant, slot=slot, seats=seats)
         self._advance()
         await granted.wait()
+        if slot:
+            await self.enter_tree(claimant)
+
+    async def enter_tree(self, claimant: str) -> None:
+        """The holder of this session's slot may still have to wait for another session's."""
+        session = self._session
+        await session.slot.take(claimant, lambda news: session.journal.add(HAPPENINGS, Kind.HOST, f"{claimant} {news}"))
 
     @asynccontextmanager
-    async def holding_slot(self, claimant: str) -> AsyncIterator[None]:
-        """For the hub's own changes to the tree."""
-        if claimant in self._grants or claimant == self.schedule.slot.holder:
-            raise Refused(f"{claimant} is under way already. `neta status` shows the writer slot.")
+    async def changing(self, worker_id: str, action: str, slot: bool) -> AsyncIterator[None]:
+        """Around a landing, a discard, an undo or a redo that somebody asked for."""
+        self.refuse_if_closing()
+        self._refuse_if_changing(worker_id)
+        claimant, before = f"{action}-{worker_id}", self._workers.get(worker_id).state
+        self._changing[worker_id] = action
         try:
-            await self._be_granted(claimant, slot=True, seats=0)
+            await self.until_ended(worker_id)
+            if slot:
+                await self._be_granted(claimant, slot=True, seats=0)
             yield
         finally:
+            del self._changing[worker_id]
             self._leave(claimant)
+            if (worker := self._workers.get(worker_id)).state is not before:
+                self._pass_on(worker)
             self._advance()
+            self._session.changed.fire()
+
+    def _refuse_if_changing(self, worker_id: str) -> None:
+        if action := self._changing.get(worker_id):
+            raise Refused(
+                f"A {action} of {worker_id}'s change is under way already. `neta status` shows the writer slot."
+            )
+
+    async def until_ended(self, worker_id: str) -> None:
+        while run := self.runs.get(worker_id):
+            await run.over.wait()
+
+    def stop(self, worker_id: str, ending: Ending) -> None:
+        if run := self.running(worker_id):
+            run.stop(ending)
 
     def _leave(self, claimant: str) -> None:
+        self._session.slot.let_go(claimant)
         self.schedule.leave(claimant)
         self._grants.pop(claimant, None)
 
@@ -142,6 +175,8 @@ class Supervisor:
             worker.reason, worker.ended_at, worker.stalled = encodable(ending.reason), session.now(), False
             worker.findings += findings
             self._save_result(worker, run.conversation.reports)
+            if worker.reviews and self.running(worker.reviews):  # the leader hears of it in the writer's report
+                worker.mark(News.READ)
             session.store.transcripts.append(worker_id, Kind.HOST, f"{worker.state}: {worker.reason}".rstrip(": "))
             # A message that came as the last turn ended is not left lying.
             again = ending.event in (Event.FINISH, Event.ASK) and run.controls.steered and not self.closing
@@ -152,8 +187,13 @@ class Supervisor:
             self.notify(f"{worker_id} left the writer slot: {'; '.join(findings)}", lambda other: not other.writer)
         if again:
             self.enlist([worker])
-        elif worker.state is State.DONE:
-            self.schedule.satisfy(worker_id)
+        else:
+            self._pass_on(worker)
+
+    def _pass_on(self, worker: Worker) -> None:
+        """Those that come after it may start now, or never will."""
+        if worker.state is State.DONE:
+            self.schedule.satisfy(worker.id)
             self._advance()
         elif _breaks_chain(worker) and not self.closing:
             self._break_chain(worker)
@@ -190,6 +230,7 @@ class Supervisor:
 
     def _refuse_message(self, worker: Worker, run: Run | None) -> None:
         self.refuse_if_closing()
+        self._refuse_if_changing(worker.id)
         if worker.attached:
             raise Refused(f"A person has taken over {worker.id}'s conversation, for good. Delegate a new worker.")
         if run and run.stopping:
@@ -227,6 +268,8 @@ class Supervisor:
             run.stop(Ending(Event.INTERRUPT, "the session ended while it was at work; neta_send revives it"))
         for run in runs:
             await run.over.wait()
+        while self._changing.keys() & self._session.store.changes.with_pending():
+            await self._session.changed.wait()
 
 
 def _requeue(worker: Worker) -> None:

@@ -52,7 +52,9 @@ class Waker:
 
     def _due(self) -> list[Worker]:
         unreported = self._session.store.workers.unreported()
-        return [w for w in unreported if needs_leader(w) and w.delivery.news is News.FRESH and w.id not in self._watched]
+        return [
+            w for w in unreported if needs_leader(w) and w.delivery.news is News.FRESH and w.id not in self._watched
+        ]
 
     def _announce(self, due: list[Worker]) -> str:
         store = self._session.store

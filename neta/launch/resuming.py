@@ -1,13 +1,20 @@
 """Finds a closed session that can be reopened, or says why it cannot."""
 
+import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.launch import selectors
 from neta.store import registry
+from neta.store.listing import list_sessions
 from neta.store.records import About
 from neta.store.store import Store
+from neta.team.goal import Goal
+
+SESSIONS_OFFERED = 20
 
 
 def closed_session(session_id: str) -> About:
@@ -24,6 +31,25 @@ def closed_session(session_id: str) -> About:
             f"`neta workers --session {session_id}` still reads the session."
         )
     return about
+
+
+def choose_session(directory: Path) -> str:
+    """Among this directory's closed sessions. Without a terminal, they are listed in the refusal."""
+    rows = [row for row in list_sessions(closed_too=True) if row["directory"] == str(directory) and not row["live"]]
+    labels = {row["id"]: _label(row) for row in rows[::-1][:SESSIONS_OFFERED]}
+    if not labels:
+        raise Refused("This directory has no closed session. `neta sessions --all` lists those of others.")
+    if not selectors.interactive():
+        raise Refused("\n".join(["Name the session: neta resume ID. This directory has:", *labels.values()]))
+    return selectors.choose("Which session?", labels)
+
+
+def _label(row: dict[str, Any]) -> str:
+    with closing(Store.to_read(registry.session_folder(row["id"]))) as store:
+        goal, first = store.fact(Goal), store.workers.page(limit=1)
+    about = goal.working_objective if goal else first[0].task if first else "no workers"
+    used = time.strftime("%b %d %H:%M", time.localtime(row["lastUsed"]))
+    return f"{row['id']}  {used}  {row['leader'] or 'mcp'}  {one_line(about, 60)}"
 
 
 def check_conversation(about: About) -> None:

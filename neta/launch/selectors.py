@@ -36,13 +36,17 @@ def choose_leader(leaders: Sequence[Backend]) -> Backend:
     last = last_leader(leaders)
     if len(leaders) == 1 or not interactive():
         return last
-    import questionary
-
-    choices = [questionary.Choice(backend.profile.title, backend.name) for backend in leaders]
-    hint = "(arrows move, enter confirms, esc cancels)"
-    name = _ask(questionary.select("Who leads?", choices, default=last.name, instruction=hint))
+    name = choose("Who leads?", {backend.name: backend.profile.title for backend in leaders}, last.name)
     _remember(leader=name)
     return next(backend for backend in leaders if backend.name == name)
+
+
+def choose(question: str, labels: dict[str, str], default: str | None = None) -> str:
+    import questionary
+
+    choices = [questionary.Choice(label, key) for key, label in labels.items()]
+    hint = "(arrows move, enter confirms, esc cancels)"
+    return str(_ask(questionary.select(question, choices, default=default, instruction=hint)))
 
 
 def choose_tiers() -> list[str]:

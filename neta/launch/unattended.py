@@ -34,6 +34,7 @@ from neta.launch.owner import Owner
 from neta.quick.wire import Unreachable, call
 from neta.settings.prompts import shipped
 from neta.store.store import Store
+from neta.team.change import ChangeState, still_failing
 from neta.team.lifecycle import State
 
 ATTEMPTS = 3
@@ -42,17 +43,18 @@ SAID_LIMIT = 4_000_000
 
 
 @dataclass
-class Verdict:
+class RunResult:
     session: str
     finished: bool = False
     problem: str | None = None
     result: str = ""
     checks: dict[str, bool | None] = field(default_factory=dict)  # None: not run
+    failing: list[str] = field(default_factory=list)  # writers whose failed work is still in the tree
     team: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
-        return self.finished and all(self.checks.values())
+        return self.finished and all(self.checks.values()) and not self.failing
 
     def json(self) -> dict[str, Any]:
         checks = [{"command": command, "passed": passed} for command, passed in self.checks.items()]
@@ -96,7 +98,7 @@ class _Narrator:
         say(f"{self._backend.name}: {text}")
 
 
-def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[str], seconds: float | None) -> Verdict:
+def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[str], seconds: float | None) -> RunResult:
     project = Project.at(directory)
     backend = _choose(project, leader)
     with Owner(directory) as owner:
@@ -106,11 +108,21 @@ def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[st
         owner.keep = True
         owner.restart_on_crash()
         say(f"Session {owner.id}, led by {backend.name}.")
-        unattended = _UnattendedLeader(project, owner, backend, Verdict(owner.id, checks=dict.fromkeys(verify)))
-        anyio.run(unattended.carry_out, task, seconds)
+        outcome = RunResult(owner.id, checks=dict.fromkeys(verify))
+        anyio.run(_UnattendedLeader(project, owner, backend, outcome).carry_out, task, seconds)
     with closing(Store.to_read(owner.folder)) as store:
-        unattended.verdict.team = all_workers(store, Listing()).json()
-    return unattended.verdict
+        outcome.team = all_workers(store, Listing()).json()
+        passed = [command for command, passed in outcome.checks.items() if passed]
+        outcome.failing = still_failing(store.changes.in_state(ChangeState.LANDED), passed)
+        held = [worker_id for worker_id, change in store.changes.in_state(ChangeState.HELD) if change.waiting]
+    if outcome.failing:
+        outcome.problem = outcome.problem or (
+            f"The work of {', '.join(outcome.failing)} failed its checks, and is still in the tree. "
+            f"`neta undo {outcome.failing[0]} --session {owner.id}` takes it back."
+        )
+    if held:
+        say(f"Held, and not landed: {', '.join(held)}. `neta land {held[0]} --session {owner.id}` lands one.")
+    return outcome
 
 
 def _choose(project: Project, asked_for: str | None) -> Backend:
@@ -125,8 +137,8 @@ def _choose(project: Project, asked_for: str | None) -> Backend:
 
 
 class _UnattendedLeader:
-    def __init__(self, project: Project, owner: Owner, backend: Backend, verdict: Verdict) -> None:
-        self._project, self._owner, self._backend, self.verdict = project, owner, backend, verdict
+    def __init__(self, project: Project, owner: Owner, backend: Backend, outcome: RunResult) -> None:
+        self._project, self._owner, self._backend, self.outcome = project, owner, backend, outcome
         self._spec = WorkerSpec(**vars(place_of(project, owner)), title="neta leader")
         self._position = 0
         self._trees = ProcessTrees(self._spec.folder, mark=f"{owner.id}-{LEADER}")
@@ -149,9 +161,9 @@ class _UnattendedLeader:
                     await self._lead(task)
                     tasks.cancel_scope.cancel()
         except TimeoutError:
-            self.verdict.finished, self.verdict.problem = False, f"Timed out after {seconds:g} s."
+            self.outcome.finished, self.outcome.problem = False, f"Timed out after {seconds:g} s."
         except Refused as refusal:
-            self.verdict.finished, self.verdict.problem = False, str(refusal)
+            self.outcome.finished, self.outcome.problem = False, str(refusal)
         if not self._owner.ended:
             await self._show_happenings(wait=False)
 
@@ -169,8 +181,8 @@ class _UnattendedLeader:
         project, backend = self._project, self._backend
         instructions = leader_instructions(project, self._owner.folder, list(TIERS), woken=False)
         prompt = f"{instructions}\n{shipped('unattended')}\n\n{task}"
-        if self.verdict.checks:
-            prompt += f"\n\nWhen you finish, these commands must pass: {json.dumps(list(self.verdict.checks))}"
+        if self.outcome.checks:
+            prompt += f"\n\nWhen you finish, these commands must pass: {json.dumps(list(self.outcome.checks))}"
         launch = AgentLaunch(backend, self._spec, LEADER, project.settings.limits.startup_seconds)
         async with open_agent(self._trees, launch) as agent:
             conversation = agent.client.conversation
@@ -179,16 +191,16 @@ class _UnattendedLeader:
             )
             await self._ask_hub("conversation", id=conversation, prompted=True)
             for _ in range(ATTEMPTS):
-                self.verdict.finished = False
+                self.outcome.finished = False
                 while prompt:
                     await self._take_turn(agent, prompt)
                     prompt = (await self._ask_hub("wake", untilIdle=True))["text"]
                 await self._refuse_loose_ends()
-                self.verdict.finished = True
+                self.outcome.finished = True
                 if not (failed := await self._first_failed_check()):
-                    self.verdict.problem = None
+                    self.outcome.problem = None
                     return
-                self.verdict.problem = f"Verification failed: {failed}"
+                self.outcome.problem = f"Verification failed: {failed}"
                 prompt = f"The host ran the final checks, and {failed}\n\nHave the cause fixed, then report again."
 
     async def _refuse_loose_ends(self) -> None:
@@ -200,7 +212,7 @@ class _UnattendedLeader:
         for _ in range(ATTEMPTS):
             narrator = _Narrator(self._backend)
             reason = (await agent.prompt(prompt, narrator)).get("stopReason")
-            self.verdict.result = narrator.said.strip() or self.verdict.result
+            self.outcome.result = narrator.said.strip() or self.outcome.result
             if not narrator.refusal or (reason == "end_turn" and narrator.said):
                 break
             prompt = after_refusal(narrator.refusal)
@@ -209,7 +221,7 @@ class _UnattendedLeader:
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
 
     async def _first_failed_check(self) -> Check | None:
-        checks, spec = self.verdict.checks, self._spec
+        checks, spec = self.outcome.checks, self._spec
         checks |= dict.fromkeys(checks)
         for number, command in enumerate(checks, 1):
             program, log = Program(shell(command), spec.env, spec.directory), spec.folder / f"verify-{number}.log"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Raised only when an older hub could misread a newer command. New operations and fields do not need it.
 PROTOCOL = 1
 REQUEST_LIMIT = 16 << 20
+UNKNOWN_OPERATION = "hub does not know"  # in the refusal of every release
 
 
 class Unreachable(Refused):

@@ -4,21 +4,19 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from neta.base.errors import Refused
+from neta.repo.disk import beyond_link
 from neta.repo.git import Git, GitFailed
-from neta.repo.names import folders_above, nul_separated
-from neta.repo.objects import KEEP_DAYS, UNSAVED, tree_changes
+from neta.repo.names import folders_above, nul_separated, real, shown
+from neta.repo.objects import ABSENT, Edits, no_longer_stored, tree_changes
 from neta.repo.snapshot import Snapshot, Versions
-
-Span = tuple[Snapshot, Snapshot]
-Edits = dict[str, tuple[str, str]]  # the old and the new entry of each path
+from neta.repo.work import Edit
 
 
 @dataclass(frozen=True)
 class Changes:
     committed: Edits
     staged: Edits
-    working: Edits
+    working: dict[str, Edit]
 
 
 def changes_between(git: Git, before: Snapshot, after: Snapshot) -> Changes:
@@ -30,7 +28,7 @@ def changes_between(git: Git, before: Snapshot, after: Snapshot) -> Changes:
         raise no_longer_stored() from error
     old_files, new_files = before.by_path(), after.by_path()
     staged: Edits = {}
-    working: Edits = {}
+    working: dict[str, Edit] = {}
     for path in sorted({*committed, *old_files, *new_files}):
         old_head, new_head = committed.get(path) or ((old_files.get(path) or new_files[path]).committed,) * 2
         old = old_files.get(path) or Versions(old_head, old_head, old_head)
@@ -39,32 +37,25 @@ def changes_between(git: Git, before: Snapshot, after: Snapshot) -> Changes:
         if old.staged != new.staged:
             staged[path] = (old.staged, new.staged)
         if old.working != new.working and not unknown:
-            working[path] = (old.working, new.working)
+            working[path] = Edit(old.working, new.working, _exact(before, path, old), _exact(after, path, new))
+    for name, was in before.exact.items():
+        if (now := after.exact.get(name, was)) != was:  # perhaps in nothing that git stores
+            same = old_files[real(name)].working if name in before.files else now
+            working.setdefault(real(name), Edit(same, same, was, now))
     untracked = [path for path, file in old_files.items() if not file.committed and path not in new_files]
     for path in _only_ignored(git, [path for path in untracked if path not in committed]):
         working.pop(path, None)
     return Changes(committed, staged, working)
 
 
-def is_saved(edit: tuple[str, str]) -> bool:
-    return not any(version.startswith(UNSAVED) for version in edit)
-
-
-def no_longer_stored() -> Refused:
-    return Refused(
-        f"Git no longer has this change: uncommitted files are kept for {KEEP_DAYS} days, and rewritten commits "
-        "until git prunes them. Look for what remains with `git log` and `git reflog`."
-    )
+def _exact(snapshot: Snapshot, path: str, file: Versions) -> str | None:
+    return snapshot.exact.get(shown(path)) if file.working else ABSENT
 
 
 def _only_ignored(git: Git, vanished: list[str]) -> list[str]:
     """An untracked file also drops out of the status by becoming ignored, though nothing happened to it."""
-    present = [path for path in vanished if os.path.lexists(git.root / path) and not _beyond_link(git, path)]
+    present = [path for path in vanished if os.path.lexists(git.root / path) and not beyond_link(git.root, path)]
     return ignored_among(git, present) if present else []
-
-
-def _beyond_link(git: Git, path: str) -> bool:
-    return any(os.path.islink(git.root / folder) for folder in folders_above(path))
 
 
 def ignored_among(git: Git, paths: Iterable[str]) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.repo.names import shown
+from neta.repo.python_environments import relocate
 
 FILE_LIMIT = 500_000
 BYTE_LIMIT = 5 << 30
@@ -19,6 +20,7 @@ class Copier:
         self.source, self.target = source, target
         self._files = self._bytes = 0
         self._folders = {""}
+        self._environments: list[Path] = []
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
         """The existing paths that a `copies.copy` setting names. Patterns such as */node_modules are allowed."""
@@ -51,6 +53,8 @@ class Copier:
                     f"Cannot copy {shown(path)} to {self.target}: {error.strerror}. "
                     "Check its permissions and the free space."
                 ) from error
+        while self._environments:
+            relocate(self._environments.pop(), self.source, self.target)
 
     def _copy(self, path: str) -> list[str]:
         source, target = f"{self.source}/{path}", f"{self.target}/{path}"
@@ -69,6 +73,7 @@ class Copier:
             os.symlink(self._link_in_copy(source), target)
         elif stat.S_ISREG(found.st_mode):
             shutil.copy2(source, target)
+            self._environments += [Path(target).parent] if path.endswith("/pyvenv.cfg") else []
         return []
 
     def _make_folder(self, path: str) -> bool:

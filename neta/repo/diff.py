@@ -1,55 +1,49 @@
-"""Shows what changed on disk between snapshots, committed or not. It writes nothing to the repository."""
+"""Shows what a writer changed on disk, committed or not. It writes nothing to the repository."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from neta.repo import objects
-from neta.repo.changes import Edits, Span, changes_between, is_saved, no_longer_stored
-from neta.repo.git import Git, require_git
+from neta.repo.git import Git
 from neta.repo.names import is_under, quoted, shown
-from neta.repo.snapshot import Snapshot
+from neta.repo.work import Edit, Work, joined
+
+_NOTES = (
+    "Changed, but not saved (too large, or a repository itself)",
+    "Changed only in what git does not store (permissions, line ends, or what a filter leaves out)",
+)
 
 
-def diff(directory: Path, spans: Sequence[Span]) -> str:
-    """One writer's change, for reading; empty if there is none. A file that others changed between two of the
-    writer's spans appears twice. The text is the files' own, so clean it before it reaches a terminal."""
-    git = require_git(directory)
-    rounds: list[Edits] = [{}]
-    for before, after in spans:
-        for path, (old, new) in changes_between(git, before, after).working.items():
-            last = max((number for number, edits in enumerate(rounds) if path in edits), default=None)
-            if last is not None and rounds[last][path][1] == old:
-                rounds[last][path] = (rounds[last][path][0], new)
-                continue
-            if last == len(rounds) - 1:
-                rounds.append({})
-            rounds[0 if last is None else last + 1][path] = (old, new)
-    return "".join(_render(git, edits).decode(errors="replace") for edits in rounds)
+def diff(git: Git, works: Sequence[Work], stat: bool = False) -> str:
+    """For reading; empty if there is no change. A file that others changed between two of the writer's edits appears
+    twice. The text is the files' own, so clean it before it reaches a terminal."""
+    option = "--stat=100" if stat else "--patch"
+    return b"".join(_render(git, edits, option) for edits in _rounds(works)).decode(errors="replace")
 
 
-def patch(directory: Path, before: Snapshot, after: Snapshot, skip: Sequence[str] = ()) -> bytes:
-    """The change in the form that `git apply` takes, binary files included, but for the paths under `skip`."""
-    git = require_git(directory)
-    edits = {
-        path: edit for path, edit in changes_between(git, before, after).working.items() if not is_under(path, skip)
-    }
-    return _render(git, edits, "--binary")
+def patch(git: Git, works: Sequence[Work], skip: Sequence[str] = ()) -> bytes:
+    """In the form that `git apply` takes, binary files included, but for the paths under `skip`."""
+    rounds = ({path: edit for path, edit in edits.items() if not is_under(path, skip)} for edits in _rounds(works))
+    return b"".join(_render(git, edits, "--patch", "--binary") for edits in rounds)
 
 
-def _render(git: Git, edits: Edits, *options: str) -> bytes:
-    saved = {path: edit for path, edit in edits.items() if is_saved(edit) and edit[0] != edit[1]}
-    unsaved = [path for path, edit in edits.items() if not is_saved(edit)]
-    notes = "".join(f"Changed, but not saved (too large, or a repository itself): {shown(path)}\n" for path in unsaved)
+def _rounds(works: Sequence[Work]) -> list[dict[str, Edit]]:
+    chains = joined(work.working for work in works)
+    longest = max(map(len, chains.values()), default=0)
+    return [{path: chain[at] for path, chain in chains.items() if at < len(chain)} for at in range(longest)]
+
+
+def _render(git: Git, edits: dict[str, Edit], *options: str) -> bytes:
+    saved = {path: edit for path, edit in edits.items() if edit.saved and edit.old != edit.new}
+    notes = "".join(f"{_NOTES[edit.saved]}: {shown(path)}\n" for path, edit in edits.items() if path not in saved)
     if not saved:
         return notes.encode()
-    blobs = {objects.id_of(version) for edit in saved.values() for version in edit if objects.is_blob(version)}
-    if blobs - objects.blob_sizes(git, blobs).keys():
-        raise no_longer_stored()
+    objects.require_blobs(git, (version for edit in saved.values() for version in (edit.old, edit.new)))
     with _private_objects(git) as private:
-        old, new = (objects.write_tree(private, {path: edit[side] for path, edit in saved.items()}) for side in (0, 1))
-        return notes.encode() + private.run("diff-tree", "--patch", "--find-renames", *options, old, new)
+        old = objects.write_tree(private, {path: edit.old for path, edit in saved.items()})
+        new = objects.write_tree(private, {path: edit.new for path, edit in saved.items()})
+        return notes.encode() + private.run("diff-tree", "-r", "--find-renames", *options, old, new)
 
 
 @contextmanager

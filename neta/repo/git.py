@@ -1,4 +1,7 @@
-"""The one door to git. Its commands run no hook, take no optional lock and never look above their own folder."""
+"""The one way to run git. Its commands run no hook, take no optional lock and never look above their own folder.
+
+GitPython only starts them. Its objects read refs and the index by themselves, and know neither reftables nor SHA-256.
+"""
 
 import os
 import shutil
@@ -9,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.text import one_line
+from neta.base.text import encodable, one_line
 from neta.repo.layout import find_layout
 
 TIME_LIMIT = 600
@@ -33,6 +36,8 @@ _OPERATIONS = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
 }
 
 
@@ -94,6 +99,13 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self.text("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", ok=(0, 1)) or None
 
+    def branch(self) -> str | None:
+        """None when HEAD is detached."""
+        return self.text("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/") or None
+
+    def branches_with(self, commit: str) -> list[str]:
+        return self.text("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads").split()
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", older, newer)[0] == 0
 
@@ -101,12 +113,19 @@ class Git:
         """The git command that stopped half-way here, if any."""
         return next((name for file, name in _OPERATIONS.items() if os.path.exists(f"{self.git_dir}/{file}")), None)
 
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        """A commit that no branch has yet. It is signed if the user's are, which `commit-tree` alone would not do."""
+        signed = self.text("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
+        options = [*(["--gpg-sign"] if signed else []), *(["-p", parent] if parent else [])]
+        return self.with_identity().text("commit-tree", *options, tree, stdin=encodable(message).encode())
+
     def with_identity(self) -> "Git":
         """Able to commit: as the user, or as neta where git knows no name."""
         if self.attempt("var", "GIT_COMMITTER_IDENT")[0] == 0:
             return self
         who = {"NAME": "neta", "EMAIL": "neta@localhost"}
-        return self.using(**{f"GIT_{role}_{part}": who[part] for role in ("AUTHOR", "COMMITTER") for part in who})
+        names = {f"GIT_{role}_{part}": who[part] for role in ("AUTHOR", "COMMITTER") for part in who}
+        return replace(self, env={**names, **self.env})
 
 
 def find_git(directory: Path) -> Git | None:

@@ -1,83 +1,107 @@
-"""What a writer did with its turn, told from the snapshots before and after it."""
+"""What to tell of a writer's work: its commits, what it left, and what became of other people's changes."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from neta.base.text import one_line
 from neta.repo import objects
-from neta.repo.changes import Changes, changes_between
+from neta.repo.attribution import Attribution, all_as_one, vanished_ignored
 from neta.repo.git import Git, require_git
-from neta.repo.names import folders_above, shown
+from neta.repo.names import folders_above, listing, shown
+from neta.repo.objects import Edits
 from neta.repo.snapshot import Snapshot, Versions
 from neta.repo.verify_inputs import inputs_changed
 from neta.repo.weakened import weakened_tests
-
-COMMIT_LIMIT = 200
-
-
-class Commit(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    id: str
-    subject: str
-
-    def __str__(self) -> str:
-        return f"{self.id} {self.subject}"
+from neta.repo.work import Commit, Work, ends, joined, own_commits
 
 
 class Handoff(BaseModel):
-    """Paths are from the top of the repository, and safe to show."""
+    """Stored. Paths are from the top of the repository, and safe to show."""
 
     model_config = ConfigDict(frozen=True)
 
-    commits: list[Commit] = []  # oldest first; the latest COMMIT_LIMIT
+    commits: list[Commit] = []  # oldest first
     changed: list[str] = []  # all that this writer changed on disk, committed or not
     left: list[str] = []  # uncommitted, and made or changed by this writer
     inherited: list[str] = []  # dirty before, and untouched
     swept: list[str] = []  # dirty before, and now in its commits
     discarded: list[str] = []  # dirty before, and that change is gone
+    vanished: list[str] = []  # ignored, and gone
     weakened: list[str] = []  # test files deleted, or with tests removed or newly skipped
+    altered: list[str] = []  # the files that decide what its checks do
+    by_checks: list[str] = []  # appeared while the host's checks ran
+    others_commits: list[Commit] = []
+    others_files: list[str] = []  # changed meanwhile by somebody else
+
+    def lines(self) -> list[str]:
+        """For a report."""
+        left = f"{len(self.left)} files ({listing(self.left, NAMES_SHOWN)})" if self.left else ""
+        found = {
+            "commits": ", ".join(map(str, self.commits)),
+            "uncommitted changes": left,
+            **{label: listing(getattr(self, key), NAMES_SHOWN) for key, label in _LABELS.items()},
+            "commits that came meanwhile, and are not its own": listing(map(str, self.others_commits), NAMES_SHOWN),
+        }
+        nothing = [] if self.commits else ["no commits" if self.left else "no commits, and nothing left uncommitted"]
+        return nothing + [f"{label}: {text}" for label, text in found.items() if text]
 
 
-def compare(directory: Path, before: Snapshot, after: Snapshot) -> Handoff:
-    if before == after:
-        return Handoff(inherited=before.dirty)
+NAMES_SHOWN = 12
+_LABELS = {
+    "weakened": "tests weakened",
+    "altered": "changed what the checks run",
+    "swept": "committed changes that were already dirty before it began, and not its own",
+    "discarded": "discarded changes that were dirty before it began",
+    "vanished": "ignored files that are gone",
+    "inherited": "dirty before it began, and untouched",
+    "by_checks": "made by the host's checks, or by somebody while they ran",
+    "others_files": "changed meanwhile by somebody else",
+}
+
+
+def compare(directory: Path, before: Snapshot, after: Snapshot, commands: Sequence[str] = ()) -> Handoff:
+    """Taking all that happened for one writer's. `commands` are its checks, which run in `directory`."""
     git = require_git(directory)
-    changes = changes_between(git, before, after)
-    old, new = before.by_path(), after.by_path()
-    touched = set(changes.working)
-    discarded = _discarded(git, old, changes, touched)
-    committed = {*changes.committed, *(f"{folder}/" for path in changes.committed for folder in folders_above(path))}
+    work = all_as_one(git, before, after)
+    return over_all(git, directory, [work], [of_stretch(git, before, after, Attribution(work))], commands)
+
+
+def of_stretch(git: Git, before: Snapshot, after: Snapshot, found: Attribution) -> Handoff:
+    """The part of a handoff that needs the snapshots."""
+    work, old, new = found.work, before.by_path(), after.by_path()
+    touched = set(work.working)
+    discarded = _discarded(git, old, ends(work.working))
+    committed = {*work.committed, *(f"{folder}/" for path in work.committed for folder in folders_above(path))}
     swept = [path for path in old if path in committed and path not in discarded and not _spared(path, old, new)]
-    in_git = changes.staged.keys() | changes.committed.keys()
-    left = [path for path in new if path in touched or (path in in_git and path not in old)]
+    swept += [path for path in found.others_files if path in committed and path not in old]
+    in_git = work.staged.keys() | work.committed.keys()
+    left = [path for path in new if path in touched or (path in in_git and path not in (*old, *found.others_files))]
     return Handoff(
-        commits=commits_between(git, before.head, after.head),
-        changed=_names(sorted(touched)),
         left=_names(left),
-        inherited=_names(sorted(old.keys() - touched - set(swept))),
+        inherited=_names(sorted(old.keys() - touched - {*swept, *found.others_files})),
         swept=_names(swept),
         discarded=_names(sorted(discarded)),
-        weakened=_names(weakened_tests(git, changes.working)),
+        vanished=vanished_ignored(git, before, after),
+        others_commits=found.others_commits,
+        others_files=_names(found.others_files),
     )
 
 
-def altered_checks(directory: Path, before: Snapshot, after: Snapshot, commands: Sequence[str]) -> list[str]:
-    """The changed files that decide what these shell commands do when they run in `directory`."""
-    if before == after or not commands:
-        return []
-    git = require_git(directory)
-    return _names(inputs_changed(git, directory.resolve(), changes_between(git, before, after).working, commands))
-
-
-def commits_between(git: Git, old: str | None, new: str | None) -> list[Commit]:
-    if new is None or old == new:
-        return []
-    revisions = f"{old}..{new}" if old else new
-    records = git.records("log", "-z", "--reverse", f"--max-count={COMMIT_LIMIT}", "--format=%h %s", revisions, "--")
-    return [Commit(id=short, subject=one_line(subject)) for short, _, subject in (r.partition(" ") for r in records)]
+def over_all(
+    git: Git, directory: Path, works: Sequence[Work], stretches: Sequence[Handoff], commands: Sequence[str]
+) -> Handoff:
+    """All of a writer's stretches as one, so that a follow-up hides nothing of what came before it."""
+    edits = ends(joined(work.working for work in works))
+    lasting = ("swept", "discarded", "vanished", "others_commits", "others_files")
+    whole = {key: list(dict.fromkeys(item for part in stretches for item in getattr(part, key))) for key in lasting}
+    whole |= {
+        "commits": own_commits(works),
+        "changed": _names(sorted(edits)),
+        "weakened": _names(weakened_tests(git, edits)),
+        "altered": _names(inputs_changed(git, directory.resolve(), edits, commands) if commands else []),
+    }
+    return (stretches[-1] if stretches else Handoff()).model_copy(update=whole)
 
 
 def _spared(path: str, old: dict[str, Versions], new: dict[str, Versions]) -> bool:
@@ -85,11 +109,11 @@ def _spared(path: str, old: dict[str, Versions], new: dict[str, Versions]) -> bo
     return path.endswith("/") and old[path] == new.get(path)
 
 
-def _discarded(git: Git, old: dict[str, Versions], changes: Changes, touched: set[str]) -> set[str]:
+def _discarded(git: Git, old: dict[str, Versions], edits: Edits) -> set[str]:
     gone, rewritten = set(), {}
-    for path in touched & old.keys():
-        committed, (dirty, now) = old[path].committed, changes.working[path]
-        if dirty == committed or (path.endswith("/") and (git.root / path).is_dir()):
+    for path in edits.keys() & old.keys():
+        committed, (dirty, now) = old[path].committed, edits[path]
+        if dirty in (committed, now) or (path.endswith("/") and (git.root / path).is_dir()):
             continue
         if now in (committed, objects.ABSENT):
             gone.add(path)

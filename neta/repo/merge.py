@@ -1,32 +1,34 @@
 """Takes a change back out of files that may have changed again since: a three-way merge of entries."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from neta.repo import objects
-from neta.repo.changes import Edits, no_longer_stored
 from neta.repo.git import Git
 from neta.repo.names import folders_above
-from neta.repo.objects import ABSENT
+from neta.repo.objects import ABSENT, no_longer_stored
+from neta.repo.work import Chains
 
 
-def take_back(git: Git, edits: Edits, current: dict[str, str]) -> set[str]:
+def take_back(git: Git, chains: Chains, current: dict[str, str]) -> set[str]:
     """Reverse the edits in `current`, and return the paths where that cannot be done."""
     conflicts = set()
-    for path, (old, new) in edits.items():
-        now = current.get(path, ABSENT)
-        merged = old if now in (old, new) else _merge(git, now, new, old)
-        if merged is None:
-            conflicts.add(path)
-        else:
+    for path, chain in chains.items():
+        for edit in reversed(chain):
+            if (merged := merge(git, current.get(path, ABSENT), edit.new, edit.old)) is None:
+                conflicts.add(path)
+                break
             current[path] = merged
-    return conflicts | _file_and_folder_at_once(current, edits)
+    return conflicts
 
 
-def _merge(git: Git, ours: str, base: str, theirs: str) -> str | None:
+def merge(git: Git, ours: str, base: str, theirs: str) -> str | None:
+    """`ours` with the change from `base` to `theirs`; None on a conflict."""
+    if ours in (base, theirs) or base == theirs:
+        return ours if base == theirs else theirs
     versions = (ours, base, theirs)
-    if not all(version.startswith("100") for version in versions):  # only ordinary files have lines
+    if not all(map(objects.is_file, versions)):
         return None
     our_mode, base_mode, their_mode = (version[:6] for version in versions)
     mode = their_mode if our_mode == base_mode else our_mode
@@ -43,10 +45,11 @@ def _merge(git: Git, ours: str, base: str, theirs: str) -> str | None:
     return None if status else objects.entry(mode, objects.save_contents(git, [merged])[0])
 
 
-def _file_and_folder_at_once(entries: Mapping[str, str], edits: Edits) -> set[str]:
-    created = [path for path, (_, new) in edits.items() if entries.get(path) and not new]
-    if not created:
+def file_and_folder_at_once(entries: Mapping[str, str], paths: Iterable[str]) -> set[str]:
+    """Those of the paths that cannot be files among these entries."""
+    files = [path for path in paths if entries.get(path)]
+    if not files:
         return set()
     folders = {path.rpartition("/")[0] for path, version in entries.items() if version}
     folders.update(*map(folders_above, list(folders)))
-    return {path for path in created if path in folders or any(map(entries.get, folders_above(path)))}
+    return {path for path in files if path in folders or any(map(entries.get, folders_above(path)))}

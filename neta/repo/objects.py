@@ -1,9 +1,11 @@
 """Reads and writes git's object store.
 
 One version of a file is an entry: "MODE ID" when git holds its content, "" when there is no such file, and
-"~FINGERPRINT" when its content was not saved, so that only a change can be told.
+"~FINGERPRINT" when its content was not saved, so that only a change can be told. An exact entry is the file as it is
+on disk: its MODE has all the permission bits, and its content has passed through no filter.
 """
 
+import hashlib
 import os
 import tempfile
 import time
@@ -11,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from neta.base.errors import Refused
 from neta.base.files import TEXT_LIMIT, decode
 from neta.repo.git import Git
 from neta.repo.names import nul_separated, quoted
@@ -19,9 +22,13 @@ ABSENT = ""
 UNSAVED = "~"
 LINK, SUBMODULE = "120000", "160000"
 
+EMPTY_BLOBS = tuple(hashlib.new(name, b"blob 0\0").hexdigest() for name in ("sha1", "sha256"))
+
 KEEP_DAYS = 30
 _ALL_TEXT_BYTES = 32 << 20
 _KEPT = "refs/neta/snapshots/"
+
+Edits = dict[str, tuple[str, str]]  # the old and the new entry of each path
 
 
 def entry(mode: str, object_id: str) -> str:
@@ -30,6 +37,11 @@ def entry(mode: str, object_id: str) -> str:
 
 def is_blob(version: str) -> bool:
     return version != ABSENT and not version.startswith((UNSAVED, SUBMODULE))
+
+
+def is_file(version: str) -> bool:
+    """An ordinary one, with lines and permissions."""
+    return version.startswith("100")
 
 
 def id_of(version: str) -> str:
@@ -90,7 +102,7 @@ def tree_entries(git: Git, commit: str | None) -> dict[str, str]:
     return {path: entry(head[:6], head.rpartition(" ")[2]) for head, path in rows}
 
 
-def tree_changes(git: Git, old: str | None, new: str | None) -> dict[str, tuple[str, str]]:
+def tree_changes(git: Git, old: str | None, new: str | None) -> Edits:
     """The old and the new entry of each path that differs between two commits. None is the empty tree."""
     if old == new:
         return {}
@@ -138,12 +150,39 @@ def keep(git: Git, ids: Iterable[str]) -> None:
         git.run("update-ref", f"{_KEPT}{day()}-{tree}", tree)
 
 
+def keep_commit(git: Git, commit: str) -> str:
+    git.run("update-ref", ref := f"{_KEPT}{day()}-{commit}", commit)
+    return ref
+
+
+def keep_files(git: Git, entries: Mapping[str, str]) -> str:
+    """As `keep`, but under their own names, so that `git show REF:PATH` gives one back. Returns the ref."""
+    tree = write_tree(git, entries)
+    git.run("update-ref", ref := f"{_KEPT}{day()}-{tree}", tree)
+    return ref
+
+
 def release_old(git: Git) -> None:
     """Let `git gc` have what was kept more than KEEP_DAYS ago."""
     oldest = _KEPT + day(KEEP_DAYS)
     if old := [ref for ref in git.text("for-each-ref", "--format=%(refname)", _KEPT).split() if ref < oldest]:
         # If another session holds the lock, it is doing the same.
         git.attempt("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in old).encode())
+
+
+def no_longer_stored() -> Refused:
+    return Refused(
+        f"Git no longer has this change: uncommitted files are kept for {KEEP_DAYS} days, and rewritten commits "
+        "until git prunes them. Look for what remains with `git log` and `git reflog`."
+    )
+
+
+def require_blobs(git: Git, versions: Iterable[str]) -> dict[str, int]:
+    """The size of each entry's content, by its id."""
+    needed = {id_of(version) for version in versions if is_blob(version)}
+    if needed - (sizes := blob_sizes(git, needed)).keys():
+        raise no_longer_stored()
+    return sizes
 
 
 def day(days_ago: int = 0) -> str:

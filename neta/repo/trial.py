@@ -10,7 +10,7 @@ from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.repo.copying import Copier
-from neta.repo.git import REDIRECTING_VARIABLES, Git, find_git, git_at
+from neta.repo.git import Git, find_git, git_at
 from neta.repo.layout import find_layout
 from neta.repo.names import quoted
 
@@ -24,11 +24,6 @@ _SHARED_FILES = ("shallow", "info/exclude", "info/attributes")
 class Copy:
     root: Path
     cwd: Path  # the place in it that matches the folder which it was made from
-
-    def environment(self, base: dict[str, str]) -> dict[str, str]:
-        """`base` without what would lead git back to the original."""
-        env = {name: value for name, value in base.items() if name not in (*REDIRECTING_VARIABLES, "OLDPWD")}
-        return env | {"PWD": str(self.cwd), "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
 
 
 @contextmanager

@@ -1,159 +1,161 @@
-"""Ways back: taking out one writer's change, and returning to an earlier snapshot."""
+"""Takes one writer's work back out. HEAD, the index and the files are each merged on their own, so that others'
+changes stay just where they are. A redo is the undo of an undo."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from neta.base.errors import Refused
-from neta.base.text import count, one_line
+from neta.base.text import count
 from neta.repo import objects
-from neta.repo.changes import Changes, Edits, Span, changes_between, is_saved, no_longer_stored
-from neta.repo.git import Git, require_git
-from neta.repo.handoff import commits_between
-from neta.repo.merge import take_back
-from neta.repo.names import is_under, listing, real, shown
-from neta.repo.objects import ABSENT
-from neta.repo.rewrite import Conflict, Rewrite, ignored_back_then
+from neta.repo.conversion import exact_edits
+from neta.repo.disk import read_exact
+from neta.repo.git import Git
+from neta.repo.merge import file_and_folder_at_once, take_back
+from neta.repo.names import listing, real, shown
+from neta.repo.objects import ABSENT, Edits
+from neta.repo.rewrite import Conflict, Rewrite, in_the_way
 from neta.repo.snapshot import Snapshot, take
+from neta.repo.work import Chains, Commit, Edit, Work, chains_of, joined, own_commits
 
 
-def undo(directory: Path, spans: Sequence[Span], label: str) -> str:
-    """Take back what happened in the spans (oldest first), and say what was done. `label` names the writer.
+@dataclass(frozen=True)
+class Undoing:
+    """What would be done. Nothing has been yet."""
 
-    HEAD, the index and the files are each merged on their own, so others' changes stay just where they are.
-    """
-    git, label = require_git(directory).with_identity(), one_line(label, 80)
+    now: Snapshot
+    committed: Edits
+    staged: Edits
+    files: Edits  # exact entries
+    commits: list[Commit]
+    unsure: list[str]  # of the files
+    spared: list[str]
+    elsewhere: list[Work]  # not on this branch, and so left
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.committed, *self.staged, *self.files})
+
+    def prepare(self, git: Git, title: str) -> tuple[Rewrite, Work]:
+        """The rewrite that does it, and the work whose undoing would reverse it."""
+        head, branch, commits = self.now.head, self.now.branch and real(self.now.branch), []
+        if self.committed:
+            tree = objects.write_tree(git, {path: new for path, (_, new) in self.committed.items()}, base=head)
+            lines = [f"This reverts commit {commit.id}." for commit in self.commits]
+            head = git.commit(tree, head, "\n".join([title, "", *lines]).strip() + "\n")
+            commits = [Commit(id=head, subject=title)]
+        reason = f"neta: {title}"
+        rewrite = Rewrite(
+            branch=branch, old_head=self.now.head, new_head=head, reason=reason, staged=self.staged, files=self.files
+        )
+        working = {
+            path: [Edit(_as_git_would(old), _as_git_would(new), old, new)] for path, (old, new) in self.files.items()
+        }
+        committed, staged = chains_of(self.committed), chains_of(self.staged)
+        return rewrite, Work(branch=branch, commits=commits, committed=committed, staged=staged, working=working)
+
+    def account(self) -> list[str]:
+        """A line for each thing that it does or leaves."""
+        kinds = {
+            "delete": [path for path, (_, new) in self.files.items() if not new],
+            "bring back": [path for path, (old, _) in self.files.items() if not old],
+            "change": [path for path, edit in self.files.items() if all(edit)],
+            "change only in git": [path for path in self.paths if path not in self.files],
+            "unsure, as somebody else may have made or changed them meanwhile": self.unsure,
+            "left as they are, since their earlier state is unknown": self.spared,
+        }
+        reverted = f"revert {count(len(self.commits), 'commit')} with a new one: {listing(map(str, self.commits))}"
+        lines = [reverted] if self.committed and self.commits else []
+        lines += [f"{kind}: {listing(map(shown, paths))}" for kind, paths in kinds.items() if paths]
+        return lines + [f"left on the branch {w.branch}: {listing(map(str, w.commits))}" for w in self.elsewhere]
+
+
+def plan_undo(git: Git, works: Sequence[Work], action: str, spare: Collection[str] = ()) -> Undoing:
+    """The works are oldest first. `action` names this in refusals, such as "undo rw1"."""
     now = take(git)
     if unfinished := now.unfinished:
-        raise Refused(f"Cannot undo {label}: a {unfinished} is unfinished in {git.root}. Finish or abort it first.")
-    committed = objects.tree_entries(git, now.head)
-    staged_now = committed | {path: file.staged for path, file in now.by_path().items()}
-    working_now = committed | {path: file.working for path, file in now.by_path().items()}
-    staged, working = dict(staged_now), dict(working_now)
+        raise Refused(f"Cannot {action}: a {unfinished} is unfinished in {git.root}. Finish or abort it first.")
+    elsewhere = [work for work in works if _is_elsewhere(git, work, now)]
+    works = [work for work in works if work not in elsewhere]
+    if elsewhere and not any(work.commits for work in works):
+        place = f"branch {elsewhere[-1].branch}" if elsewhere[-1].branch else f"commit {elsewhere[-1].commits[-1].id}"
+        raise Refused(f"Cannot {action}: its commits are not on this branch. Switch to {place} first.")
 
-    head, reverted = now.head, 0
-    conflicts: set[str] = set()
-    spared: set[str] = set()
-    for before, after in reversed(spans):
-        _check_history(git, before, after, now, label)
-        changes = changes_between(git, before, after)
-        on_disk = _reversible(git, before, changes)
-        spared |= changes.working.keys() - on_disk.keys()
-        earlier = dict(committed)
-        conflicts |= take_back(git, changes.committed, committed)
-        conflicts |= take_back(git, _staged_edits(changes, after, staged), staged)
-        conflicts |= take_back(git, on_disk, working)
-        if not conflicts and (reverts := _differences(earlier, committed)):
-            commits = commits_between(git, before.head, after.head)
-            head = _commit(git, head, reverts, label, list(map(str, commits)))
-            reverted += len(commits)
-
-    files = _differences(working_now, working)
-    index = _announced(now, files) | _differences(staged_now, staged)
-    rewrite = Rewrite(index, files, now.head, head, f"neta: undo {label}")
-    if conflicts := conflicts or rewrite.obstacles(git):
+    spared = {path for work in works for path in work.spared}
+    committed, staged, working = (joined(work.layers[layer] for work in works) for layer in range(3))
+    working = {path: chain for path, chain in working.items() if path not in spared and path not in spare}
+    staged = {path: chain for path, chain in staged.items() if all(edit.saved for edit in chain)}
+    staged = {path: chain for path, chain in staged.items() if path in committed or path not in spare}
+    last_touched = {path: work for work in works for path in (*work.working, *work.staged)}
+    unstaged = {path for work in works for path in work.unstaged if last_touched[path] is work}
+    in_head = objects.tree_entries(git, now.head)
+    reverted = dict(in_head)
+    conflicts = take_back(git, committed, reverted) | file_and_folder_at_once(reverted, committed)
+    index, files, clashes = reverse_in_tree(git, now, in_head, staged, working, unstaged)
+    if conflicts | clashes:
         raise Conflict(
-            f"Cannot undo {label}: later changes to {{files}} conflict with it. Nothing was changed. "
-            "Take back those later changes first, or have a writer revert it by hand.",
-            conflicts,
+            f"Cannot {action}: later changes to {{files}} conflict with it. Nothing was changed. "
+            "Take back those later changes first, or have a writer do it by hand.",
+            conflicts | clashes,
         )
-    rewrite.apply(git, directory.resolve())
-    return _account(rewrite, label, reverted, spared)
+    unsure = sorted({path for work in works for path in work.unsure} & files.keys())
+    edits = _differences(in_head, reverted, committed)
+    return Undoing(now, edits, index, files, own_commits(works), unsure, sorted(spared), elsewhere)
 
 
-def restore(directory: Path, target: Snapshot, skip: Sequence[str] = ()) -> list[str]:
-    """Return HEAD, the index and the files to a snapshot, but for the files under `skip`.
-
-    Later commits stay in the reflog. Returns the changed paths that were left alone, being unsaved or ignored.
-    """
-    git = require_git(directory)
-    if target.unfinished:
-        raise Refused(f"Cannot return to the middle of a {target.unfinished}. Finish or abort one first.")
-    now = take(git)
-    changes = changes_between(git, target, now)
-    on_disk = _reversible(git, target, changes)
-    working = {path: (new, old) for path, (old, new) in on_disk.items() if not is_under(path, skip)}
-    staged = _announced(now, working) | {path: (new, old) for path, (old, new) in changes.staged.items()}
-    same_branch = now.branch == target.branch
-    old_head = git.commit_of(f"refs/heads/{real(target.branch)}") if target.branch and not same_branch else now.head
-    rewrite = Rewrite(staged, working, old_head, target.head, "neta: restore")
-    if obstacles := rewrite.obstacles(git):
-        raise Conflict(
-            "Cannot roll back without overwriting {files}, which git does not watch. Move them away.", obstacles
-        )
-    if not same_branch:
-        _switch(git, target.branch, now.head or target.head)
-    rewrite.apply(git, directory.resolve())
-    if now.operation:
-        git.run(now.operation, "--quit")
-    return sorted(shown(path) for path in changes.working.keys() - on_disk.keys() if not is_under(path, skip))
+def reverse_in_tree(
+    git: Git, now: Snapshot, in_head: Mapping[str, str], staged: Chains, working: Chains, unstaged: Collection[str] = ()
+) -> tuple[Edits, Edits, set[str]]:
+    """The edits to the index and the exact ones to the files that reverse these, and the paths in conflict."""
+    dirty = now.by_path()
+    index_now = {**in_head, **{path: file.staged for path, file in dirty.items()}}
+    disk_now = {**in_head, **{path: file.working for path, file in dirty.items()}}
+    # Its leftovers that somebody has staged since.
+    since = {p: working[p] for p in unstaged if p in working and index_now.get(p, ABSENT) == working[p][-1].new}
+    index = dict(index_now)
+    conflicts = take_back(git, staged | since, index) | file_and_folder_at_once(index, staged | since)
+    files, clashes = _reverse_on_disk(git, working, disk_now)
+    # What `git add --intent-to-add` left of files that are about to go.
+    announced = [path for path, (_, new) in files.items() if not new and path in dirty and not dirty[path].staged]
+    edits = dict.fromkeys(announced, (ABSENT, ABSENT)) | _differences(index_now, index, staged | since)
+    return edits, files, conflicts | clashes | in_the_way(git.root, files)
 
 
-def _switch(git: Git, branch: str | None, commit: str | None) -> None:
-    if branch:
-        git.run("symbolic-ref", "-m", "neta: restore", "HEAD", f"refs/heads/{real(branch)}")
-    elif commit:
-        git.run("update-ref", "-m", "neta: restore", "--no-deref", "HEAD", commit)
-
-
-def _check_history(git: Git, before: Snapshot, after: Snapshot, now: Snapshot, label: str) -> None:
-    if before.head == after.head:
-        return
-    if not all(git.commit_of(head) for head in (before.head, after.head) if head):
-        raise no_longer_stored()
-    went_on = not before.head or bool(after.head and git.is_ancestor(before.head, after.head))
-    if before.branch != after.branch and not went_on:
-        raise Refused(
-            f"Cannot undo {label}: it moved to another branch, so its own commits cannot be told from that branch's. "
-            "Find them with `git reflog`, and use `git revert`."
-        )
-    if now.branch != after.branch and not (after.head and now.head and git.is_ancestor(after.head, now.head)):
-        place = f"branch {after.branch}" if after.branch else f"commit {after.head}"
-        raise Refused(f"Cannot undo {label}: its commits are not on this branch. Switch to {place} first.")
-
-
-def _reversible(git: Git, before: Snapshot, changes: Changes) -> Edits:
-    """The changes on disk whose earlier state is really known."""
+def _reverse_on_disk(git: Git, working: Chains, seen_by_git: Mapping[str, str]) -> tuple[Edits, set[str]]:
+    """By the very bytes where those are known, and else by what git stores of them."""
+    on_disk = read_exact(git, working)
     known = {
-        path: edit
-        for path, edit in changes.working.items()
-        if is_saved(edit) and not any(version.startswith(objects.SUBMODULE) for version in edit)
+        path: [Edit(edit.old_exact or ABSENT, edit.new_exact or ABSENT) for edit in chain]
+        for path, chain in working.items()
+        if all(edit.exact for edit in chain)
     }
-    unseen = ignored_back_then(git, before, [path for path, (old, _) in known.items() if not old])
-    return {path: edit for path, edit in known.items() if path not in unseen}
+    exact = dict(on_disk)
+    failed = take_back(git, known, exact)
+    conflicts = {path for path in failed if any(edit.old == edit.new for edit in working[path])}
+    rest = {path: chain for path, chain in working.items() if (path not in known or path in failed)}
+    stored = dict(seen_by_git)
+    conflicts |= take_back(git, rest, stored)
+    files, lossy = exact_edits(git, _differences(seen_by_git, stored, rest.keys() - conflicts), on_disk)
+    for path, (first, *later) in rest.items():
+        if path in files and first.old_exact and not later and stored[path] == first.old:
+            files[path] = (on_disk[path], first.old_exact)
+    files |= _differences(on_disk, exact, known.keys() - failed)
+    return files, conflicts | lossy
 
 
-def _staged_edits(changes: Changes, after: Snapshot, staged: Mapping[str, str]) -> Edits:
-    """The writer's changes to the index, and those of its leftovers that somebody has staged since."""
-    unstaged = {path for path, file in after.by_path().items() if file.staged != file.working}
-    since = {
-        path: edit for path, edit in changes.working.items() if path in unstaged and staged.get(path, ABSENT) == edit[1]
-    }
-    return {path: edit for path, edit in (changes.staged | since).items() if is_saved(edit)}
+def _is_elsewhere(git: Git, work: Work, now: Snapshot) -> bool:
+    """On its own branch, content decides: its commits may have been rebased or squashed since."""
+    if not work.commits or (work.branch and shown(work.branch) == now.branch):
+        return False
+    return not (now.head and git.is_ancestor(work.commits[-1].id, now.head))
 
 
-def _announced(now: Snapshot, working: Edits) -> Edits:
-    """Index edits that clear what `git add --intent-to-add` may have left of files that are about to go."""
-    unstaged = {path for path, file in now.by_path().items() if not file.staged}
-    return {path: (ABSENT, ABSENT) for path, (_, new) in working.items() if not new and path in unstaged}
+def _as_git_would(exact: str) -> str:
+    """The entry of a file that no filter changes."""
+    if not objects.is_file(exact):
+        return exact
+    return objects.entry("100755" if int(exact[3], 8) & 1 else "100644", objects.id_of(exact))
 
 
-def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> Edits:
-    return {path: (old.get(path, ABSENT), version) for path, version in new.items() if old.get(path, ABSENT) != version}
-
-
-def _commit(git: Git, parent: str | None, edits: Edits, label: str, reverted: Sequence[str]) -> str:
-    tree = objects.write_tree(git, {path: new for path, (_, new) in edits.items()}, base=parent)
-    message = "\n".join([f"Undo {label}", "", *(f"This reverts {commit}" for commit in reverted), ""])
-    return git.text("commit-tree", tree, *(("-p", parent) if parent else ()), stdin=message.encode())
-
-
-def _account(rewrite: Rewrite, label: str, reverted: int, spared: set[str]) -> str:
-    done = []
-    if rewrite.new_head and rewrite.new_head != rewrite.old_head:
-        done.append(f"reverted {count(reverted, 'commit')} (HEAD is now {rewrite.new_head[:7]})")
-    if files := rewrite.working.keys() | rewrite.staged.keys():
-        done.append(f"took back its changes to {count(len(files), 'file')} ({listing(map(shown, files))})")
-    account = f"Undid {label}: {' and '.join(done)}." if done else f"Nothing to undo: no change by {label} remains."
-    if spared:
-        account += f" Left as they are, because no earlier state was saved: {listing(map(shown, spared))}."
-    return account
+def _differences(old: Mapping[str, str], new: Mapping[str, str], paths: Collection[str]) -> Edits:
+    edits = {path: (old.get(path, ABSENT), new.get(path, ABSENT)) for path in paths}
+    return {path: edit for path, edit in edits.items() if edit[0] != edit[1]}

@@ -16,8 +16,8 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.files import read_text
 from neta.repo import objects
-from neta.repo.changes import Edits
 from neta.repo.git import Git
+from neta.repo.objects import Edits
 
 FOLLOWED_FILES = 50
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from neta.repo import objects
-from neta.repo.changes import Edits
 from neta.repo.git import Git
+from neta.repo.objects import Edits
 
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:[Tt]ests?|specs?|__tests__|e2e|t|[\w.]+[._-][Tt]ests?)/"

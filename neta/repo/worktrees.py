@@ -1,205 +1,159 @@
-"""Worktrees in which agents work side by side, and how their commits come home.
+"""Worktrees in which agents work side by side. At every moment each commit is on the worktree's branch, so a crash
+loses none, and each step can be repeated."""
 
-At every moment each commit is on the worktree's branch, so a crash loses none, and each step can be repeated.
-"""
-
-from collections.abc import Collection, Sequence
+import os
+import shutil
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from neta.base.errors import Refused
-from neta.base.text import count, one_line
-from neta.repo import objects
+from neta.base.text import one_line
 from neta.repo.copying import Copier
-from neta.repo.git import Git, GitFailed, git_at, require_git
-from neta.repo.handoff import Commit, commits_between
-from neta.repo.names import listing
-from neta.repo.rewrite import Conflict, in_the_way
+from neta.repo.git import Git, git_at, require_git
 from neta.repo.snapshot import Snapshot, take
-from neta.repo.status import UNMERGED, read_status
-
-_REBASE_MARK = "neta-rebase"  # in the worktree's git folder while a rebase of ours runs
 
 
 class Worktree(BaseModel):
-    """A stored format."""
+    """A stored format. Its change is the commits from `base` to its HEAD."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2  # 1 has nothing after `branch`
     checkout: Path  # the top of the working tree that it came from
     folder: Path  # its own top
     cwd: Path  # the place in it that matches the folder which it was made from
     branch: str
+    base: str | None = None
+    target: str | None = None  # the branch to land on; None for the checkout's HEAD, while that has the base
+    ready_at: float = 0  # ignored files that are no younger were copied in or set up, and so are nobody's work
+
+    def ready(self) -> "Worktree":
+        return self.model_copy(update={"ready_at": time.time()})
 
 
-class Behind(Refused):
-    """The checkout has commits that the worktree lacks: rebase, then land again."""
-
-
-def create(directory: Path, folder: Path, branch: str, copy: Sequence[str] = ()) -> Worktree:
-    """A worktree on a new branch at the checkout's HEAD, with the ignored paths in `copy` copied in."""
+def create(
+    directory: Path, folder: Path, branch: str, copy: Sequence[str] = (), on: tuple[str, str | None] | None = None
+) -> Worktree:
+    """On a new branch, with the ignored paths in `copy`. `on` is its base and target, if not the checkout's."""
     git, folder = require_git(directory), folder.resolve()
-    head = git.commit_of("HEAD")
+    if not on and git.operation() in ("rebase", "bisect"):
+        raise Refused(f"A {git.operation()} is unfinished in {git.root}, so it is on no branch. Finish or abort it.")
+    head, target = on or (git.commit_of("HEAD"), git.branch())
     if head is None:
         raise Refused(f"A worktree needs a commit to start from, and {git.root} has none. Make a first commit.")
     if branch.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{branch}")[0]:
         raise Refused(f"'{one_line(branch, 80)}' cannot be the name of a branch. Use letters, digits and dashes.")
     if git.commit_of(f"refs/heads/{branch}"):
         raise Refused(f"The branch {branch} already exists. Choose another name, or delete that branch.")
+    cwd = folder / directory.resolve().relative_to(git.root)
+    worktree = Worktree(checkout=git.root, folder=folder, cwd=cwd, branch=branch, base=head, target=target)
+    try:
+        check_out(git, folder, cwd, ("-b", branch, head), copy)
+    except Refused:
+        git.attempt("update-ref", "-d", f"refs/heads/{branch}", head)
+        raise
+    return worktree.ready()
+
+
+def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequence[str]) -> None:
+    """`what` is for `git worktree add`, and ends with the commit or the branch."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} already exists. Choose another place for the worktree, or remove it.")
     copier = Copier(git.root, folder)
     extras = copier.matching(copy)
-    worktree = Worktree(
-        checkout=git.root, folder=folder, cwd=folder / directory.resolve().relative_to(git.root), branch=branch
-    )
+    forget(git, folder)
     try:
-        git.run("worktree", "add", "--quiet", "-b", branch, str(folder), head)
+        git.run("worktree", "add", "--quiet", *what[:-1], str(folder), what[-1])
         copier.copy_all(extras)
-        worktree.cwd.mkdir(parents=True, exist_ok=True)
-    except Refused:
-        git.attempt("worktree", "remove", "--force", str(folder))  # nobody has worked in it yet
-        git.attempt("update-ref", "-d", f"refs/heads/{branch}", head)
+        cwd.mkdir(parents=True, exist_ok=True)
+    except (Refused, OSError):
+        delete(git, folder)  # nobody has worked in it yet
         raise
+
+
+def reopen(worktree: Worktree, copy: Sequence[str] = ()) -> Worktree:
+    """Mend one that has lost its `.git`, or check its branch out again if all of it is gone."""
+    git, folder = checkout_of(worktree), worktree.folder
+    if not folder.exists() and git.commit_of(f"refs/heads/{worktree.branch}"):
+        check_out(git, folder, worktree.cwd, [worktree.branch], copy)
+        return worktree.ready()
+    if folder.is_dir() and not os.path.lexists(folder / ".git") and (git_dir := _git_dir_of(git, folder)):
+        (folder / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(git_dir))
+    open_both(worktree)
+    worktree.cwd.mkdir(parents=True, exist_ok=True)
     return worktree
 
 
-def rebase(worktree: Worktree) -> str:
-    """Put the worktree's commits on top of the checkout's HEAD, and return that commit's id.
-
-    Raises Conflict, with the worktree as it was.
-    """
-    checkout, git = _open(worktree)
-    mark = git.git_dir / _REBASE_MARK
-    if mark.exists() and git.operation() == "rebase":
-        git.run("rebase", "--abort")
-    mark.unlink(missing_ok=True)
-    tip, onto = _committed_tip(git), _head(checkout)
-    if git.is_ancestor(onto, tip):
-        return onto
-    git = git.with_identity().configured("rebase.updateRefs=false", "rerere.enabled=false")
-    mark.touch()
-    try:
-        git.run("rebase", "--quiet", "--no-autostash", "--no-autosquash", onto)
-    except GitFailed:
-        conflicts = [path for path, file in read_status(git).tracked.items() if file.staged == UNMERGED]
-        if git.operation():
-            git.run("rebase", "--abort")
-        mark.unlink()
-        if not conflicts:
-            raise
-        raise Conflict(
-            f"{worktree.branch} conflicts with newer commits in {{files}}. "
-            f"In {worktree.folder}, run `git rebase {onto[:12]}`, resolve the conflicts and finish the rebase.",
-            conflicts,
-        ) from None
-    mark.unlink()
-    return onto
-
-
-def land(worktree: Worktree) -> list[Commit]:
-    """Fast-forward the checkout to the worktree's HEAD, and return the commits that it gained.
-
-    Raises Behind when a rebase is due, and Conflict when uncommitted files of the checkout are in the way.
-    """
-    checkout, git = _open(worktree)
-    tip, head, now = _committed_tip(git), _head(checkout), take(checkout)
-    if checkout.is_ancestor(tip, head):
-        return []
-    if now.unfinished:
-        raise Refused(
-            f"Cannot land {worktree.branch}: a {now.unfinished} is unfinished in {checkout.root}. Finish or abort it."
-        )
-    if not checkout.is_ancestor(head, tip):
-        raise Behind(f"Cannot land {worktree.branch}: {checkout.root} has newer commits. Rebase it first.")
-    arrived = _already_arrived(checkout, now, tip, worktree.branch)
-    if arrived:
-        objects.set_entries(checkout, arrived)
-        checkout.attempt("update-index", "-q", "--refresh")
-    checkout.run("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", tip)
-    return commits_between(checkout, head, tip)
-
-
 def unlanded(worktree: Worktree) -> tuple[Snapshot, Snapshot]:
-    """The span from the last commit that it shares with the checkout to the worktree as it is now."""
-    checkout, git = _open(worktree)
-    return Snapshot(head=git.text("merge-base", _head(checkout), _head(git)), branch=worktree.branch), take(git)
+    """From where its own commits begin to the worktree as it is now."""
+    checkout, git = open_both(worktree)
+    now = take(git, Snapshot())
+    return Snapshot(head=fork_point(checkout, worktree, now.head or "HEAD"), branch=now.branch), now
 
 
-def remove(worktree: Worktree, litter: Collection[str] = ()) -> str | None:
-    """Delete the worktree and its branch and return None; or keep both, and return a sentence that says why.
-
-    `litter` names untracked paths that are nobody's work.
-    """
-    try:
-        checkout, git = _open(worktree)
-    except Refused as gone:
-        return str(gone)
-    kept = f"Kept {worktree.folder} (branch {worktree.branch}):"
-    state, head = take(git), _head(checkout)
-    if state.unfinished:
-        return f"{kept} a {state.unfinished} is unfinished there."
-    if work := [name for name, file in state.files.items() if name not in litter or file.committed or file.staged]:
-        return f"{kept} it has uncommitted changes to {listing(work)}."
-    branch_tip = git.commit_of(f"refs/heads/{worktree.branch}")
-    if unmerged := int(git.text("rev-list", "--count", f"^{head}", *filter(None, (state.head, branch_tip)), "--")):
-        return f"{kept} it has {count(unmerged, 'unmerged commit')}."
-    try:
-        checkout.run("worktree", "remove", *(["--force"] if state.dirty else []), str(worktree.folder))
-    except GitFailed as refusal:
-        return f"{kept} {refusal}"
-    if branch_tip:
-        checkout.attempt("branch", "--delete", worktree.branch)  # git keeps it if somebody has it checked out
-    return None
+def fork_point(checkout: Git, worktree: Worktree, tip: str) -> str:
+    """The base, unless the worktree has since been put on a later commit of the target, or has landed."""
+    base, target = worktree.base, target_tip(checkout, worktree)
+    shared = target and checkout.text("merge-base", target, tip, ok=(0, 1))
+    if base and checkout.is_ancestor(base, tip) and not (shared and checkout.is_ancestor(base, shared)):
+        return base
+    if fork := shared or (base and checkout.text("merge-base", base, tip, ok=(0, 1))):
+        return fork
+    raise Refused(f"{worktree.branch} has no commit in common with the checkout. Take what you need from it with git.")
 
 
-def _open(worktree: Worktree) -> tuple[Git, Git]:
-    checkout, git = git_at(worktree.checkout), git_at(worktree.folder)
-    if checkout is None:
-        raise Refused(f"{worktree.checkout} is no longer a git repository, or git is missing. Put it back first.")
+def rebased_on(worktree: Worktree, fork: str | None) -> Worktree:
+    """The base only moves forward by itself. One that its commits have left behind tells which of them are copies."""
+    forward = fork and (worktree.base is None or checkout_of(worktree).is_ancestor(worktree.base, fork))
+    return worktree.model_copy(update={"base": fork}) if forward else worktree
+
+
+def target_tip(checkout: Git, worktree: Worktree) -> str | None:
+    return checkout.commit_of(f"refs/heads/{worktree.target}" if worktree.target else "HEAD")
+
+
+def checkout_of(worktree: Worktree) -> Git:
+    if checkout := git_at(worktree.checkout):
+        return checkout
+    raise Refused(f"{worktree.checkout} is no longer a git repository, or git is missing. Put it back first.")
+
+
+def open_both(worktree: Worktree) -> tuple[Git, Git]:
+    """The checkout, and the worktree."""
+    checkout, git = checkout_of(worktree), git_at(worktree.folder)
     if git is None or git.common_dir != checkout.common_dir or git.git_dir == checkout.git_dir:
+        what = "is gone from git, though its files are there" if worktree.folder.exists() else "is gone"
         raise Refused(
-            f"The worktree {worktree.folder} is gone. Whatever it committed is still on the branch {worktree.branch}; "
-            "`git worktree prune` makes git forget the folder."
+            f"The worktree {worktree.folder} {what}. Whatever it committed is on the branch {worktree.branch}, "
+            "unless that was deleted."
         )
     return checkout, git
 
 
-def _head(git: Git) -> str:
-    if head := git.commit_of("HEAD"):
-        return head
-    raise Refused(f"{git.root} is on a branch with no commit. Switch to one that has some.")
+def delete(git: Git, folder: Path) -> None:
+    """For a worktree that holds nobody's work."""
+    git.attempt("worktree", "remove", "--force", str(folder))
+    shutil.rmtree(folder, ignore_errors=True)
+    forget(git, folder)
 
 
-def _committed_tip(git: Git) -> str:
-    """The worktree's HEAD, once that holds all of its work on tracked files."""
-    if operation := git.operation():
-        raise Refused(f"A {operation} is unfinished in {git.root}. Finish or abort it there.")
-    if changed := [name for name, file in take(git).files.items() if file.committed or file.staged]:
-        raise Refused(f"{git.root} has uncommitted changes to {listing(changed)}. Commit or discard them there.")
-    return _head(git)
+def forget(git: Git, folder: Path) -> None:
+    """`git worktree prune` would also forget the user's own, such as one on a disk that is unplugged."""
+    if not os.path.lexists(folder / ".git") and (git_dir := _git_dir_of(git, folder)):
+        shutil.rmtree(git_dir)
 
 
-def _already_arrived(checkout: Git, now: Snapshot, tip: str, branch: str) -> dict[str, str]:
-    """The files that an interrupted landing has written. Any other uncommitted file in the way is a conflict."""
-    incoming, dirty = objects.tree_changes(checkout, now.head, tip), now.by_path()
-    overlap = {path: incoming[path] for path in incoming.keys() & dirty.keys()}
-    arrived = {
-        path: new
-        for path, (old, new) in overlap.items()
-        if dirty[path].working == new and dirty[path].staged in (old, new)
+def linked_git_dirs(git: Git) -> dict[Path, Path]:
+    """The git folder of each linked worktree, by its top."""
+    links = git.common_dir.glob("worktrees/*/gitdir")
+    return {
+        (link.parent / os.fsdecode(link.read_bytes().rstrip(b"\n"))).resolve().parent: link.parent for link in links
     }
-    files = {
-        path: edit for path, edit in incoming.items() if path not in arrived and objects.is_blob(edit[1] or edit[0])
-    }
-    conflicts = (overlap.keys() - arrived.keys()) | in_the_way(checkout.root, files)
-    if conflicts:
-        raise Conflict(
-            f"Cannot land {branch}: it would overwrite uncommitted changes to {{files}} in {checkout.root}. "
-            "Commit them or move them away, then land it again.",
-            conflicts,
-        )
-    return arrived
+
+
+def _git_dir_of(git: Git, folder: Path) -> Path | None:
+    return linked_git_dirs(git).get(folder.resolve())

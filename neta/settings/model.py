@@ -68,11 +68,17 @@ class LeaderSettings(Section):
 
 class WriterSettings(Section):
     deny: Commands = Field(["git push", "sudo"], description="Command prefixes that no worker may run.")
+    isolated: bool = Field(False, description="Writers work in worktrees, unless the leader says otherwise.")
+    land: Annotated[Literal["auto", "hold"], BeforeValidator(_lowered)] = Field(
+        "auto", description="hold: every change is held, and only you can land one."
+    )
+    required_checks: Commands = Field([], description="Shell commands that check every writer, whatever its own are.")
 
 
 class CopySettings(Section):
     ignored: Words = Field([], alias="copy", description="Ignored paths to copy into a worktree or a try copy.")
     setup: Commands = Field([], description="Shell commands that make such a copy ready to build.")
+    ports: int = Field(10, ge=0, le=1000, description="How many ports each has to itself, from NETA_PORT.")
 
 
 class MuxSettings(Section):

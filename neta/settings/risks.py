@@ -54,6 +54,14 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
         withhold("writers", "deny")
         safe["writers"]["deny"] = list(dict.fromkeys([*user.writers.deny, *deny]))
 
+    writers = project.get("writers", {})
+    if writers.get("requiredChecks", user.writers.required_checks) != user.writers.required_checks:
+        withhold("writers", "requiredChecks")
+    if writers.get("land") == "auto" and user.writers.land == "hold":
+        withhold("writers", "land")
+    if writers.get("isolated") is False and user.writers.isolated:
+        withhold("writers", "isolated")
+
     for key, cap in (("sessionUsd", user.limits.session_usd), ("runningWorkers", user.limits.running_workers)):
         asked = project.get("limits", {}).get(key, cap)
         if cap is not None and (asked is None or asked > cap):

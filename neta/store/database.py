@@ -51,6 +51,33 @@ MIGRATIONS = [
             'was_done', json_extract(record, '$.was_done'), 'unread_result', json_extract(record, '$.unread_result'),
             'earlier_result', json_extract(record, '$.earlier_result'), 'later_failure', later_failure)),
         '$.reported', '$.announced', '$.was_done', '$.unread_result', '$.earlier_result', '$.later_failure');
+    -- Anyone may have changed the tree since such a span began, and nothing tells who.
+    UPDATE workers SET record = json_insert(
+        record, '$.findings[' || json_array_length(record, '$.findings') || ']',
+        'its last changes were not recorded, so look at `git status` and `git log`')
+    WHERE id IN (SELECT worker FROM spans WHERE after IS NULL);
+    DELETE FROM spans WHERE after IS NULL;
+    ALTER TABLE spans ADD COLUMN evidence TEXT;
+    ALTER TABLE spans ADD COLUMN outcome TEXT;
+    CREATE INDEX spans_open ON spans (number) WHERE after IS NULL;
+    CREATE TABLE changes (
+        worker TEXT PRIMARY KEY, state TEXT NOT NULL, moved REAL NOT NULL, record TEXT NOT NULL, way_back TEXT,
+        pending TEXT);
+    CREATE INDEX changes_by_state ON changes (state);
+    INSERT INTO changes (worker, state, moved, record)
+    SELECT id, state, moved, json_object(
+        'state', state, 'by', CASE state WHEN 'undone' THEN 'user' ELSE 'host' END, 'summarized', json('false'),
+        'first_span', CASE state WHEN 'undone' THEN 0 ELSE undone END)
+    FROM (
+        SELECT id, undone, moved, CASE WHEN held THEN 'held' WHEN undone AND undone = closed THEN 'undone'
+            ELSE 'landed' END AS state
+        FROM (
+            SELECT id, json_extract(record, '$.undone') AS undone, json_type(record, '$.worktree') = 'object' AS held,
+                coalesce(json_extract(record, '$.ended_at'), 0) AS moved,
+                (SELECT count(after) FROM spans WHERE worker = id) AS closed
+            FROM workers)
+        WHERE held OR id IN (SELECT worker FROM spans));
+    UPDATE workers SET record = json_remove(record, '$.undone');
     """,
 ]
 FORMAT = len(MIGRATIONS)
@@ -98,7 +125,7 @@ class Database:
 
 def open_to_write(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Database:
     if path.exists():
-        with closing(open_to_read(path, migrations)) as trial:
+        with closing(open_to_read(path, migrations, as_it_is=True)) as trial:
             if trial.run("PRAGMA quick_check(1)") != [("ok",)]:
                 raise trial.damaged("its pages are inconsistent")
     try:
@@ -112,8 +139,8 @@ def open_to_write(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Databas
     return Database(connection, path)
 
 
-def open_to_read(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Database:
-    """Changes nothing on disk. An older format is migrated in memory."""
+def open_to_read(path: Path, migrations: Sequence[str] = MIGRATIONS, as_it_is: bool = False) -> Database:
+    """Changes nothing on disk. An older format is migrated in memory, unless that is not needed."""
     # Without a log to replay, `immutable` keeps SQLite from creating its side files.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1&mode=ro"
     try:
@@ -125,7 +152,7 @@ def open_to_read(path: Path, migrations: Sequence[str] = MIGRATIONS) -> Database
         if connection.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
             connection.close()
             raise sqlite3.DatabaseError("it is not a session's store")
-        if version < len(migrations):
+        if version < len(migrations) and not as_it_is:
             with closing(connection) as old:
                 connection = sqlite3.connect(":memory:", isolation_level=None)
                 old.backup(connection)

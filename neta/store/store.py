@@ -1,6 +1,8 @@
 """All that one session keeps."""
 
 import json
+import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -8,9 +10,13 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from neta.base.errors import Refused
+from neta.base.locks import open_lock, try_lock
+from neta.store.changes import ChangeRecords
 from neta.store.database import Database, open_to_read, open_to_write
 from neta.store.ledger import Discoveries, Notes
 from neta.store.records import About, Rooms, Slot
+from neta.store.registry import CLOSING_SECONDS
 from neta.store.transcripts import Transcripts
 from neta.store.workers import Workers
 from neta.team.goal import Goal
@@ -24,18 +30,31 @@ _KEYS: dict[type[BaseModel], str] = {About: "about", Goal: "goal", Slot: "slot",
 
 
 class Store:
-    def __init__(self, database: Database, live: bool) -> None:
-        self._db = database
-        self.live = live
+    def __init__(self, database: Database, lock: int | None = None) -> None:
+        self._db, self._lock = database, lock
+        self.live = lock is not None
         self.folder = database.path.parent
         self.workers = Workers(database)
+        self.changes = ChangeRecords(database)
         self.transcripts = Transcripts(database)
         self.notes = Notes(database)
         self.discoveries = Discoveries(database)
 
     @classmethod
     def to_write(cls, folder: Path) -> "Store":
-        return cls(open_to_write(folder / FILE), live=True)
+        """One process at a time: the session's hub, or a command that lands or undoes a closed session's change."""
+        if (folder / FILE).exists():
+            open_to_read(folder / FILE, as_it_is=True).close()  # nothing is added to a folder that is not ours
+        lock, deadline = open_lock(folder / "session.lock"), time.monotonic() + CLOSING_SECONDS
+        try:
+            while not try_lock(lock):
+                if time.monotonic() > deadline:
+                    raise Refused(f"Another neta is at work on session {folder.name}. Try again once it has finished.")
+                time.sleep(0.05)
+            return cls(open_to_write(folder / FILE), lock)
+        except Refused:
+            os.close(lock)
+            raise
 
     @classmethod
     def to_read(cls, folder: Path) -> "Store":
@@ -45,13 +64,16 @@ class Store:
         active = ", ".join(f"'{state}'" for state in ACTIVE)
         state = f"CASE WHEN state IN ({active}) THEN '{State.INTERRUPTED}' ELSE state END AS state"
         database.run(f"CREATE TEMP VIEW workers AS SELECT {', '.join([*columns, state])} FROM main.workers")
-        return cls(database, live=False)
+        return cls(database)
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()
 
     def close(self) -> None:
         self._db.close()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
     def fact(self, kind: type[Fact]) -> Fact | None:
         rows = self._db.run("SELECT value FROM facts WHERE key = ?", _KEYS[kind])

@@ -1,4 +1,4 @@
-"""The workers of a session, with their results, unread messages and spans of writing."""
+"""The workers of a session, with their results and unread messages."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -114,16 +114,3 @@ class Workers:
 
     def clear_messages(self, worker_id: str) -> None:
         self._db.run("DELETE FROM inbox WHERE worker = ?", worker_id)
-
-    def open_span(self, worker_id: str, before: str) -> None:
-        """A span is one stay in the writer slot, between two snapshots of the tree."""
-        self._db.run("INSERT INTO spans (worker, before) VALUES (?, ?)", worker_id, before)
-
-    def close_span(self, worker_id: str, after: str) -> None:
-        self._db.run("UPDATE spans SET after = ? WHERE worker = ? AND after IS NULL", after, worker_id)
-
-    def spans(self, worker_id: str) -> list[tuple[str, str | None]]:
-        return self._db.run("SELECT before, after FROM spans WHERE worker = ? ORDER BY number", worker_id)
-
-    def drop_open_span(self, worker_id: str) -> None:
-        self._db.run("DELETE FROM spans WHERE worker = ? AND after IS NULL", worker_id)

@@ -23,6 +23,7 @@ class Event(StrEnum):
     KILL = "kill"
     INTERRUPT = "interrupt"
     SEND = "send"
+    LAND = "land"  # somebody has landed the change that it was blocked on
 
 
 _CUT_SHORT = {Event.FAIL: State.FAILED, Event.KILL: State.KILLED, Event.INTERRUPT: State.INTERRUPTED}
@@ -32,7 +33,12 @@ NEXT: dict[State, dict[Event, State]] = {
     State.STARTING: {Event.PROMPT: State.RUNNING, Event.ASK: State.BLOCKED, **_CUT_SHORT},
     State.RUNNING: {Event.PROMPT: State.RUNNING, Event.FINISH: State.DONE, Event.ASK: State.BLOCKED, **_CUT_SHORT},
     # A revived writer waits its turn again.
-    State.BLOCKED: {Event.SEND: State.QUEUED, Event.KILL: State.KILLED},
+    State.BLOCKED: {
+        Event.SEND: State.QUEUED,
+        Event.KILL: State.KILLED,
+        Event.LAND: State.DONE,
+        Event.FAIL: State.FAILED,
+    },
     State.DONE: {Event.SEND: State.QUEUED},
     State.FAILED: {Event.SEND: State.QUEUED},
     State.INTERRUPTED: {Event.SEND: State.QUEUED, Event.KILL: State.KILLED},

@@ -55,6 +55,11 @@ def assign(staffing: Staffing, pool: Pool, tier: str, role: str, opponents: Sequ
     )
 
 
+def choose_reviewer(staffing: Staffing, pool: Pool, tier: str, author: str, now: float) -> str | None:
+    """Another backend than the author's, unless the tier is pinned."""
+    return assign(staffing.model_copy(update={"last_writer": author}, deep=True), pool, tier, "reviewer", (), now)
+
+
 def failover(staffing: Staffing, pool: Pool, tier: str, tried: Collection[str], now: float) -> str | None:
     closed = {*tried, *staffing.aside(now)}
     return next((backend for backend in pool.allowed(tier) if backend not in closed and backend in pool.backends), None)

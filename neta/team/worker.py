@@ -9,6 +9,16 @@ from neta.team.lifecycle import ACTIVE, NEXT, Event, State
 NAME_LIMIT = 60  # of a worker or a room; a longer one is shortened
 
 
+class Review(BaseModel):
+    """Who is to read a writer's change before it lands."""
+
+    role: str = "reviewer"
+    tier: str
+    backend: str = ""
+    rounds: int = 3
+    reviewer: str | None = None  # once there is one
+
+
 class Worker(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -25,6 +35,12 @@ class Worker(BaseModel):
     verify: list[str] = []
     verify_attempts: int = 3
     budget: Budget | None = None
+    hold: bool = False  # its change waits until somebody lands it
+    person_lands: bool = False  # and only the user may
+    review: Review | None = None
+    skipped_checks: list[str] = []  # configured ones that the leader replaced
+    reviews: str | None = None  # the writer whose change this reader is to give a verdict on
+    reads: str | None = None  # the writer whose held change this reader works on
 
     backend: str
     backend_named: bool = False  # the leader chose it, so the work never moves
@@ -43,7 +59,6 @@ class Worker(BaseModel):
     generated_paths: list[str] = Field([], alias="litter")  # those in its worktree that the set-up and the checks made
     verified: bool | None = None
     usage: Usage = Usage()
-    undone: int = 0  # how many of its spans of writing have been taken back
     worktree: dict[str, object] | None = None  # an isolated writer's, while it has one
 
     delivery: Delivery = Delivery()

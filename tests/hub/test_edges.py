@@ -45,7 +45,7 @@ def test_what_the_checks_leave_is_not_the_writers_and_does_not_stop_a_landing(wo
     for order in ({"isolated": True}, {}):
         text = leader.wait(*leader.delegate({"writer": True, "verify": ["touch generated"], **order}).ids).text
         assert " done (" in text and "uncommitted changes" not in text
-    assert "made by the host's checks: generated" in text and len(world.sh("git worktree list").splitlines()) == 1
+    assert "while they ran: generated" in text and len(world.sh("git worktree list").splitlines()) == 1
 
 
 def test_a_blank_check_verifies_nothing(world, lead):

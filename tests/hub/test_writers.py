@@ -175,13 +175,13 @@ def test_a_landing_never_covers_the_users_edits_and_can_be_tried_again_and_undon
     assert "README.md" in leader.wait("rw1").text.partition("needs:")[2] and world.sh("cat README.md") == "mine\n"
     world.sh("git checkout -q README.md")
     leader.ok("neta_send", workerId="rw1", message="the way is clear")
-    assert "landed in the checkout" in leader.wait("rw1").text and world.sh("cat README.md") == "theirs\n"
+    assert "landed on main" in leader.wait("rw1").text and world.sh("cat README.md") == "theirs\n"
     assert len(world.sh("git worktree list; git branch").splitlines()) == 2
     assert world.run("neta", "undo", "rw1").returncode == 0 and world.sh("cat README.md") == "hello\n"
 
 
 def test_a_hub_killed_in_the_middle_of_a_landing_loses_no_commit(world):
-    pause = f'case "$*" in *--ff-only*) touch {world.scripts}/landing; exec sleep 600 ;; esac'
+    pause = f'case "$*" in *neta:\\ land*) touch {world.scripts}/landing; exec sleep 600 ;; esac'
     (git := world.root / "bin/git").write_text(f'#!/bin/sh\n{pause}\nexec {shutil.which("git")} "$@"\n')
     git.chmod(0o755)
     world.script("rw1", ["sh", COMMIT], ["say", "ok"])

@@ -7,6 +7,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 WRITER = {"role": "worker", "tier": "expert", "task": "x", "writer": True}
+READER, FAILING = {**WRITER, "writer": False}, {**WRITER, "verify": ["false"], "verifyAttempts": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -37,13 +38,15 @@ def test_a_leader_that_ends_its_turn_early_is_woken_and_a_failed_check_goes_back
         ([["say", "trust me"]], ["--verify", "echo 3 failed; false"], "3 failed"),
         ([["say", "half"], ["stop", "max_tokens"]], [], "max_tokens"),
         ([["mcp", "neta_delegate", {"workers": [WRITER]}], ["say", "on it"]], [], "left rw1 blocked: which?"),
+        ([["mcp", "neta_delegate", {"workers": [READER, FAILING]}], ["say", "on it"]], [], "rw2 failed its checks"),
         ([["exit", 9]], [], "code 9"),
         ([["gate", "never"]], ["--timeout", "2"], "Timed out"),
     ],
-    ids=["a check fails", "cut short", "a worker is blocked", "a crash", "out of time"],
+    ids=["a check fails", "cut short", "a worker is blocked", "failed work remains", "a crash", "out of time"],
 )
 def test_it_succeeds_only_if_the_leader_finished_and_the_checks_passed(world, steps, arguments, words):
     world.script("boss", *steps)
+    world.script("rw2", ["sh", "touch broken"], ["say", "ok"])
     world.script("rw1", ["sh", "neta blocked 'which?'"], ["gate", "never"])
     done = world.run("neta", "run", "Build it", *arguments, seconds=90)
     assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr

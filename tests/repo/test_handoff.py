@@ -1,9 +1,13 @@
 import pytest
 
-from neta.repo.handoff import altered_checks, compare
+from neta.repo.handoff import compare
 
 TWO = "def test_a():\n    assert 1\n\n\ndef test_b():\n    assert 2\n"
 ONE = "def test_a():\n    assert 1\n"
+
+
+def altered_checks(*arguments):
+    return compare(*arguments).altered
 
 
 def test_commits_and_leftovers_are_told_from_what_was_dirty_before(repo):

@@ -19,7 +19,7 @@ STORED = """{"version":1,"head":"f0dfb31c85b4f159accf55fff9ffd5885d4643fd","bran
 def test_the_first_stored_format_still_opens_and_a_newer_one_does_not():
     assert Snapshot.model_validate_json(STORED).dirty == ["new.py", "big.bin"]
     with pytest.raises(ValidationError):
-        Snapshot.model_validate_json(STORED.replace('"version":1', '"version":2'))
+        Snapshot.model_validate_json(STORED.replace('"version":1', '"version":3'))
 
 
 def test_there_is_none_outside_a_repository_or_without_git(repo, tmp_path, monkeypatch):
@@ -66,15 +66,15 @@ def test_it_leaves_no_trace_that_the_user_would_see(repo):
 
 
 def test_uncommitted_content_survives_gc_for_a_month_and_is_then_let_go(repo, monkeypatch):
-    span = repo.span("echo precious > draft")
+    works = repo.written("echo precious > draft")
     repo.sh("rm draft; git gc -q --prune=now; git fsck")
-    assert "+precious" in diff(repo.path, [span])
+    assert "+precious" in diff(repo.git, works)
     later = time.time() + (objects.KEEP_DAYS + 2) * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     repo.span("echo other > other")
     repo.sh("git gc -q --prune=now")
     with pytest.raises(Refused, match="30 days"):
-        diff(repo.path, [span])
+        diff(repo.git, works)
 
 
 def test_an_unchanged_tree_costs_one_git_call_even_when_dirty(repo, monkeypatch):
@@ -84,7 +84,7 @@ def test_an_unchanged_tree_costs_one_git_call_even_when_dirty(repo, monkeypatch)
     monkeypatch.setattr(
         Git, "attempt", lambda git, *words, **more: calls.append(words[0]) or attempt(git, *words, **more)
     )
-    assert compare(repo.path, before, repo.snapshot()).inherited == ["README.md", "new/file"]
+    assert compare(repo.path, before, snapshot(repo.path, before)).inherited == ["README.md", "new/file"]
     assert calls == ["status"]
 
 

@@ -8,6 +8,7 @@ from fixtures.needs import skip
 from neta.base.errors import Refused
 from neta.confine.sandbox import detect
 from neta.repo import copying
+from neta.repo.environment import own_environment
 from neta.repo.trial import throwaway_copy
 
 LOOK = "git status --short --branch; git log --oneline; git describe --tags; cat README.md"
@@ -44,7 +45,13 @@ def test_nothing_done_in_a_copy_of_a_linked_worktree_reaches_the_original(repo):
 
 def test_its_environment_has_nothing_that_leads_git_back(repo):
     with throwaway_copy(repo.path) as copy:
-        env = copy.environment({**os.environ, "GIT_DIR": str(repo.path / ".git")})
+        env = own_environment(
+            {**os.environ, "GIT_DIR": str(repo.path / ".git")},
+            repo.path,
+            copy.root,
+            copy.cwd,
+            repo.path.parent / "python",
+        ).variables
         found = subprocess.check_output(["git", "rev-parse", "--absolute-git-dir"], cwd=copy.cwd, env=env, text=True)
         assert found == f"{copy.root}/.git\n"
 

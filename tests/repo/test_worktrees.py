@@ -1,8 +1,23 @@
 import pytest
 
 from neta.base.errors import Refused
-from neta.repo.rewrite import Conflict
-from neta.repo.worktrees import Behind, Worktree, create, land, rebase, remove
+from neta.repo import removal
+from neta.repo.landing import Unfit, committed_tip, others_commits, plan_landing, rebase
+from neta.repo.rewrite import Conflict, Overtaken
+from neta.repo.worktrees import Worktree, create, reopen
+
+
+def land(worktree, squash=False):
+    rebased = rebase(worktree)
+    planned = plan_landing(rebased, committed_tip(rebased), squash)
+    planned.rewrite.apply(planned.git)
+    return planned.work.commits
+
+
+def remove(worktree):
+    """Why it was kept, if it was."""
+    done = removal.remove(worktree, worktree.folder.parent / "kept")
+    return None if done.gone else done.remark
 
 
 @pytest.fixture
@@ -23,9 +38,9 @@ def test_worktrees_land_in_turn_beside_the_users_edits_and_leave_nothing(repo, s
     repo.sh("echo mine >> README.md; touch staged; git add staged")
     one, two = start("one", commit("a", "one")), start("two", commit("b", "two"))
     assert [landed.subject for landed in land(one)] == ["one"]
-    with pytest.raises(Behind):
-        land(two)
-    assert rebase(two) == repo.snapshot().head
+    with pytest.raises(Overtaken):
+        plan_landing(two, committed_tip(two))
+    assert rebase(two).base == repo.snapshot().head
     land(two)
     assert (land(two), remove(one), remove(two)) == ([], None, None)
     assert (
@@ -136,3 +151,150 @@ def test_a_vanished_worktree_leaves_the_enclosing_repository_alone(repo, loss):
             step(worktree)
     assert "is gone" in remove(worktree)
     assert (repo.state(), repo.sh("git worktree list")) == before
+
+
+def subjects(repo, branch):
+    return repo.sh(f"git log --format=%s {branch} --").split()
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "on_topic"),
+    [
+        ("git switch -q main", ["work", "draft", "first"]),
+        ("git switch -q main; git worktree add -q ../linked topic", ["work", "draft", "first"]),
+        ("git switch -q --detach", ["work", "draft", "first"]),
+        ("git reset -q --hard HEAD~", ["work", "first"]),
+        ("git commit -q --amend -m better", ["work", "better", "first"]),
+    ],
+)
+def test_only_its_own_commits_land_and_only_on_the_branch_that_it_began_on(repo, start, meanwhile, on_topic):
+    repo.sh(f"git switch -qc topic; {commit('d', 'draft')}")
+    worktree = start("one", commit("w", "work"))
+    repo.sh(meanwhile)
+    land(worktree)
+    assert (subjects(repo, "topic"), subjects(repo, "main")) == (on_topic, ["first"])
+    for tree in (repo.path, *repo.path.parent.glob("linked")):
+        assert repo.sh("git status --short", tree) == ""
+        assert (tree / "w").exists() == (repo.sh("git branch --show-current", tree) == "topic\n")
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "why"),
+    [
+        ("git branch -m renamed", "is gone"),
+        ("git bisect start", "bisect is unfinished"),
+        ("! git rebase -q --exec false HEAD~", "rebase is unfinished"),
+        ("git switch -qc side HEAD~; git merge -q --no-ff --no-commit main", "merge is unfinished"),
+        (
+            "git switch -qc side; git worktree add -q ../l main; cd ../l; ! git rebase -q -x false HEAD~",
+            "rebase is unf",
+        ),
+    ],
+)
+def test_nothing_lands_while_the_target_is_gone_or_in_use(repo, start, meanwhile, why):
+    repo.sh(commit("second"))
+    worktree = start("one", commit("w"))
+    repo.sh(meanwhile)
+    before = repo.state()
+    with pytest.raises(Refused, match=why):
+        land(worktree)
+    assert repo.state() == before
+
+
+@pytest.mark.parametrize(
+    ("work", "others"),
+    [
+        ("git merge -q --no-edit side", ["side"]),
+        ("git fetch -q ../upstream main; git rebase -q FETCH_HEAD", ["colleague"]),
+        (
+            "git -C ../../my* reset -q --hard HEAD~; git -C ../../my* commit -q --allow-empty -m new; "
+            "git rebase -q main",
+            ["second"],
+        ),
+        ("git cherry-pick -x side", []),
+    ],
+)
+def test_commits_that_were_only_brought_into_a_worktree_are_told_from_its_own(repo, start, work, others):
+    repo.sh(f"git switch -qc side; {commit('s', 'side')}; git switch -q main; {commit('2', 'second')}")
+    repo.sh(f"git clone -q . ../trees/upstream; cd ../trees/upstream; {commit('c', 'colleague')}")
+    worktree = start("one", f"{commit('w', 'work')}; {work}")
+    assert [found.subject for found in others_commits(worktree, (), ())] == others
+
+
+def test_a_branch_of_the_users_that_the_writer_checked_out_is_never_rebased(repo, start):
+    repo.sh("git branch mine")
+    worktree = start("one", f"git switch -q mine; {commit('w')}")
+    mine = repo.sh(f"{commit('later')}; git rev-parse mine")
+    land(worktree)
+    assert repo.sh("git rev-parse mine") == mine
+
+
+def test_a_squash_is_one_commit_that_keeps_the_author_and_every_message(repo, start):
+    worktree = start("one", f"export GIT_AUTHOR_NAME=Agent; {commit('a', 'one')}; {commit('b', 'two')}")
+    land(worktree, squash=True)
+    assert repo.sh("git log --format='%an %B' -1; git rev-list --count HEAD").split() == ["Agent", "one", "two", "2"]
+
+
+def test_a_landing_keeps_what_git_does_not_store_of_a_file(repo, start):
+    repo.sh("git config filter.strip.clean 'grep -v ^OUT'; git config filter.strip.smudge cat")
+    repo.sh(
+        "echo 'nb filter=strip' > .gitattributes; printf 'a\\nOUT\\nb\\nc\\n' > nb; "
+        "chmod 600 nb; git add .; git commit -qm nb"
+    )
+    land(start("one", "echo d >> nb; git commit -qam d"))
+    assert (repo.files()["nb"], repo.sh("git diff")) == ((b"a\nOUT\nb\nc\nd\n", 0o600), "")
+
+
+def test_a_landing_leaves_a_sparse_checkout_sparse(repo, start):
+    repo.commit({"in/a": "a", "out/b": "b"})
+    worktree = start("one", "echo w | tee -a in/a out/b; git commit -qam w")
+    repo.sh("git sparse-checkout set in")
+    land(worktree)
+    assert (sorted(repo.files()), repo.sh("git status --short; git show HEAD:out/b")) == (["README.md", "in/a"], "bw\n")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "git init -q app; (cd app; echo code > main; git add .; git commit -qm start)",
+        'git -c protocol.file.allow=always submodule -q add "$(git rev-parse --git-common-dir)" app; '
+        "(cd app; echo code > main; git add .; git commit -qm unpushed)",
+    ],
+)
+def test_a_repository_inside_a_worktree_neither_lands_as_a_pointer_nor_is_deleted(repo, start, work):
+    worktree = start("one", f"{work}; git add -A; git commit -qm app")
+    with pytest.raises(Unfit, match="repository of its own"):
+        land(worktree)
+    assert not removal.clear(removal.shelve(worktree, repo.path.parent / "kept")).gone
+    assert (worktree.folder / "app/main").read_text() == "code\n"
+
+
+def test_ignored_files_that_a_writer_made_outlive_its_worktree_but_caches_and_copies_do_not(repo, start):
+    repo.commit({".gitignore": "*.csv\n__pycache__\ndeps\n"})
+    repo.write({"deps/lib": "lib"})
+    worktree = start(
+        "one", "sleep 0.02; echo 1 > results.csv; mkdir deps/__pycache__; touch deps/__pycache__/x", ["deps"]
+    )
+    done = removal.remove(worktree, kept := repo.path.parent / "kept")
+    assert done.gone and "results.csv" in done.remark and [file.name for file in kept.iterdir()] == ["results.csv"]
+
+
+def test_a_discarded_worktree_comes_back_with_its_commits_index_and_files(repo, start):
+    work = "echo s > s; git add s; echo more >> s; rm README.md; printf 'a\\r\\n' > loose; "
+    work += "chmod 600 loose; echo i > ignored"
+    repo.commit({".gitignore": "ignored\n"})
+    worktree = start("one", f"sleep 0.02; {commit('a')}; {work}")
+    look = "git status --short --ignored; git ls-files -s; git log --format=%H; stat -c '%n %a' *; cksum *"
+    before = repo.sh(look, worktree.folder)
+    shelved = removal.shelve(worktree, repo.path.parent / "kept")
+    assert removal.clear(shelved).gone and repo.sh("git branch") == "* main\n" and not worktree.folder.exists()
+    repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+    removal.bring_back(shelved)
+    assert repo.sh(look, worktree.folder) == before
+
+
+@pytest.mark.parametrize("loss", ["rm .git", 'rm -rf "$PWD"'])
+def test_a_worktree_that_lost_its_git_file_or_its_folder_is_mended_and_lands(repo, start, loss):
+    repo.sh("git worktree add -q ../unplugged -b mine; mv ../unplugged ../elsewhere")
+    land(reopen(start("one", f"{commit('a')}; {loss}")))
+    assert "a" in repo.files() and "unplugged" in repo.sh("git worktree list")

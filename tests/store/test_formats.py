@@ -47,7 +47,7 @@ def test_a_stored_session_of_every_format_is_read_and_resumed_whole(world, numbe
     leader.ok("neta_send", workerId="ro3", message="8080")
     assert "noted" in leader.wait("ro3").text
     assert world.saw("resume")["session"] == recorded["workers"]["workers"][2]["conversationId"]
-    assert leader.delegate({}).ids == ["ro6"]
+    assert leader.delegate({}).ids == [f"ro{len(recorded['workers']['workers']) + 1}"]
 
 
 def make_newer(file):

@@ -1,119 +1,181 @@
-"""neta_diff, `neta diff` and `neta undo`: one writer's change."""
+"""neta_change, and `neta land`, `discard`, `undo` and `redo`."""
 
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Literal
 
 import anyio
 
 from neta.base.errors import Refused
-from neta.base.text import plain
+from neta.base.text import one_line, plain
 from neta.hub import render
-from neta.hub.operations.kinds import Call, Caller, OneWorker, Operation, Reply
-from neta.repo import worktrees
-from neta.repo.changes import Span
-from neta.repo.diff import diff
-from neta.repo.snapshot import Snapshot, snapshot
-from neta.repo.undo import undo
-from neta.repo.worktrees import Worktree
-from neta.store.records import Kind
+from neta.hub.changes.held import HeldChange
+from neta.hub.changes.record import Record
+from neta.hub.changes.rewriting import finish_pending
+from neta.hub.changes.spans import close_leftover_spans
+from neta.hub.changes.undoing import planner, reverse
+from neta.hub.operations.diff import record_of
+from neta.hub.operations.kinds import Call, OneWorker, Operation, Reply, Word, asking_git
+from neta.hub.running.worktree_workspace import WorktreeWorkspace
+from neta.hub.session import Session
+from neta.repo.names import shown
 from neta.store.store import Store
-from neta.team.delivery import News
-from neta.team.worker import Worker
-
-DIFF_SHOWN = 24_000
-_UNKNOWN = "its changes were not recorded. Outside a git repository, or after a crash, they cannot be."
+from neta.team.change import Actor, ChangeState, Move, leader_may_not
+from neta.team.lifecycle import Event, State
 
 
-def _writer(store: Store, word: str) -> Worker:
-    worker = store.workers.get(word)
-    if not worker.writer:
-        raise Refused(f"{worker.id} is a reader, so it changed nothing. Name a writer.")
-    return worker
+class Moving(OneWorker):
+    op: Literal["land", "discard", "undo", "redo"]
 
 
-def _spans(store: Store, worker: Worker) -> list[Span]:
-    parse = Snapshot.model_validate_json
-    return [(parse(before), parse(after)) for before, after in store.workers.spans(worker.id) if after]
+class MovingByHand(Moving):
+    onto: Word = ""
+    squash: bool = False
+    spare_unsure: bool = False
 
 
-def _differ(store: Store, worker: Worker) -> Callable[[], str]:
-    """Reads the store now; what it returns only runs git."""
-    directory, spans = Path(store.about().directory), _spans(store, worker)
-    unfinished = [before for before, after in store.workers.spans(worker.id) if after is None and store.live]
-    if worker.started_at and not (spans or unfinished or worker.isolated or worker.active):
-        raise Refused(f"There is no diff of {worker.id}: {_UNKNOWN}")
-
-    def compute() -> str:
-        now = snapshot(directory) if unfinished else None
-        so_far = [(Snapshot.model_validate_json(before), now) for before in unfinished if now]
-        text = diff(directory, [*(spans[worker.undone :] or spans), *so_far])
-        if worker.worktree:
-            worktree = Worktree.model_validate(worker.worktree)
-            text += diff(worktree.folder, [worktrees.unlanded(worktree)])
-        return text
-
-    return compute
+class UndoWish(OneWorker):
+    spare_unsure: bool = False
 
 
-def _reply(worker: Worker, text: str) -> Reply:
-    return Reply(plain(text).rstrip("\n") or f"{worker.id} changed nothing.", {"worker": worker.id, "diff": text})
-
-
-def stored_diff(store: Store, given: OneWorker) -> Reply:
-    worker = _writer(store, given.worker_id)
-    return _reply(worker, _differ(store, worker)())
-
-
-async def live_diff(call: Call, given: OneWorker) -> Reply:
-    store = call.hub.store
-    worker = _writer(store, given.worker_id)
-    reply = _reply(worker, await anyio.to_thread.run_sync(_differ(store, worker)))
-    if call.caller is Caller.LEADER:
-        return reply._replace(text=render.whole(store, f"{worker.id}.diff", reply.text, DIFF_SHOWN))
-    return reply
-
-
-def undoable(store: Store, word: str) -> tuple[Worker, list[Span]]:
-    worker = _writer(store, word)
-    spans = _spans(store, worker)
+def movable(store: Store, word: str, move: Move, by: Actor) -> Record:
+    record = record_of(store, word)
+    worker = record.worker
     if worker.active:
         raise Refused(f"{worker.id} is still at work. Wait for it, or `neta kill {worker.id}`, first.")
-    if spans[worker.undone :]:
-        return worker, spans[worker.undone :]
-    if spans:
-        raise Refused(f"{worker.id} has been undone already. `git log` shows the commits that did it.")
-    if worker.isolated or not worker.started_at:
-        raise Refused(f"Nothing of {worker.id}'s has reached the checkout, so there is nothing to undo.")
-    raise Refused(f"Cannot undo {worker.id}: {_UNKNOWN}")
+    record.change.require(move, worker.id)
+    if by == "leader" and (why := leader_may_not(move, record.change, worker.person_lands, bool(worker.review))):
+        raise Refused(f"Cannot {move} {worker.id}: {why}")
+    return record
 
 
-def _note_undone(store: Store, worker: Worker, spans: list[Span], account: str) -> Reply:
-    with store.workers.editing(worker.id) as stored:
-        stored.undone, stored.left = stored.undone + len(spans), []
-        stored.findings.append("undone by the user")
-        stored.mark(News.FRESH)
-        store.transcripts.append(worker.id, Kind.HOST, account)
-    return Reply(account, {"worker": worker.id, "undone": True, "summary": account})
+@dataclass
+class ChangeMove:
+    """For a live session or a closed one."""
+
+    session: Session
+    given: MovingByHand
+    by: Actor
+
+    @property
+    def move(self) -> Move:
+        return Move(self.given.op)
+
+    def check(self) -> Record:
+        store = self.session.store
+        worker = store.workers.get(self.given.worker_id)
+        if self.session.settings.writers.land == "hold" and worker.writer and not worker.person_lands:
+            with store.workers.editing(worker.id) as stored:
+                stored.person_lands = True
+        return movable(store, worker.id, self.move, self.by)
+
+    def needs_slot(self, record: Record) -> bool:
+        return self.move in (Move.LAND, Move.UNDO) or record.change.state is ChangeState.UNDONE
+
+    async def perform(self) -> Reply:
+        """With the writer slot held, if it needs that."""
+        session, record = self.session, self.check()
+        worker_id, held = record.worker.id, HeldChange(session, record.worker.id)
+        if self.needs_slot(record):
+            await finish_pending(session)
+            await close_leftover_spans(session)
+            record = self.check()
+        if self.move is Move.LAND:
+            text = await self._land(held, record)
+        elif self.move is Move.DISCARD:
+            text = f"Discarded {worker_id}. `neta redo {worker_id}` brings it back.\n{await held.discard(self.by)}"
+        elif record.change.state is ChangeState.DISCARDED and self.move is Move.REDO:
+            await held.bring_back(self.by)
+            text = f"{worker_id} is held again."
+        else:
+            done = await reverse(session, record, self.move, self.by, self.given.spare_unsure)
+            way_back = f"`neta {'redo' if self.move is Move.UNDO else 'undo'} {worker_id}` reverses this."
+            head = f"{'Undid' if self.move is Move.UNDO else 'Redid'} {worker_id}"
+            text = "\n".join([f"{head}:", *(f"- {line}" for line in done.account()), way_back])
+            text = text if done.account() else f"{head}: nothing was left to change."
+        self._release_writer(record)
+        text = plain(text).strip()
+        data = {"worker": worker_id, "summary": text, "change": render.change_json(held.record.change)}
+        return Reply(text, data | ({"undone": True} if self.move is Move.UNDO else {}))
+
+    async def _land(self, held: HeldChange, record: Record) -> str:
+        session, worker, change = self.session, record.worker, record.change
+        below = change.builds_on and session.store.changes.find(change.builds_on)
+        if below and below.waiting:
+            raise Refused(f"Cannot land {worker.id}: it builds on {change.builds_on}, which is held. Land that first.")
+        if worker.worktree is None:
+            with session.store.changes.editing(worker.id) as stored:
+                stored.move(Move.LAND, self.by)
+            return f"{worker.id} has nothing to land."
+        workspace = WorktreeWorkspace(session, worker)
+
+        async def passes() -> bool:
+            if failed := await workspace.run_checks():
+                raise Refused(f"On top of its target, {failed}")
+            return True
+
+        try:
+            await workspace.prepare()
+            await held.ready()
+            async with held.aimed_at(self.given.onto):
+                await held.land(self.by, passes, self.given.squash)
+        except Refused as obstacle:
+            raise Refused(f"{worker.id} is still held. {obstacle}") from obstacle
+        finally:
+            with anyio.CancelScope(shield=True):
+                await workspace.close()
+        landed = next(line for line in reversed(held.worker.findings) if line.startswith("landed by"))
+        return "\n".join(
+            [f"{worker.id} {landed}", *render.check_lines(held.worker, held.record.change), workspace.remark]
+        )
+
+    def _release_writer(self, before: Record) -> None:
+        """One that was blocked on its change has nothing more to wait for."""
+        landed = self.move is Move.LAND and before.change.obstacle
+        if before.worker.state is State.BLOCKED and (landed or self.move is Move.DISCARD):
+            with self.session.editing(before.worker.id) as worker:
+                worker.move(Event.LAND if landed else Event.FAIL)
+                worker.reason = "" if landed else f"its change was discarded by the {self.by}"
 
 
-def undo_in_closed_session(store: Store, word: str) -> Reply:
-    """The caller holds the directory's lock, so no writer can be at work."""
-    worker, spans = undoable(store, word)
-    return _note_undone(store, worker, spans, undo(Path(store.about().directory), spans, worker.id))
-
-
-async def live_undo(call: Call, given: OneWorker) -> Reply:
-    hub = call.hub
-    worker, _ = undoable(hub.store, given.worker_id)
-    async with hub.supervisor.holding_slot(f"undo-{worker.id}"):
-        worker, spans = undoable(hub.store, worker.id)
-        account = await anyio.to_thread.run_sync(partial(undo, hub.session.project.directory, spans, worker.id))
-        reply = _note_undone(hub.store, worker, spans, account)
-    hub.supervisor.notify(f"The user has taken back {worker.id}'s change.")
-    hub.session.changed.fire()
+async def move_by_hand(call: Call, given: MovingByHand) -> Reply:
+    supervisor = call.hub.supervisor
+    action = ChangeMove(call.hub.session, given, call.actor)
+    record = action.check()
+    async with supervisor.changing(record.worker.id, given.op, slot=action.needs_slot(record)):
+        reply = await action.perform()
+    supervisor.notify(f"The {action.by} changed {record.worker.id}'s change: {one_line(reply.text, 400)}")
     return reply
 
 
-DIFF = Operation(OneWorker, live_diff, "What one writer changed, committed or not.", read_only=True, reader=stored_diff)
-UNDO = Operation(OneWorker, live_undo)
+async def move_for_leader(call: Call, given: Moving) -> Reply:
+    return await move_by_hand(call, MovingByHand(workerId=given.worker_id, op=given.op))
+
+
+async def undo(call: Call, given: UndoWish) -> Reply:
+    return await move_by_hand(call, MovingByHand(workerId=given.worker_id, op="undo", spareUnsure=given.spare_unsure))
+
+
+def undo_plan(store: Store, given: UndoWish) -> Callable[[], Reply]:
+    record = movable(store, given.worker_id, Move.UNDO, "user")
+    plan, worker_id = planner(store, record, Move.UNDO, given.spare_unsure), record.worker.id
+
+    def look() -> Reply:
+        undoing = plan()
+        lines = [f"- {line}" for line in undoing.account()] or ["- nothing: no change of its remains"]
+        text = plain("\n".join([f"Undoing {worker_id} would:", *lines]))
+        files = {"files": list(map(shown, undoing.paths)), "unsure": list(map(shown, undoing.unsure))}
+        commits = [commit.id for commit in undoing.commits]
+        return Reply(text, {"worker": worker_id, "undone": False, "summary": text, "commits": commits, **files})
+
+    return look
+
+
+CHANGE = Operation(
+    Moving,
+    move_for_leader,
+    "Land or discard a held change; undo a landed one; redo reverses an undo or a discard.",
+)
+MOVE = Operation(MovingByHand, move_by_hand)
+UNDO = Operation(UndoWish, undo)  # under its own name, which a hub of format 1 knows too
+UNDO_PLAN = asking_git(UndoWish, undo_plan)

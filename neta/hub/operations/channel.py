@@ -2,19 +2,23 @@
 
 from typing import Literal
 
+import anyio
 from pydantic import Field
 
 from neta.base.errors import Refused
 from neta.base.text import clip, one_line
 from neta.confine.commands import excerpt, run_command
 from neta.hub import render
+from neta.hub.changes.held import folder_of
 from neta.hub.operations import status
 from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply
 from neta.hub.operations.steer import post
 from neta.hub.running.checks import in_a_copy, refuse_denied
 from neta.hub.running.run import Run
+from neta.repo.git import require_git
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
+from neta.team.change import Verdict
 from neta.team.goal import Goal, locked
 
 ROOM_SHOWN = 30_000
@@ -57,13 +61,13 @@ async def blocked(call: Call, given: Question) -> Reply:
     return Reply(STOP_NOW)
 
 
-class Finding(Arguments):
+class Discovering(Arguments):
     impact: Literal["local", "goal"] = Field(description="local: for the record. goal: stops you for the leader")
     finding: Remark
     suggest: Remark | None = None
 
 
-async def discover(call: Call, given: Finding) -> Reply:
+async def discover(call: Call, given: Discovering) -> Reply:
     run, store = own_run(call), call.hub.store
     if given.impact == "goal" and locked(store.fact(Goal)):
         raise Refused(
@@ -134,6 +138,26 @@ async def try_out(call: Call, given: Trial) -> Reply:
     return Reply(f"In a throw-away copy, the command {done.exit_description}.\n{excerpt(log, TRY_SHOWN)}")
 
 
+class Judgement(Arguments):
+    approve: bool = Field(description="true only if it may land as it is")
+    comments: Remark | None = Field(None, description="What must change, for its writer")
+
+
+async def verdict(call: Call, given: Judgement) -> Reply:
+    store, writer = call.hub.store, own_run(call).worker.reviews
+    if writer is None:
+        raise Refused("You were not asked for a verdict. Put your opinion in your report.")
+    if not (given.approve or given.comments):
+        raise Refused("Say in `comments` what must change: the writer gets only that.")
+    read = await anyio.to_thread.run_sync(require_git(folder_of(call.hub.session, call.worker_id)).commit_of, "HEAD")
+    with store.changes.editing(writer) as change:
+        change.verdict = Verdict(
+            reviewer=call.worker_id, commit=read or "", approve=given.approve, comments=given.comments or ""
+        )
+        store.transcripts.append(call.worker_id, Kind.HOST, render.verdict(change))
+    return Reply("Recorded. Now end your turn, with a short report.")
+
+
 async def nothing(call: Call, given: Arguments) -> Reply:
     """Every reply to a worker carries its notices; a hook calls this to fetch only those."""
     return Reply("")
@@ -141,9 +165,10 @@ async def nothing(call: Call, given: Arguments) -> Reply:
 
 PROGRESS = Operation(Progress, progress, "Record a milestone for the leader, in a sentence. Not for every step.")
 BLOCKED = Operation(Question, blocked, "End your turn with a question that only the leader can answer.")
-DISCOVER = Operation(Finding, discover, "Report something unexpected that lies beyond your task.")
+DISCOVER = Operation(Discovering, discover, "Report something unexpected that lies beyond your task.")
 STATUS = Operation(View, own_status, "Who is writing and what was committed, or the session's goal.", read_only=True)
 ROOM_POST = Operation(Progress, room_post, "Post to your team's room.")
 ROOM = Operation(Tail, room, "Read your team's room.", read_only=True)
 TRY = Operation(Trial, try_out, "Build or test: run a command in a fresh throw-away copy of the working tree.")
+VERDICT = Operation(Judgement, verdict, "Your verdict on the change that you review. Only approval lands it.")
 NOTICES = Operation(Arguments, nothing)

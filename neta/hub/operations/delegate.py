@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -22,11 +23,22 @@ from neta.team.budget import Budget
 from neta.team.dependencies import find_cycle
 from neta.team.lifecycle import Event
 from neta.team.staffing import Pool, Staffing, assign
-from neta.team.worker import NAME_LIMIT, Worker
+from neta.team.worker import NAME_LIMIT, Review, Worker
 
 BATCH_LIMIT = 200
 ACTIVE_LIMIT = 2000
 _LIKE_AN_ID = re.compile(r"(r[ow]|bg)\d+", re.IGNORECASE)
+
+
+class ReviewOrder(Arguments):
+    role: Word = "reviewer"
+    tier: Annotated[str, AfterValidator(tier_named)] | None = None
+    backend: Word = ""
+    rounds: int = Field(3, ge=1, le=20)
+
+
+def _switched(value: object) -> object:
+    return {} if value is True else None if value is False else value
 
 
 class Order(Arguments):
@@ -45,7 +57,13 @@ class Order(Arguments):
         [], max_length=BATCH_LIMIT, description="Ids or names to wait for; their reports join the prompt"
     )
     budget: Budget | None = Field(None, description="Past it the worker is blocked")
-    isolated: bool = Field(False, description="A writer in its own worktree, beside others; its commits land in turn")
+    isolated: bool | None = Field(
+        None, description="A writer in its own worktree, beside others; its commits land in turn"
+    )
+    land: Literal["auto", "hold"] = Field("auto", description="hold: isolated, and it waits for neta_change")
+    review: Annotated[ReviewOrder | None, BeforeValidator(_switched)] = Field(
+        None, description="Isolated, and it lands only once a new reader approves. {} will do"
+    )
 
 
 class Delegation(Arguments):
@@ -69,6 +87,7 @@ async def delegate(call: Call, given: Delegation) -> Reply:
         except Refused as refusal:
             raise Refused(f"workers[{index}]: {refusal} Nothing was started.") from refusal
     _link(session, batch)
+    _isolate_after_held(session, batch)
 
     with store.transaction():
         for worker in batch:
@@ -100,18 +119,13 @@ def _staff(
 ) -> Worker:
     role, name = order.role.strip().lower(), one_line(order.name, NAME_LIMIT)
     session.project.prompts.role(role)
-    tiers = session.store.about().tiers
-    if order.tier not in tiers:
-        raise Refused(f"This session was not started with the tier {order.tier}. Use {', '.join(tiers)}.")
+    _refuse_tier(session, order.tier)
     if _LIKE_AN_ID.fullmatch(name):
         raise Refused(f"The name '{name}' looks like a worker's id. Choose another.")
     note = session.store.notes.get(order.note) if order.note else None
     if note and not note.open:
         raise Refused(f"Note {note.id} is closed. Name an open one, or none.")
-    if order.isolated and not order.writer:
-        raise Refused("Only a writer can be isolated. Add writer: true, or leave isolated out.")
-    if order.isolated and not session.project.layout.git_dir:
-        raise Refused("An isolated writer needs a git repository. Leave isolated out.")
+    isolated, person_lands = _is_isolated(session, order), order.writer and session.settings.writers.land == "hold"
 
     for command in order.verify or ():
         refuse_denied(session, command)
@@ -125,19 +139,67 @@ def _staff(
     if order.writer:
         staffing.last_writer = backend.name
     default_checks = session.settings.verify if order.writer else []
+    required = session.settings.writers.required_checks if order.writer else []
+    checks = list(dict.fromkeys([*(default_checks if order.verify is None else order.verify), *required]))
     return Worker(
-        **order.model_dump(include={"tier", "task", "writer", "isolated", "after", "verify_attempts", "budget"}),
+        **order.model_dump(include={"tier", "task", "writer", "after", "verify_attempts", "budget"}),
         number=number,
         name=name,
         role=role,
         room=room,
         note=note and note.id,
-        verify=default_checks if order.verify is None else order.verify,
+        verify=checks,
+        skipped_checks=[command for command in default_checks if command not in checks],
+        isolated=isolated,
+        hold=order.land == "hold" or person_lands,
+        person_lands=person_lands,
+        review=order.review and _review(session, order.review, order.tier),
         backend=backend.name,
         backend_named=bool(order.backend) and [backend.name] != pool.pins.get(order.tier, [])[:1],
         model_asked=backends.model_for(backend, order.tier),
         created_at=session.now(),
     )
+
+
+def _refuse_tier(session: Session, tier: str) -> None:
+    if tier not in (tiers := session.store.about().tiers):
+        raise Refused(f"This session was not started with the tier {tier}. Use {', '.join(tiers)}.")
+
+
+def _is_isolated(session: Session, order: Order) -> bool:
+    writers, in_git = session.settings.writers, session.project.layout.git_dir is not None
+    asked = {"isolated": order.isolated, "land": order.land == "hold", "review": order.review}
+    field = next((name for name, value in asked.items() if value), None)
+    if field and not order.writer:
+        raise Refused(f"Only a writer can be isolated, held or reviewed. Add writer: true, or leave {field} out.")
+    if field and not in_git:
+        raise Refused(f"An isolated writer needs a git repository. Leave {field} out.")
+    if order.writer and writers.land == "hold" and not in_git:
+        raise Refused("Every change is to be held (writers.land), which needs a git repository. Tell the user.")
+    by_default = order.isolated is None and writers.isolated and in_git
+    return order.writer and bool(field or by_default or writers.land == "hold")
+
+
+def _review(session: Session, order: ReviewOrder, writers_tier: str) -> Review:
+    role, tier = order.role.strip().lower(), order.tier or writers_tier
+    session.project.prompts.role(role)
+    _refuse_tier(session, tier)
+    backend = order.backend and session.project.backends.named(order.backend).name
+    return Review(role=role, tier=tier, backend=backend, rounds=order.rounds)
+
+
+def _isolate_after_held(session: Session, batch: Sequence[Worker]) -> None:
+    """A held change is not in the checkout, so a writer that builds on it cannot be either."""
+    store, known = session.store, {worker.id: worker for worker in batch}
+
+    @cache
+    def follows_held(worker_id: str) -> bool:
+        worker, change = known.get(worker_id) or store.workers.get(worker_id), store.changes.find(worker_id)
+        held = (change and change.waiting) or (worker.hold and (worker.active or worker_id in known))
+        return bool(held) or any(map(follows_held, worker.after))
+
+    for worker in batch:
+        worker.isolated |= worker.writer and any(map(follows_held, worker.after))
 
 
 def _link(session: Session, batch: Sequence[Worker]) -> None:
@@ -172,6 +234,12 @@ def _outlook(hub: Hub, worker: Worker) -> str:
         outlook = "queued until the work before it is done" if worker.after else "queued for a free seat"
     if worker.budget and worker.budget.usd and backend.profile.cost_only_between_turns:
         outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
+    if worker.hold:
+        outlook += "; its change will be held" + (", for the user to land" if worker.person_lands else "")
+    if worker.skipped_checks:
+        outlook += f"; your verify replaces the configured checks: {one_line(' && '.join(worker.skipped_checks), 400)}"
+    if worker.role == "worker" and not worker.writer:
+        outlook += "; warning: it has no writer: true, so it cannot change files"
     return outlook
 
 

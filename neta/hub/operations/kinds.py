@@ -6,12 +6,13 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
-from anyio import Event
+from anyio import Event, to_thread
 from anyio.abc import TaskGroup
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from neta.base.text import encodable
+from neta.confine.ancestry import started_by_agent
 from neta.hub.background import Background
 from neta.hub.display import Display
 from neta.hub.schemas import tool_schema
@@ -20,6 +21,7 @@ from neta.hub.supervisor import Supervisor
 from neta.hub.waking import Waker
 from neta.settings.validation import validate
 from neta.store.store import Store
+from neta.team.change import Actor
 
 TEXT_LIMIT = 200_000
 REMARK_LIMIT = 16_000
@@ -82,6 +84,13 @@ class Call:
     hub: Hub
     caller: Caller
     worker_id: str = ""
+    pid: int | None = None  # of a command
+
+    @property
+    def actor(self) -> Actor:
+        """A command is the leader's too if it ran that in its own shell, or by neta_exec."""
+        by_agent = self.pid is not None and started_by_agent(self.pid, self.hub.session.folder.parent)
+        return "user" if self.caller is Caller.PERSON and not by_agent else "leader"
 
 
 Given = TypeVar("Given", bound=Arguments)
@@ -110,6 +119,15 @@ def reading(arguments: type[Given], reader: Callable[[Store, Given], Reply], des
         return reader(call.hub.store, given)
 
     return Operation(arguments, handler, description, read_only=True, reader=reader)
+
+
+def asking_git(arguments: type[Given], prepare: Callable[[Store, Given], Callable[[], Reply]]) -> Operation[Given]:
+    """As `reading`, for one that takes time. `prepare` reads the store, and what it returns runs in a thread."""
+
+    async def handler(call: Call, given: Given) -> Reply:
+        return await to_thread.run_sync(prepare(call.hub.store, given))
+
+    return Operation(arguments, handler, read_only=True, reader=lambda store, given: prepare(store, given)())
 
 
 def _without_nulls(value: object, depth: int = 4) -> object:

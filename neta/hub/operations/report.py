@@ -1,11 +1,16 @@
 """`neta report`: a session as Markdown, fit for a pull request."""
 
 import re
+from collections.abc import Callable
 
-from neta.base.text import clip, one_line, plain
+from neta.base.errors import Refused
+from neta.base.text import clip, count, one_line, plain
 from neta.hub import render
-from neta.hub.operations.kinds import Arguments, Reply, reading
+from neta.hub.changes.record import change_of
+from neta.hub.operations.diff import landed_diff
+from neta.hub.operations.kinds import Arguments, Reply, asking_git
 from neta.store.store import Store
+from neta.team.change import Change, ChangeState
 from neta.team.goal import Goal
 from neta.team.worker import Worker
 
@@ -41,17 +46,63 @@ def _row(worker: Worker) -> str:
 
 def _account(store: Store, worker: Worker) -> list[str]:
     facts = [f"Task: {worker.task}", *([f"{worker.state.capitalize()}: {worker.reason}"] if worker.reason else [])]
-    facts += [f"Seen by the host: {finding}" for finding in worker.findings]
-    lines = [f"- {_text(fact, 600)}" for fact in facts]
+    change = store.changes.find(worker.id)
+    seen = [line for line in render.check_lines(worker, change) if not line.startswith("verified")] if change else []
+    seen += [*worker.findings, *([render.verdict(change)] if change and change.verdict else [])]
+    lines = [f"- {_text(fact, 600)}" for fact in facts] + [
+        f"- Seen by the host: {_text(line, 20_000)}" for line in seen
+    ]
     lines += [f"- Checks {_CHECKS[worker.verified]}: {_text(' && '.join(worker.verify))}"] if worker.verify else []
     said = store.workers.result(worker.id)
     quote = ["The worker says:", _block(clip(said, REPORT_QUOTED))] if said else []
     return [f"### {_text(f'{worker.id} {worker.name}')}", "\n".join(lines), *quote]
 
 
-def report(store: Store, _: Arguments) -> Reply:
-    workers, usage = store.workers.page(), store.workers.usage()
-    parts = [f"# neta session {store.about().id}", *_goal(store.fact(Goal)), "## Who did what"]
+def _summary(store: Store, workers: list[Worker]) -> list[str]:
+    goal, writers = store.fact(Goal), [worker for worker in workers if worker.writer]
+    changes = [(worker, change) for worker in writers if (change := change_of(store, worker)) and not change.empty]
+    lines = [
+        f"- {_text(worker.name or worker.task, 200)} ({worker.id}): {_standing(worker, change)}"
+        for worker, change in changes
+    ]
+    branches = dict.fromkeys(
+        change.target for _, change in changes if change.state is ChangeState.LANDED and change.target
+    )
+    parts = [_text(goal.working_objective, 2000)] if goal else []
+    parts.append("\n".join(lines) or "No change was recorded.")
+    return ["## Summary", *parts, *([f"Branch: {_text(', '.join(map(str, branches)))}"] if branches else [])]
+
+
+def _standing(worker: Worker, change: Change) -> str:
+    by = "" if change.by == "host" else f" by the {change.by}"
+    place = f" on {_text(change.branch or '')}" if change.state is ChangeState.HELD else ""
+    size = f"{count(len(change.commits), 'commit')}, {count(len(change.files), 'file')}"
+    review = (
+        [f"{'approved' if change.verdict.approve else 'not approved'} by {change.verdict.reviewer}"]
+        if change.verdict
+        else []
+    )
+    return "; ".join([f"{change.state}{by}{place}", size, f"checks {_CHECKS[worker.verified]}", *review])
+
+
+def report(store: Store, _: Arguments) -> Callable[[], Reply]:
+    workers = store.workers.page()
+    head, rest = [f"# neta session {store.about().id}", *_summary(store, workers)], _details(store, workers)
+    diffstat = landed_diff(store, stat=True)
+
+    def finish() -> Reply:
+        try:
+            stat = [_block(text.rstrip())] if (text := diffstat()) else []
+        except Refused as refusal:
+            stat = [f"There is no diffstat: {_text(str(refusal))}"]
+        markdown = "\n\n".join([*head, *stat, *rest])
+        return Reply(markdown, {"markdown": markdown})
+
+    return finish
+
+
+def _details(store: Store, workers: list[Worker]) -> list[str]:
+    usage, parts = store.workers.usage(), [*_goal(store.fact(Goal)), "## Who did what"]
     if workers:
         head = ["| Worker | Role | Agent | Outcome | Host's checks | Cost |", "| --- " * 6 + "|"]
         parts.append("\n".join([*head, *map(_row, workers)]))
@@ -64,8 +115,7 @@ def report(store: Store, _: Arguments) -> Reply:
     loose_ends = [f"Note {note.id}: {note.text}" for note in store.notes.open()]
     loose_ends += [f"Unresolved {render.discovery(found)}" for found in store.discoveries.pending()]
     parts += ["## Open notes", "\n".join(f"- {_text(end, 2000)}" for end in loose_ends) or "None."]
-    text = "\n\n".join(parts)
-    return Reply(text, {"markdown": text})
+    return parts
 
 
-REPORT = reading(Arguments, report)
+REPORT = asking_git(Arguments, report)

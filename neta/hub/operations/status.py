@@ -13,6 +13,7 @@ from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply, Word, reading
 from neta.store.records import About
 from neta.store.store import Store
+from neta.team.change import Change, ChangeState
 from neta.team.goal import Goal
 from neta.team.lifecycle import ACTIVE, State
 from neta.team.worker import Worker
@@ -109,6 +110,9 @@ def summary(store: Store) -> Reply:
     about, current, usage = store.about(), store.fact(Goal), store.workers.usage()
     unresolved = [*store.workers.in_states((State.BLOCKED,)), *store.workers.in_states(ACTIVE)]
     unresolved += store.workers.failed_later()
+    interrupted = [worker for worker in store.workers.in_states((State.INTERRUPTED,)) if worker.writer]
+    held = [pair for pair in store.changes.in_state(ChangeState.HELD) if pair[1].waiting or not pair[1].summarized]
+    held = [pair for pair in held if not store.workers.get(pair[0]).active]
     notes, counts = store.notes.open(), store.workers.counts()
     lines = [f"Session {about.id} ({'live' if store.live else 'closed'}) in {one_line(about.directory, 400)}"]
     lines += [f"Warning: {warning}" for warning in warnings(about)]
@@ -118,6 +122,10 @@ def summary(store: Store) -> Reply:
     tally = ", ".join(f"{number} {state}" for state, number in counts.items()) or "none yet"
     lines.append(f"Workers: {'; '.join(filter(None, [tally, render.cost(usage)]))}")
     lines += [f"  {render.row(worker)}" for worker in unresolved]
+    lines += [f"  {render.row(worker)}" for worker in interrupted]
+    lines += (
+        ["Held changes:", *(f"  {_held_row(store, worker_id, change)}" for worker_id, change in held)] if held else []
+    )
     lines += ["Open notes:", *(f"  {render.note(store, note)}" for note in notes)] if notes else []
 
     def data() -> dict[str, object]:
@@ -128,6 +136,8 @@ def summary(store: Store) -> Reply:
             "goal": render.goal_json(current),
             "workers": [render.worker_json(worker) for worker in sorted(unresolved, key=_by_number)],
             "notes": [render.note_json(note) for note in notes],
+            "interrupted": [worker.id for worker in interrupted],
+            "held": [worker_id for worker_id, _ in held],
             "counts": counts,
             "usage": render.usage_json(usage),
             "readOnly": about.confinement,
@@ -135,6 +145,12 @@ def summary(store: Store) -> Reply:
         }
 
     return Reply(plain("\n".join(lines)), data)
+
+
+def _held_row(store: Store, worker_id: str, change: Change) -> str:
+    worker = store.workers.get(worker_id)
+    size = f"{count(len(change.commits), 'commit')}, {count(len(change.files), 'file')}, " if change.summarized else ""
+    return f"{worker.id} ({size}for {one_line(change.target or 'HEAD')}): {one_line(worker.name or worker.task, 120)}"
 
 
 def _by_number(worker: Worker) -> int:
@@ -157,6 +173,10 @@ async def live_status(call: Call, given: Viewing) -> Reply:
         return reply
     session = call.hub.session
     lines = [f"Background: {job}" for job in call.hub.background.running()]
+    lines += [
+        f"{claimant} waits for {holder}, in this working tree" for claimant, holder in session.slot.waiting.items()
+    ]
+    lines += session.left_by_others()
     aside = {name: until for name, until in session.staffing().set_aside.items() if until > session.now()}
     lines += [f"Set aside: {name}, until {render.moment(until)}" for name, until in aside.items()]
     lines += [f"Warning: {session.trouble}"] if session.trouble else []

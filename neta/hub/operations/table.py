@@ -9,6 +9,7 @@ from neta.hub.operations import (
     changes,
     channel,
     delegate,
+    diff,
     execute,
     follow,
     inspect,
@@ -20,6 +21,7 @@ from neta.hub.operations import (
     wait,
 )
 from neta.hub.operations.kinds import Call, Caller, Operation, Reply
+from neta.quick.wire import UNKNOWN_OPERATION
 
 Table = dict[str, Operation[Any]]
 
@@ -29,11 +31,12 @@ _SHARED: Table = {
     "status": status.STATUS,
     "inspect": inspect.INSPECT,
     "kill": steer.KILL,
-    "diff": changes.DIFF,
 }
 LEADER: Table = {
     "delegate": delegate.DELEGATE,
     **_SHARED,
+    "diff": diff.LEADER_DIFF,
+    "change": changes.CHANGE,
     "attach": attach.ATTACH_IN_TAB,
     "note": ledger.NOTE,
     "goal": ledger.GOAL,
@@ -43,7 +46,10 @@ LEADER: Table = {
 PERSON: Table = {
     **_SHARED,
     "workers": status.WORKERS,
+    "diff": diff.DIFF,
+    "move": changes.MOVE,
     "undo": changes.UNDO,
+    "undo_plan": changes.UNDO_PLAN,
     "report": report.REPORT,
     "follow": follow.FOLLOW,
     "attach": attach.ATTACH_HERE,
@@ -62,6 +68,7 @@ WORKER: Table = {
     "room_post": channel.ROOM_POST,
     "room": channel.ROOM,
     "try": channel.TRY,
+    "verdict": channel.VERDICT,
     "notices": channel.NOTICES,
 }
 _TABLES = {Caller.LEADER: LEADER, Caller.PERSON: PERSON, Caller.WORKER: WORKER}
@@ -72,6 +79,7 @@ def tools_for(call: Call) -> Table:
     if call.caller is Caller.WORKER:
         worker = call.hub.store.workers.get(call.worker_id)
         hidden = [*([] if worker.room else ["room", "room_post"]), *(["try"] if worker.writer else [])]
+        hidden += [] if worker.reviews else ["verdict"]
     return {name: op for name, op in _TABLES[call.caller].items() if op.description and name not in hidden}
 
 
@@ -94,5 +102,5 @@ def _not_yours(call: Call, name: str) -> str:
     if call.caller is not Caller.WORKER and name in WORKER:
         return f"'{name}' is for workers, and this is not one. `neta --help` lists your commands."
     if call.caller is Caller.PERSON:
-        return f"This session's hub does not know '{name}'; it may be older than neta. End the session and resume it."
+        return f"This session's {UNKNOWN_OPERATION} '{name}'; it may be older than neta. End the session and resume it."
     return unknown("tool", f"neta_{name}", (f"neta_{tool}" for tool in tools_for(call)))

@@ -6,15 +6,12 @@ from collections.abc import Callable
 from neta.backends.agent import AgentLaunch, RunningAgent, open_agent
 from neta.backends.failures import AgentFailure
 from neta.backends.specs import WorkerSpec
-from neta.base.files import private_folder
-from neta.base.home import own_command
 from neta.base.tasks import task_group
 from neta.base.text import count
 from neta.hub.running import briefing
-from neta.hub.running.checks import first_failed_check
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.failover import Failover
-from neta.hub.running.turn import STEERED, Outcome, WorkerTurn, over_budget
+from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, over_budget
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -45,7 +42,7 @@ class WorkerConversation:
             self._failover.before_start()
             worker = self._worker()
             backend = self._session.project.backends.named(worker.backend)
-            self.spec = self.make_spec()
+            self.spec = self._workspace.spec()
             seconds = self._session.settings.limits.startup_seconds
             launch = AgentLaunch(backend, self.spec, self._id, seconds, worker.conversation)
             try:
@@ -70,25 +67,6 @@ class WorkerConversation:
             )
             self.reports.clear()
 
-    def make_spec(self) -> WorkerSpec:
-        session, worker = self._session, self._worker()
-        scratch = session.scratch(self._id)
-        identity = {"NETA_WORKER_ID": self._id, "NETA_WORKER_TOKEN": self._controls.token}
-        return WorkerSpec(
-            directory=self._workspace.directory,
-            protected=self._workspace.protected,
-            scratch=scratch,
-            folder=private_folder(session.folder / "agents" / self._id),
-            session_folder=session.folder,
-            sandbox=session.sandbox,
-            env=session.environment(scratch) | identity,
-            relay=own_command("relay", session.socket),
-            title=f"neta {self._id}: {worker.name or worker.role}",
-            writer=worker.writer,
-            model=worker.model_asked,
-            deny=session.settings.writers.deny,
-        )
-
     async def _take_turns(self, agent: RunningAgent) -> Ending | None:
         """None if the conversation is to go on in a new process."""
         while True:
@@ -96,14 +74,15 @@ class WorkerConversation:
             if ending := over_budget(self._session, worker, self._controls, worker.usage):
                 return ending
             prompt = self._next_prompt(worker, agent)
-            turn = WorkerTurn(self._session, self._worker(), agent, self._controls)
-            outcome: Outcome | None = None
+            turn = WorkerTurn(self._session, self._worker(), agent, self._controls, self._workspace.called)
+            outcome: TurnEnd | None = None
             try:
-                outcome = await turn.take(prompt)
+                async with self._workspace.during_turn():
+                    outcome = await turn.take(prompt)
             finally:
                 if turn.text and not (outcome and outcome.ending is STEERED):
                     self.reports.append(turn.text)
-            if ending := await self._judge(outcome, agent.spec):
+            if ending := await self._judge(outcome):
                 return ending
             if outcome.spent or agent.exited:
                 return None
@@ -132,7 +111,7 @@ class WorkerConversation:
         heading = "## New instructions" if messages and context else ""
         return "\n\n".join(filter(None, [context, controls.take_notices(), heading, *messages]))
 
-    async def _judge(self, outcome: Outcome, spec: WorkerSpec) -> Ending | None:
+    async def _judge(self, outcome: TurnEnd) -> Ending | None:
         """None if another turn is due."""
         ending = outcome.ending
         if ending is STEERED or (self._controls.steered and ending.event is not Event.ASK):
@@ -143,22 +122,19 @@ class WorkerConversation:
             return None
         if ending.event is Event.FINISH:
             self._failover.succeeded(self._worker().backend)
-            return await self.verify(spec)
+            return await self.verify()
         return ending
 
-    async def verify(self, spec: WorkerSpec) -> Ending | None:
+    async def verify(self) -> Ending | None:
         """None if another turn is due: a failure goes back to the worker, and a message cuts the checks short."""
         worker = self._worker()
         if not worker.verify:
             return Ending(Event.FINISH)
         failed = None
-        async with self._workspace.checking(), self._controls.unless_steered():
-            failed = await first_failed_check(self._session, self._id, spec, worker.verify)
+        async with self._controls.unless_steered():
+            failed = await self._workspace.run_checks()
         if self._controls.steered:
             return None
-        with self._session.editing(self._id) as stored:
-            stored.verified = failed is None
-        self._session.milestone(worker, f"failed the host's check: {failed}" if failed else "passed the host's checks")
         if failed is None:
             return Ending(Event.FINISH)
         self._attempts += 1

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from collections.abc import Callable
 
 from neta.acp.calls import ToolCall
 from neta.acp.client import objects
@@ -16,11 +17,13 @@ TURN_LIMIT = 64_000_000  # characters of output in one turn
 DETAIL_LIMIT = 4000  # of one command, diff or plan
 OUTPUT_LIMIT = 600  # of what one tool answered
 _PLAN_MARKS = {"completed": "x", "in_progress": ">"}
+OnCall = Callable[[str, ToolCall], None]
 
 
 class Recorder:
-    def __init__(self, session: Session, worker_id: str, backend: Backend, controls: Controls) -> None:
+    def __init__(self, session: Session, worker_id: str, backend: Backend, controls: Controls, on_call: OnCall) -> None:
         self._session, self._worker_id, self._backend, self._controls = session, worker_id, backend, controls
+        self._on_call = on_call
         self._said: list[str] = []
         self._size = 0
         self._shown: dict[str, set[str]] = {}  # of each open call, the parts that are in the transcript
@@ -58,6 +61,7 @@ class Recorder:
 
     def called(self, call_id: str, call: ToolCall, update: Json) -> None:
         self._hear()
+        self._on_call(call_id, call)
         self.used_tools = True
         if self._said and self._said[-1] != "\n\n":
             self._said.append("\n\n")

@@ -1,15 +1,17 @@
 """One stretch of a worker's life: from joining the queue to an outcome."""
 
 import logging
+from functools import partial
 from typing import Protocol
 
 import anyio
 
 from neta.base.errors import Refused
+from neta.hub.running.checkout_workspace import CheckoutWorkspace
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.conversation import WorkerConversation
-from neta.hub.running.workspace import Checkout, Workspace
-from neta.hub.running.worktree_workspace import SentBack, WorktreeWorkspace
+from neta.hub.running.homecoming import Homecoming, LandingHost
+from neta.hub.running.worktree_workspace import ReaderWorkspace, WorktreeWorkspace
 from neta.hub.session import Session
 from neta.store.database import StoreFault
 from neta.team.lifecycle import Event
@@ -18,11 +20,11 @@ from neta.team.worker import Worker
 RETRY_SECONDS = 1
 
 
-class Host(Protocol):
+class Host(LandingHost, Protocol):
     """What a run needs of the supervisor."""
 
+    async def enter_tree(self, claimant: str) -> None: ...
     def began(self, worker: Worker) -> None: ...
-    async def claim(self, worker: Worker, to_land: bool) -> None: ...
     def conclude(self, run: "Run", ending: Ending, findings: list[str]) -> None: ...
 
 
@@ -30,9 +32,8 @@ class Run:
     def __init__(self, session: Session, host: Host, worker: Worker) -> None:
         self._session, self._host, self.worker = session, host, worker
         self.controls = Controls(worker.usage)
-        self._workspace = (WorktreeWorkspace if worker.isolated else Checkout if worker.writer else Workspace)(
-            session, worker
-        )
+        kind = WorktreeWorkspace if worker.isolated else CheckoutWorkspace if worker.writer else ReaderWorkspace
+        self._workspace = kind(session, worker, self.controls.token)
         self.conversation = WorkerConversation(session, worker.id, self.controls, self._workspace)
         self.admitted = anyio.Event()
         self.concluded = False  # its outcome is recorded; a reader's processes may still be leaving
@@ -61,32 +62,22 @@ class Run:
             await anyio.sleep(RETRY_SECONDS)
 
     async def _work(self) -> Ending:
+        if self.worker.takes_slot:
+            await self._host.enter_tree(self.worker.id)
         with self._session.editing(self.worker.id) as worker:
             worker.move(Event.ADMIT)
             worker.started_at, worker.ended_at = self._session.now(), None
+            if worker.writer:  # the settings may be newer than the worker
+                worker.verify = list(dict.fromkeys([*worker.verify, *self._session.settings.writers.required_checks]))
+                self.worker.verify = worker.verify
         self._host.began(worker)
-        await self._workspace.prepare(self.conversation.make_spec)
-        ending = await self.conversation.hold(self._conclude_early)
-        if isinstance(self._workspace, WorktreeWorkspace):
-            return await self._land(self._workspace, ending)
-        return ending
-
-    async def _land(self, workspace: WorktreeWorkspace, ending: Ending) -> Ending:
-        conversation, sent_back = self.conversation, False
-        while ending.event is Event.FINISH:
-            async with self.controls.unless_steered():
-                await self._host.claim(self.worker, to_land=True)
-            try:
-                if landing := await workspace.land(
-                    self.controls, lambda: conversation.verify(conversation.make_spec())
-                ):
-                    return landing
-            except SentBack as obstacle:
-                if sent_back:
-                    return Ending(Event.ASK, f"its commits did not land, after a second try. {obstacle}")
-                conversation.feedback, sent_back = str(obstacle), True
-            await self._host.claim(self.worker, to_land=False)
-            ending = await conversation.hold(self._conclude_early)
+        await self._workspace.prepare()
+        turns = partial(self.conversation.hold, self._conclude_early)
+        ending = await turns()
+        if worker.isolated:
+            return await Homecoming(self._session, self._host, worker, self.conversation, self.controls).run(
+                ending, turns
+            )
         return ending
 
     def _conclude_early(self, ending: Ending) -> None:

@@ -13,7 +13,7 @@ from neta.backends.profile import Notices
 from neta.base.tasks import task_group
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.prices import estimate
-from neta.hub.running.recorder import TURN_LIMIT, Recorder
+from neta.hub.running.recorder import TURN_LIMIT, OnCall, Recorder
 from neta.hub.session import Session
 from neta.store.records import Kind
 from neta.team.budget import Usage
@@ -35,16 +35,18 @@ _CUT_SHORT = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TurnEnd:
     ending: Ending
     refusal: str = ""  # the turn stopped short right after we refused a call, for this reason
     spent: bool = False  # the process must not be prompted again
 
 
 class WorkerTurn:
-    def __init__(self, session: Session, worker: Worker, agent: RunningAgent, controls: Controls) -> None:
+    def __init__(
+        self, session: Session, worker: Worker, agent: RunningAgent, controls: Controls, on_call: OnCall
+    ) -> None:
         self._session, self._worker, self._agent, self._controls = session, worker, agent, controls
-        self._recorder = Recorder(session, worker.id, agent.backend, controls)
+        self._recorder = Recorder(session, worker.id, agent.backend, controls, on_call)
         self._stop: Ending | None = None
         self._saved_cost: float | None = None
         self._commands_cut = False
@@ -53,7 +55,7 @@ class WorkerTurn:
     def text(self) -> str:
         return self._recorder.text
 
-    async def take(self, prompt: str) -> Outcome:
+    async def take(self, prompt: str) -> TurnEnd:
         reply: Json | None = None
         self._controls.heard()
         try:
@@ -72,23 +74,23 @@ class WorkerTurn:
         await self._count_tokens(reply or {})
         return self._outcome(reply)
 
-    def _outcome(self, reply: Json | None) -> Outcome:
+    def _outcome(self, reply: Json | None) -> TurnEnd:
         recorder, backend = self._recorder, self._agent.backend
         reason = str(reply.get("stopReason")) if reply else "cancelled"
         spent = reply is None or (self._commands_cut and not backend.profile.cancel_stops_commands)
         if recorder.flooded:
-            return Outcome(self._reason_to_stop() or STEERED)
+            return TurnEnd(self._reason_to_stop() or STEERED)
         if self._controls.question is not None:
-            return Outcome(Ending(Event.ASK, self._controls.question), spent=spent)
+            return TurnEnd(Ending(Event.ASK, self._controls.question), spent=spent)
         completed = reason == "end_turn" and (self.text or recorder.used_tools)
         # Some agents answer a cancel with end_turn, so that proves nothing. Before a message, it keeps the text.
         if self._stop and not (self._stop is STEERED and completed and self.text):
-            return Outcome(STEERED if self._controls.steered else self._stop, spent=spent)
+            return TurnEnd(STEERED if self._controls.steered else self._stop, spent=spent)
         refusal = recorder.refusal if reason == "cancelled" or not self.text else ""
         if completed:
-            return Outcome(Ending(Event.FINISH), refusal, spent)
+            return TurnEnd(Ending(Event.FINISH), refusal, spent)
         why = "it ended its turn with no output" if reason == "end_turn" else _CUT_SHORT.get(reason)
-        return Outcome(Ending(Event.FAIL, why or f"its turn ended for an unknown reason ({reason[:60]})"), refusal)
+        return TurnEnd(Ending(Event.FAIL, why or f"its turn ended for an unknown reason ({reason[:60]})"), refusal)
 
     async def _supervise(self, turn: anyio.CancelScope) -> None:
         controls = self._controls

@@ -1,152 +1,238 @@
-"""A writer in a worktree of its own, and the landing of its commits."""
+"""Workers in worktrees of their own: an isolated writer, or a reader of a held change."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
+from anyio.to_thread import run_sync
 
-from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
+from neta.hub.changes.held import HeldChange, folder_of
+from neta.hub.changes.record import git_log_file
+from neta.hub.running.checkout_workspace import unfinished_before
 from neta.hub.running.checks import first_failed_check
-from neta.hub.running.controls import Controls, Ending
-from neta.hub.running.workspace import Workspace, handoff_lines, names
+from neta.hub.running.workspace import Workspace, names
 from neta.hub.session import Session
 from neta.repo import worktrees
+from neta.repo.activity import marking
+from neta.repo.environment import OwnEnvironment, own_environment, way_back
+from neta.repo.git import require_git
 from neta.repo.layout import find_layout
-from neta.repo.rewrite import Conflict
-from neta.repo.snapshot import Snapshot, snapshot
-from neta.repo.worktrees import Behind, Worktree
-from neta.store.listing import WORKTREES
-from neta.team.lifecycle import Event
+from neta.repo.ports import own_ports
+from neta.repo.snapshot import Snapshot, take
+from neta.team.change import Change, ChangeState, Checks
 from neta.team.worker import Worker
 
-LANDING_TRIES = 3  # the user may commit between a rebase and its landing
+
+def held_before(session: Session, worker: Worker) -> dict[str, Change]:
+    """The held changes that a worker comes after, directly or not, less those that another of them builds on."""
+    store, seen, pending = session.store, set(), list(worker.after)
+    while pending:
+        if (other := pending.pop()) not in seen:
+            seen.add(other)
+            pending += store.workers.get(other).after
+    held = {
+        other: change for other, change in store.changes.in_state(ChangeState.HELD) if other in seen and change.waiting
+    }
+    return {other: change for other, change in held.items() if all(c.builds_on != other for c in held.values())}
 
 
-class SentBack(Exception):
-    """The worker has something to mend before its commits can land."""
+class OwnFolder(Workspace):
+    """What the two kinds share: an environment and ports that keep them apart from the checkout."""
+
+    _own: OwnEnvironment | None = None
+    _port: int | None = None
+
+    def __init__(self, session: Session, worker: Worker, token: str = "") -> None:
+        super().__init__(session, worker, token)
+        self._folder = folder_of(session, worker.id).resolve()
+        self._claims = ExitStack()
+
+    def environment(self) -> dict[str, str]:
+        if self._own is None:
+            return super().environment()
+        port = {"NETA_PORT": str(self._port)} if self._port else {}
+        return self._own.variables | port | {"NETA_CHECKOUT": str(self._session.project.directory)}
+
+    async def _move_in(self) -> None:
+        project, spare = self._session.project, self._session.scratch(self._worker.id) / ".python"
+        self.directory = self._folder / project.directory.resolve().relative_to(project.layout.root)
+        base = Workspace.environment(self)
+        self._own = await run_sync(own_environment, base, project.layout.root, self._folder, self.directory, spare)
+
+    def _claim_ports(self, usual: int | None = None) -> None:
+        held = self._session.store.changes.in_state(ChangeState.HELD)
+        promised = [change.port for other, change in held if change.port and other != self._worker.id]
+        self._port = self._claims.enter_context(own_ports(self._session.settings.copies.ports, usual, promised))
 
 
-class WorktreeWorkspace(Workspace):
-    def __init__(self, session: Session, worker: Worker) -> None:
-        super().__init__(session, worker)
-        self._worktree = Worktree.model_validate(worker.worktree) if worker.worktree else None
-        # Its worktree starts from a commit, so nothing that it left earlier is to be told apart from others' work.
-        self._as_new = worker.model_copy(update={"left": []})
-        self._untracked: list[str] = []  # what the set-up left
-        self._landed: list[str] | None = None
+class ReaderWorkspace(OwnFolder):
+    """The checkout, unless it reads a held change. Then it has that change's commit to itself."""
+
+    _held: dict[str, Change]
+
+    @property
+    def protected(self) -> list[Path]:
+        return [*super().protected, self._folder] if self._own else super().protected
+
+    async def prepare(self) -> None:
+        session, worker = self._session, self._worker
+        self._held = {} if worker.conversation else held_before(session, worker)
+        # Its conversation belongs to its folder, so it keeps that once the change has landed.
+        writer = worker.reviews or worker.reads or next(reversed(self._held), None)
+        if not (writer and (change := session.store.changes.find(writer)) and change.tip):
+            return
+        with session.store.workers.editing(worker.id) as stored:
+            stored.reads = writer
+        self._held = {**self._held, writer: change}
+        git = require_git(session.project.directory)
+        cwd = self._folder / session.project.directory.resolve().relative_to(git.root)
+        await run_sync(worktrees.delete, git, self._folder)
+        await run_sync(
+            worktrees.check_out, git, self._folder, cwd, ("--detach", change.tip), session.settings.copies.ignored
+        )
+        self._claim_ports()
+        await self._move_in()
+
+    def describe(self) -> str:
+        if self._own is None:
+            return super().describe()
+        *others, (writer, change) = self._held.items()
+        lines = [f"You are in a copy of the project with {writer}'s change: `git diff {change.base} HEAD` shows it."]
+        lines += [
+            f"{other}'s change is not in it: `git diff {its.base} {its.tip}` shows that." for other, its in others
+        ]
+        return "\n".join(lines)
+
+    async def close(self) -> list[str]:
+        self._claims.close()
+        if self._folder.exists():
+            await run_sync(worktrees.delete, require_git(self._session.project.directory), self._folder)
+        return []
+
+
+class WorktreeWorkspace(OwnFolder):
+    def __init__(self, session: Session, worker: Worker, token: str = "") -> None:
+        super().__init__(session, worker, token)
+        self.change = HeldChange(session, worker.id)
+        self.remark = ""  # on what became of its worktree
 
     @property
     def protected(self) -> list[Path]:
         return find_layout(self.directory).protected
 
-    async def prepare(self, spec: Callable[[], WorkerSpec]) -> None:
-        session, worker_id, copies = self._session, self._worker.id, self._session.settings.copies
-        fresh = self._worktree is None
-        if self._worktree is None:
-            folder, branch = session.folder / WORKTREES / worker_id, f"neta/{session.id}-{worker_id}"
-            self._worktree = await anyio.to_thread.run_sync(
-                worktrees.create, session.project.directory, folder, branch, copies.ignored
+    def environment(self) -> dict[str, str]:
+        return super().environment() | marking(git_log_file(self._session.folder, self._worker.id))
+
+    async def prepare(self) -> None:
+        store, worker_id = self._session.store, self._worker.id
+        if self._worker.worktree:
+            await self.change.reopen()
+            fresh = not store.transcripts.prompts(worker_id)
+        else:
+            with anyio.CancelScope(shield=True):  # or a worktree could be left that no record names
+                await self._create()
+            fresh = True
+        with store.changes.editing(worker_id) as change:
+            self._claim_ports(change.port)
+            change.port = self._port
+        await self._move_in()
+        if fresh or self.change.record.change.needs_set_up:
+            await self._set_up(fresh)
+
+    async def _create(self) -> None:
+        session, worker_id = self._session, self._worker.id
+        earlier = session.store.changes.find(worker_id)
+        held = held_before(session, self._worker)
+        if len(held) > 1:
+            raise Refused(f"it cannot build on {' and '.join(held)} at once, as they are held apart. Land one first.")
+        on, builds_on = next((((c.tip, c.target), other) for other, c in held.items() if c.tip), (None, None))
+        git = require_git(session.project.directory)
+        # A follow-up goes where the change went, whichever branch the user is on by now.
+        if not on and earlier and earlier.target and (tip := git.commit_of(f"refs/heads/{earlier.target}")):
+            on = (tip, earlier.target)
+        branch, copied = f"neta/{session.id}-{worker_id}", session.settings.copies.ignored
+        worktree = await run_sync(worktrees.create, session.project.directory, self._folder, branch, copied, on)
+        with session.store.transaction():
+            self.change.save(worktree)
+            change = earlier or Change(
+                state=ChangeState.HELD, base=worktree.base, target=worktree.target, branch=branch
             )
-            with session.store.workers.editing(worker_id) as worker:
-                worker.worktree = self._worktree.model_dump(mode="json")
-        self.directory = self._worktree.cwd
-        untouched = fresh or not session.store.transcripts.prompts(worker_id)
-        if untouched:
-            at_top = replace(spec(), directory=self._worktree.folder)
-            if failed := await first_failed_check(session, worker_id, at_top, copies.setup):
-                raise Refused(f"its worktree could not be set up (copies.setup): {failed}")
-        now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        self._untracked = now.dirty if untouched else self._worker.generated_paths
-        with session.store.workers.editing(worker_id) as worker:
-            worker.generated_paths = self._untracked
+            session.store.changes.save(worker_id, change.model_copy(update={"builds_on": builds_on}))
+
+    async def _set_up(self, fresh: bool) -> None:
+        session, worker_id, commands = self._session, self._worker.id, self._session.settings.copies.setup
+        before = await self._state() if not fresh else Snapshot()
+        if failed := await first_failed_check(
+            session, worker_id, replace(self.spec(), directory=self._folder), commands
+        ):
+            raise Refused(f"its worktree could not be set up (copies.setup): {failed}")
+        if commands:
+            await self._move_in()  # it may have a virtual environment of its own by now
+        now = await self._state()
+        with session.store.changes.editing(worker_id) as change:
+            change.needs_set_up = False
+            self._note_generated(now.files.keys() - before.files.keys())
+            if fresh:
+                self.change.save(self.change.worktree.ready())
+
+    async def _state(self) -> Snapshot:
+        return await run_sync(take, worktrees.open_both(self.change.worktree)[1], Snapshot())
+
+    def _note_generated(self, paths: set[str]) -> None:
+        with self._session.store.workers.editing(self._worker.id) as worker:
+            worker.generated_paths = sorted({*worker.generated_paths, *paths})
+
+    @asynccontextmanager
+    async def checking(self) -> AsyncIterator[Checks]:
+        await self.change.reopen()
+        await self._move_in()
+        assert self._own
+        before, worker, source = await self._state(), self.change.worker, self.change.worktree.checkout
+        leads_back = await run_sync(way_back, worker.verify, self._own.variables, source, self._folder, before)
+        beyond = any(name not in worker.generated_paths or file.committed for name, file in before.files.items())
+        try:
+            yield Checks(commit=None if beyond else before.head, doubt=self._own.doubt or leads_back)
+        finally:
+            with anyio.CancelScope(shield=True):
+                self._note_generated((await self._state()).files.keys() - before.files.keys())
 
     def describe(self) -> str:
-        assert self._worktree
-        leave_out = f" Leave these paths out of your commits: {names(self._untracked)}" if self._untracked else ""
-        return (
-            f"You work in a git worktree of your own, {self._worktree.folder}, on the branch {self._worktree.branch}. "
-            f"Change nothing in {self._worktree.checkout}: when you finish, the host lands your commits there. "
-            f"Only what you commit can land.{leave_out}"
+        worktree, worker, change = self.change.worktree, self.change.worker, self.change.record.change
+        lines = [
+            f"You work in a git worktree of your own, {worktree.folder}, on the branch {worktree.branch}. Stay on it, "
+            f"and merge or pull nothing into it. Change nothing in {worktree.checkout}: your commits are landed there "
+            "for you. Only what you commit can land."
+        ]
+        lines += [f"It already has {change.builds_on}'s change, which has not landed."] if change.builds_on else []
+        lines += (
+            [f"Leave these paths out of your commits: {names(worker.generated_paths)}"]
+            if worker.generated_paths
+            else []
         )
+        if self._port:
+            lines.append(
+                f"For servers, use the {self._session.settings.copies.ports} ports from $NETA_PORT ({self._port})."
+            )
+        return "\n".join([*lines, *unfinished_before(self._session, worker.id)])
 
     async def so_far(self) -> list[str]:
-        assert self._worktree
-        span = await anyio.to_thread.run_sync(worktrees.unlanded, self._worktree)
-        return (
-            await anyio.to_thread.run_sync(handoff_lines, self.directory, self._as_new, *span, self._generated_paths)
-        )[0]
-
-    @property
-    def _generated_paths(self) -> set[str]:
-        return {*self._untracked, *self._by_checks}
-
-    async def _left(self) -> list[str]:
-        now = await anyio.to_thread.run_sync(self._snapshot, self.directory)
-        return [path for path in now.dirty if path not in self._generated_paths]
-
-    async def land(self, controls: Controls, verify: Callable[[], Awaitable[Ending | None]]) -> Ending | None:
-        """With the writer slot held. None if a message has come, or the checks failed after the rebase."""
-        assert self._worktree
-        if controls.steered:
-            return None
-        if left := await self._left():
-            raise SentBack(
-                f"Your worktree has uncommitted changes, which cannot land: {names(left)}. Commit or remove them."
-            )
-        for _ in range(LANDING_TRIES):
-            if await anyio.to_thread.run_sync(self._rebase, self._worktree):
-                ending = await verify()
-                if ending is None or ending.event is not Event.FINISH:
-                    return ending
-            if controls.steered:
-                return None
-            try:
-                before, after = await anyio.to_thread.run_sync(self._fast_forward, self._worktree)
-            except Behind:
-                continue
-            except Refused as obstacle:
-                return Ending(Event.ASK, f"{obstacle} Then neta_send this worker to land it.")
-            with self._session.store.transaction():
-                self._session.store.workers.open_span(self._worker.id, before.model_dump_json())
-                self._session.store.workers.close_span(self._worker.id, after.model_dump_json())
-            with anyio.CancelScope(shield=True):
-                checkout = self._session.project.directory
-                self._landed = (await anyio.to_thread.run_sync(handoff_lines, checkout, self._as_new, before, after))[0]
-            return Ending(Event.FINISH)
-        return Ending(Event.ASK, "the checkout kept gaining commits during its landing; neta_send tries again")
-
-    def _rebase(self, worktree: Worktree) -> bool:
-        """Whether its commits moved."""
-        tip = self._snapshot(worktree.cwd).head
-        try:
-            worktrees.rebase(worktree)
-        except Conflict as conflict:
-            raise SentBack(f"Your commits cannot land, because of a conflict. {conflict}") from conflict
-        except Refused as refusal:
-            raise SentBack(f"Your commits cannot land. {refusal}") from refusal
-        return self._snapshot(worktree.cwd).head != tip
-
-    def _fast_forward(self, worktree: Worktree) -> tuple[Snapshot, Snapshot]:
-        before = self._snapshot(worktree.checkout)
-        worktrees.land(worktree)
-        return before, self._snapshot(worktree.checkout)
-
-    @staticmethod
-    def _snapshot(directory: Path) -> Snapshot:
-        if found := snapshot(directory):
-            return found
-        raise Refused(f"{directory} is no longer a git working tree. Its commits are still on their branch.")
+        return (await self.change.take_stock()).lines()
 
     async def close(self) -> list[str]:
-        if self._worktree is None:
+        self._claims.close()
+        if self.change.worker.worktree is None:
             return []
-        lines = self._landed if self._landed is not None else await self.so_far()
-        left = await self._left()
-        kept = await anyio.to_thread.run_sync(worktrees.remove, self._worktree, self._generated_paths)
+        with suppress(Refused):  # said below, in the words of the step that needs it
+            await self.change.reopen()
+        record = self.change.record
+        if record.change.state is ChangeState.LANDED and record.change.tip == (await self._state()).head:
+            summary = await run_sync(lambda: record.summary(record.in_checkout()))
+        else:
+            summary = await self.change.take_stock()
         with self._session.store.workers.editing(self._worker.id) as worker:
-            worker.left, worker.worktree = left, worker.worktree if kept else None
-            worker.generated_paths = sorted(self._generated_paths)
-        where = "landed in the checkout" if self._landed is not None else "not landed"
-        return [where, *lines, *filter(None, [kept])]
+            worker.left = summary.left
+        self.remark = await self.change.tidy()
+        return [*summary.lines(), *filter(None, [self.remark])]

@@ -19,7 +19,7 @@ from neta.neo.agents.child import AgentReport, LentSkill, Orders
 from neta.neo.agents.registry import Agent, AgentRegistry
 from neta.neo.core.conversation import Conversation
 from neta.neo.prompt.memory import MemoryFiles
-from neta.repo.git import REDIRECTING_VARIABLES
+from neta.repo.environment import own_environment
 from neta.repo.layout import find_layout
 
 OUTPUT_LIMIT = 16 << 20
@@ -49,7 +49,8 @@ async def run_turn(registry: AgentRegistry, agent: Agent, orders: Orders, stoppi
     """The caller holds the agent's lease. However this ends, the record says how, and no process is left."""
     result = AgentReport("interrupted", "", "The Neo that started it was closed.", agent.usage)
     try:
-        async with open_processes(agent.session) as processes, processes.start(agent.name, _program(agent)) as tree:
+        program = await anyio.to_thread.run_sync(_program, agent)
+        async with open_processes(agent.session) as processes, processes.start(agent.name, program) as tree:
             result = await _follow(tree, orders, stopping)
     except Refused as error:
         result = AgentReport("error", "", str(error))
@@ -68,9 +69,8 @@ def _program(agent: Agent) -> Program:
     worktree = agent.worktree
     writable = [folder for folder in (worktree.folder, find_layout(worktree.checkout).common_dir) if folder]
     argv = [sys.executable, "-P", "-m", "neta.neo.agents.child"]
-    env = {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
-    # If the worktree loses its .git, git must find no repository, rather than one further up.
-    env["GIT_CEILING_DIRECTORIES"] = str(worktree.folder.parent)
+    spare = worktree.folder.parent / ".python" / agent.session
+    env = own_environment(os.environ, worktree.checkout, worktree.folder, worktree.cwd, spare).variables
     if sandbox.detect().kind == "landlock":  # it also closes the folders above the checkout, and /tmp may be one
         env["TMPDIR"] = str(private_folder(worktree.folder.parent / ".tmp"))
     return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)

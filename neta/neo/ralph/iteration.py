@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import anyio
@@ -10,7 +11,9 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.base.text import clip, encodable, one_line
 from neta.confine.checks import Check
-from neta.neo.base.events import Watcher
+from neta.neo.base.actions import Action
+from neta.neo.base.events import Answer, Event, ToolFinished, ToolStarted, Watcher
+from neta.neo.base.messages import ToolUse
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.prices import as_json, total
@@ -18,12 +21,29 @@ from neta.neo.ralph import rules
 from neta.neo.ralph.checks import Checks
 from neta.neo.ralph.records import Carry, LedgerEntry, Records
 from neta.neo.ralph.tree import Change, State, WorkingTree
-from neta.repo.names import listing
+from neta.repo.observer import Observer
 from neta.repo.snapshot import Snapshot
 
 SUMMARY_KEPT = 8000
 PATCH_KEPT = 20_000
 PATHS_KEPT = 200
+
+
+@dataclass
+class _Observed:
+    """Tells the observer when the model's tools run."""
+
+    watcher: Watcher
+    observer: Observer
+
+    async def show(self, event: Event) -> None:
+        if isinstance(event, ToolStarted | ToolFinished):
+            words = [value for key, value in event.call.arguments.items() if key in ("command", "path")]
+            self.observer.called(event.call.id, isinstance(event, ToolFinished), "\n".join(map(str, words)))
+        await self.watcher.show(event)
+
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
+        return await self.watcher.approve(call, action)
 
 
 @dataclass
@@ -34,32 +54,40 @@ class Iterations:
     tree: WorkingTree
     checks: Checks
     say: Callable[[str], None]
+    _observer: Observer | None = None
 
     async def run(
         self, entry: LedgerEntry, prompt: str, before: State, standing: list[Check], carry: Carry
     ) -> TurnOutcome:
         """Fills `entry` in as it goes, so that it tells the truth wherever this is cut short."""
-        conversation = self.conversation
+        conversation, processes = self.conversation, self.conversation.processes
         spent_before = len(conversation.session.spent)
+        observer = self._observer = self.tree.observer(before, processes)
         try:
-            outcome = await conversation.ask(prompt, self.watcher)
+            processes.marks = self.tree.marks()
+            async with observer.during_turn() if observer else nullcontext():
+                outcome = await conversation.ask(
+                    prompt, _Observed(self.watcher, observer) if observer else self.watcher
+                )
         finally:
+            processes.marks = {}
             entry.cost = as_json(total(conversation.session.spent[spent_before:]))
-            await conversation.processes.end_all()  # nothing of the model's may write while the host judges
+            await processes.end_all()  # nothing of the model's may write while the host judges
         entry.stop = outcome.stop
         entry.summary = clip(encodable("\n".join(filter(None, (outcome.text, outcome.problem)))), SUMMARY_KEPT)
-        change = await run_sync(self.tree.change_since, before, self.checks.commands)
+        change = await self._change_since(before)
         changed = bool(change.paths) or change.committed
         if outcome.stop == "cancelled" or (outcome.stop == "error" and not changed):
             return outcome
-        entry.verification = await self.checks.run(conversation.processes)
+        async with observer.checking() if observer else nullcontext():
+            entry.verification = await self.checks.run(processes)
         verdict = rules.judge(standing, entry.verification, carry, changed, outcome.stop == "done")
         with anyio.CancelScope(shield=True):
             if verdict != "rolled_back":
                 self.note(entry, change)
                 entry.verdict = verdict
-            elif isinstance(before, Snapshot):
-                await self._roll_back(entry, before)
+            elif isinstance(before, Snapshot) and observer:
+                await self._roll_back(entry, before, observer)
             else:
                 self.note(entry, change)
                 entry.verdict = "failed"
@@ -79,19 +107,25 @@ class Iterations:
         """Write the ledger's line. The work of an interrupted iteration stays in the tree."""
         if entry.verdict == "interrupted" and before is not None and not entry.patch_file:
             try:
-                self.note(entry, await run_sync(self.tree.change_since, before, self.checks.commands))
+                self.note(entry, await self._change_since(before))
             except Refused as error:
                 entry.warnings.append(f"Its patch could not be saved. {error}")
         entry.seconds = round(time.time() - entry.started, 3) if timed else None
         self.records.append(entry)
+        self._observer = None
 
-    async def _roll_back(self, entry: LedgerEntry, before: Snapshot) -> None:
-        # Taken again, so that the patch holds all that goes: somebody may have saved a file while the checks ran.
-        self.note(entry, await run_sync(self.tree.change_since, before))
+    async def _change_since(self, before: State) -> Change:
+        if self._observer:
+            self.tree.require_repository()
+            await self._observer.catch_up()
+        evidence = self._observer.evidence if self._observer else None
+        return await run_sync(self.tree.change_since, before, evidence, self.checks.commands)
+
+    async def _roll_back(self, entry: LedgerEntry, before: Snapshot, observer: Observer) -> None:
+        # Worked out again, so that the patch holds all that goes: a check may have changed the model's files.
+        self.note(entry, await run_sync(self.tree.change_since, before, observer.evidence))
         entry.verdict = "failed"  # if git refuses
-        spared = await run_sync(self.tree.roll_back, before)
+        entry.warnings += await run_sync(self.tree.roll_back, before, observer.evidence)
         entry.verdict = "rolled_back"
-        if spared:
-            entry.warnings.append(f"The rollback left these as they are, having no earlier copy: {listing(spared)}.")
         kept = f" Its patch is in {entry.patch_file}." if entry.patch_file else ""
         self.say(f"  It broke a check that had passed, so it was rolled back.{kept}")

@@ -6,15 +6,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 
 from neta.base.errors import Refused
+from neta.confine.processes import Processes
 from neta.neo.ralph.records import Records
+from neta.repo.activity import marking, read_activity
+from neta.repo.attribution import attribute
 from neta.repo.diff import patch
-from neta.repo.git import find_git
-from neta.repo.handoff import altered_checks, compare
-from neta.repo.names import is_under, listing, real
+from neta.repo.evidence import Evidence
+from neta.repo.git import Git, find_git
+from neta.repo.handoff import over_all
+from neta.repo.names import is_under, listing, real, shown
+from neta.repo.observer import Observer
+from neta.repo.rollback import roll_back
+from neta.repo.slot import TreeSlot
 from neta.repo.snapshot import Snapshot, take
-from neta.repo.undo import restore
 
 WALK_LIMIT = 100_000  # files, where there is no git to ask
 Stamps = dict[str, tuple[int, int]]
@@ -51,29 +58,70 @@ class WorkingTree:
                         exclude.write(b"\n".join([b"", b"# Neo's Ralph loop", *missing, b""]))
 
     def state(self) -> State:
-        if not self._directory.is_dir() or (self._git and find_git(self._directory) != self._git):
-            raise Refused(f"{self._root} or its .git is gone. Put it back, then run the loop again.")
-        return take(self._git) if self._git else self._stamps()
+        if self._git is None and not self._directory.is_dir():
+            raise Refused(f"{self._root} is gone. Put it back, then run the loop again.")
+        return take(self.require_repository()) if self._git else self._stamps()
 
-    def change_since(self, before: State, commands: Sequence[str] = ()) -> Change:
-        after = self.state()
-        if isinstance(before, dict) and isinstance(after, dict):
-            return Change(sorted(path for path in before | after if before.get(path) != after.get(path)))
-        if not (isinstance(before, Snapshot) and isinstance(after, Snapshot)):
-            return Change()
-        handoff, warnings = compare(self._directory, before, after), []
-        if altered := altered_checks(self._directory, before, after, commands):
-            warnings.append(f"The model changed what the checks run: {listing(altered)}.")
+    def observer(self, before: State, processes: Processes) -> Observer | None:
+        if not (self._git and isinstance(before, Snapshot)):
+            return None
+        return Observer(self._git, before, lambda _: processes.jobs_in_background(), reports_calls=True)
+
+    def marks(self) -> dict[str, str]:
+        """For the model's commands in one iteration, so that its commits can be told from the user's."""
+        if self._git is None:
+            return {}
+        self._git_log(self._git).unlink(missing_ok=True)
+        return marking(self._git_log(self._git))
+
+    def change_since(self, before: State, evidence: Evidence | None, commands: Sequence[str] = ()) -> Change:
+        """The model's part of what changed. Without evidence, as after a crash, that is all but others' commits."""
+        git = self._git
+        if git is None or isinstance(before, dict):
+            earlier, after = before if isinstance(before, dict) else {}, self._stamps()
+            return Change(sorted(path for path in earlier | after if earlier.get(path) != after.get(path)))
+        self.require_repository()
+        if evidence is None:
+            evidence = Evidence(last=before)
+            evidence.advance(git, take(git, before))
+        found = attribute(git, before, evidence, read_activity(git, self._git_log(git), before.taken))
+        works = [*found.elsewhere, found.work]
+        handoff, warnings = over_all(git, self._directory, works, [], commands), []
+        if handoff.altered:
+            warnings.append(f"The model changed what the checks run: {listing(handoff.altered)}.")
         if handoff.weakened:
             warnings.append(f"Tests were weakened: {listing(handoff.weakened)}.")
         paths = [path for path in handoff.changed if not is_under(real(path), self._own)]
-        written = patch(self._directory, before, after, self._own) if paths else b""
-        return Change(paths, before.head != after.head, written, warnings)
+        written = patch(git, works, self._own) if paths else b""
+        return Change(
+            paths, before.head != evidence.last.head and (found.alone or bool(handoff.commits)), written, warnings
+        )
 
-    def roll_back(self, before: Snapshot) -> list[str]:
-        """Returns the changed paths that could not be put back."""
-        self.state()  # which refuses if the repository is gone, where `restore` would find one that encloses it
-        return restore(self._directory, before, self._own)
+    def roll_back(self, before: Snapshot, evidence: Evidence) -> list[str]:
+        """Returns warnings about what it left."""
+        git = self.require_repository()
+        activity = read_activity(git, self._git_log(git), before.taken)
+        with TreeSlot(git).held("A Ralph loop's rollback"):
+            done = roll_back(git, before, evidence, activity, self._own, self._directory.resolve())
+        others = [shown(path) for path in done.others if not is_under(path, self._own)]
+        spared, unsure = listing(map(shown, done.spared)), listing(map(shown, done.unsure))
+        said = {
+            f"The rollback left these as they are, having no earlier copy: {spared}.": spared,
+            f"The rollback spared what somebody else changed meanwhile: {listing(others)}.": others,
+            f"The rollback also took back {unsure}, which may have been somebody else's. "
+            f"`git show {done.kept}:PATH` has each as it was.": unsure and done.kept,
+        }
+        return [warning for warning, applies in said.items() if applies]
+
+    def require_repository(self) -> Git:
+        """And never one that encloses it."""
+        if not (self._git and self._directory.is_dir() and find_git(self._directory) == self._git):
+            raise Refused(f"{self._root} or its .git is gone. Put it back, then run the loop again.")
+        return self._git
+
+    @staticmethod
+    def _git_log(git: Git) -> Path:
+        return git.git_dir / "neo-ralph-commands"
 
     def _stamps(self) -> Stamps:
         stamps = {}

@@ -38,7 +38,10 @@ def test_an_agent_works_apart_and_its_work_stays_until_it_is_merged(world, model
     assert "without the 1 uncommitted file" in said and "Agent a1: done. REPORT" in said
     assert world.sh("git status --porcelain") == " M README.md\n"
     said = chat(world, "/agents list", "/agents read a1", "/agents diff a1", "/agents remove a1")
-    assert all(part in said for part in ("'quotes' and $(words)", "Add one", "Uncommitted: left", "REPORT", "+two"))
+    assert all(
+        part in said
+        for part in ("'quotes' and $(words)", "Add one", "uncommitted changes: 1 files (left)", "REPORT", "+two")
+    )
     assert "deletes no unmerged work" in said and (folder(world) / "left").exists()
     world.sh("touch newer; git add newer; git commit -qm newer")
     said = chat(world, "/agents merge a1", "/agents remove a1", "/agents")
@@ -108,7 +111,7 @@ def test_a_vanished_worktree_leads_nothing_to_the_repository_around_it(world, mo
     configure(world, models({"JOB": shell("rm .git; touch stray; git add -A; git commit -m stray")}))
     verbs = ("wait a1", "diff a1", "merge a1", "send a1 JOB", "remove a1")
     said = chat(world, "/agents spawn JOB", *(f"/agents {verb}" for verb in verbs))
-    assert said.count("is gone. Whatever it committed") == len(verbs) and (folder(world) / "stray").exists()
+    assert said.count("Whatever it committed is on the branch") == len(verbs) and (folder(world) / "stray").exists()
     assert world.sh("git -C ~ log --format=%s; git -C ~ ls-files; git log --format=%s") == "home\nfirst\n"
     world.sh(f"rm -r {folder(world)}")
     assert "Forgot a1" in chat(world, "/agents remove a1") and "neo/a1" in world.sh("git branch")

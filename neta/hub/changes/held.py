@@ -1,0 +1,209 @@
+"""A change on a branch of its own: recording it, landing it, discarding it and bringing it back."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+
+from neta.base.errors import Refused
+from neta.base.text import count, one_line
+from neta.hub.changes.record import Record, Stretch, from_text, git_log_file, note_summary, to_text
+from neta.hub.changes.rewriting import Intent, carry_out, tell_of
+from neta.hub.session import Session
+from neta.repo import landing, removal, worktrees
+from neta.repo.activity import read_activity
+from neta.repo.authorship import OWN_BRANCHES
+from neta.repo.handoff import NAMES_SHOWN, Handoff
+from neta.repo.names import listing
+from neta.repo.removal import Shelved
+from neta.repo.rewrite import Overtaken
+from neta.repo.slot import TreeSlot
+from neta.repo.worktrees import Worktree
+from neta.store.listing import WORKTREES
+from neta.team.change import Actor, Change, ChangeState, Move
+from neta.team.worker import Worker
+
+LANDING_TRIES = 3  # the user may commit between a rebase and its landing
+KEPT = "kept"  # in a session's folder
+
+
+class HeldChange:
+    def __init__(self, session: Session, worker_id: str) -> None:
+        self._session, self._store, self._id = session, session.store, worker_id
+        self._keep_in = session.folder / KEPT / worker_id
+
+    @property
+    def worker(self) -> Worker:
+        return self._store.workers.get(self._id)
+
+    @property
+    def record(self) -> Record:
+        record = Record.read(self._store, self.worker)
+        assert record
+        return record
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree.model_validate(self.worker.worktree)
+
+    def save(self, worktree: Worktree | None) -> None:
+        with self._store.workers.editing(self._id) as worker:
+            worker.worktree = worktree.model_dump(mode="json") if worktree else None
+
+    async def reopen(self) -> None:
+        if not self.worktree.folder.exists():
+            with self._store.changes.editing(self._id) as change:
+                change.needs_set_up = True
+        self.save(await run_sync(worktrees.reopen, self.worktree, self._session.settings.copies.ignored))
+
+    async def take_stock(self) -> Handoff:
+        """Bring the record up to date with the worktree."""
+        record = self.record
+        worktree, state = record.worktree, record.change.state
+        assert worktree
+
+        def look() -> tuple[list[Stretch], Handoff, str | None, str | None, bool, Worktree]:
+            before, now = worktrees.unlanded(worktree)
+            new = record.on_branch((before, now))
+            added = any(work.commits or work.working for stretch in new for work in stretch.works)
+            stretches = [*([] if state is ChangeState.UNDONE else record.in_checkout()), *new]
+            return (
+                stretches,
+                record.summary(stretches),
+                before.head,
+                now.head,
+                added,
+                worktrees.rebased_on(worktree, before.head),
+            )
+
+        stretches, summary, base, tip, added, current = await run_sync(look)
+        with self._store.changes.editing(self._id) as change:
+            if added or state is ChangeState.HELD:
+                if state is ChangeState.UNDONE:
+                    change.first_span = len(self._store.changes.spans(self._id))
+                if state is not ChangeState.HELD:
+                    change.move(Move.HOLD, "host")
+                change.base, change.tip, change.target, change.branch = base, tip, worktree.target, worktree.branch
+                note_summary(change, stretches, summary)
+            self.save(current)
+        return summary
+
+    async def ready(self) -> None:
+        """Raises Unfit if its writer has something to mend first."""
+        await self.reopen()
+        await run_sync(landing.committed_tip, self.worktree, self.worker.generated_paths)
+
+    async def refuse_others_commits(self) -> None:
+        worktree, log = self.worktree, git_log_file(self._session.folder, self._id)
+
+        def find() -> list[str]:
+            git = worktrees.open_both(worktree)[1]
+            return list(map(str, landing.others_commits(worktree, read_activity(git, log), own)))
+
+        own = self.record.change.own
+        if others := await run_sync(find):
+            raise Refused(
+                f"Its branch, {worktree.branch}, also has commits that are not its own: "
+                f"{listing(others, NAMES_SHOWN)}. Have the writer drop them, or merge the branch yourself."
+            )
+
+    @asynccontextmanager
+    async def aimed_at(self, branch: str) -> AsyncIterator[None]:
+        """Another target, for one landing."""
+        await self.take_stock()
+        usual = self.worktree.target
+        if branch and (branch.startswith(OWN_BRANCHES) or not self.record.git.commit_of(f"refs/heads/{branch}")):
+            raise Refused(f"'{one_line(branch)}' is no branch of yours. `git branch` lists them, and makes new ones.")
+        self.save(self.worktree.model_copy(update={"target": branch or usual}))
+        try:
+            yield
+        except BaseException:
+            self.save(self.worktree.model_copy(update={"target": usual}))
+            raise
+
+    async def land(self, by: Actor, passes: Callable[[], Awaitable[bool]], squash: bool = False) -> bool:
+        """With the writer slot held. False if `passes`, which runs the checks on a rebased change, says no."""
+        await self.refuse_others_commits()
+        for tries_left in range(LANDING_TRIES - 1, -1, -1):
+            await run_sync(landing.destination, self.worktree)
+            change = await self._rebase()
+            if not change.checks.passed_on(change.tip, self.worker.verify) and not await passes():
+                return False
+            try:
+                await self._move_target(change, by, squash)
+            except Overtaken:
+                if not tries_left:
+                    raise
+            else:
+                break
+        return True
+
+    async def _rebase(self) -> Change:
+        with anyio.CancelScope(shield=True):
+            await self.take_stock()
+            approved = self.record.change.approved
+            self.save(await run_sync(landing.rebase, self.worktree, self.worker.generated_paths))
+            await self.take_stock()
+        with self._store.changes.editing(self._id) as change:
+            change.own = change.commits
+            if approved and change.verdict and change.tip:  # the same change, on newer ground
+                change.verdict.commit = change.tip
+        return change
+
+    async def _move_target(self, change: Change, by: Actor, squash: bool) -> None:
+        worktree = self.worktree
+        assert change.tip
+        planned = await run_sync(landing.plan_landing, worktree, change.tip, squash)
+        git, commits = planned.git, planned.work.commits
+        what = f"{count(len(commits), 'commit')} on {planned.rewrite.branch or 'the detached HEAD'}"
+        unapproved = ", without its reviewer's approval" if self.worker.review and not change.approved else ""
+        account = f"landed by the {by}{unapproved}: {what}" + (f" ({listing(map(str, commits))})" if commits else "")
+        intent = Intent(
+            move=Move.LAND, by=by, root=git.root, rewrite=planned.rewrite, work=planned.work, account=account
+        )
+        with nullcontext() if git.root == worktree.checkout else TreeSlot(git).held(f"The landing of {self._id}"):
+            await carry_out(self._session, self._id, git, intent)
+
+    async def tidy(self) -> str:
+        """Remove the worktree if it holds nothing more. Returns what there is to say of it."""
+        worker, change = self.worker, self.record.change
+        landed = change.tip if change.state is ChangeState.LANDED else None
+        done = await run_sync(removal.remove, self.worktree, self._keep_in, worker.generated_paths, landed)
+        if done.gone:
+            self.save(None)
+        return "" if change.waiting and not done.gone else done.remark
+
+    async def discard(self, by: Actor) -> str:
+        shelved = None
+        if self.worker.worktree:
+            await self.reopen()
+            await self.take_stock()
+            shelved = await run_sync(removal.shelve, self.worktree, self._keep_in)
+        with anyio.CancelScope(shield=True):
+            with self._store.changes.editing(self._id) as change:
+                change.move(Move.DISCARD, by)
+                self._store.changes.set_note(self._id, "way_back", to_text(shelved) if shelved else None)
+                tell_of(self._session, self._id, by, f"discarded by the {by}")
+            if shelved is None:
+                return ""
+            done = await run_sync(removal.clear, shelved)
+            if done.gone:
+                self.save(None)
+        return done.remark
+
+    async def bring_back(self, by: Actor) -> None:
+        with anyio.CancelScope(shield=True):
+            if note := self._store.changes.note(self._id, "way_back"):
+                copied = self._session.settings.copies.ignored
+                self.save(await run_sync(removal.bring_back, from_text(Shelved, note), copied))
+            with self._store.changes.editing(self._id) as change:
+                change.move(Move.REDO, by)
+                change.needs_set_up = True
+                self._store.changes.set_note(self._id, "way_back", None)
+                tell_of(self._session, self._id, by, f"brought back by the {by}")
+
+
+def folder_of(session: Session, worker_id: str) -> Path:
+    return session.folder / WORKTREES / worker_id

@@ -1,0 +1,90 @@
+"""Changes the checkout and the record together. The intent is stored first, so that a crash between them is mended."""
+
+from pathlib import Path
+
+import anyio
+from pydantic import BaseModel
+
+from neta.base.errors import Refused
+from neta.hub.changes.record import Record, Stretch, from_text, to_text
+from neta.hub.session import Session
+from neta.repo.git import Git, git_at
+from neta.repo.rewrite import HalfDone, Rewrite
+from neta.repo.snapshot import Snapshot
+from neta.repo.work import Work
+from neta.store.records import Kind
+from neta.team.change import Actor, Move
+from neta.team.delivery import News
+
+
+class Intent(BaseModel):
+    """Stored."""
+
+    move: Move
+    by: Actor
+    root: Path
+    rewrite: Rewrite
+    work: Work  # what the rewrite does
+    account: str
+
+
+async def carry_out(session: Session, worker_id: str, git: Git, intent: Intent) -> None:
+    """With the writer slot held."""
+    changes = session.store.changes
+    changes.set_note(worker_id, "pending", to_text(intent))
+    with anyio.CancelScope(shield=True):
+        try:
+            await anyio.to_thread.run_sync(intent.rewrite.apply, git, session.project.directory)
+        except HalfDone:
+            raise
+        except Refused:
+            changes.set_note(worker_id, "pending", None)
+            raise
+        _note(session, worker_id, intent)
+
+
+async def finish_pending(session: Session) -> None:
+    """With the writer slot held. A rewrite that had begun is finished, and one that had not is forgotten."""
+    changes = session.store.changes
+    for worker_id in changes.with_pending():
+        intent = from_text(Intent, changes.note(worker_id, "pending") or "")
+        git = git_at(intent.root)
+        with anyio.CancelScope(shield=True):
+            if git is not None and await anyio.to_thread.run_sync(
+                intent.rewrite.finish, git, session.project.directory
+            ):
+                _note(session, worker_id, intent)
+            else:
+                changes.set_note(worker_id, "pending", None)
+
+
+def tell_of(session: Session, worker_id: str, by: Actor, account: str) -> None:
+    """What the user or the leader did to a change goes into its writer's report."""
+    with session.editing(worker_id) as worker:
+        session.store.transcripts.append(worker_id, Kind.HOST, account)
+        if by != "host":
+            worker.findings.append(account)
+            if by == "user":
+                worker.mark(News.FRESH)
+    session.journal.written.fire()
+    session.milestone(worker, account)
+
+
+def _note(session: Session, worker_id: str, intent: Intent) -> None:
+    store = session.store
+    with store.changes.editing(worker_id) as change:
+        change.move(intent.move, intent.by)
+        store.changes.set_note(worker_id, "pending", None)
+        store.changes.set_note(worker_id, "way_back", to_text(intent.work) if intent.move is Move.UNDO else None)
+        if intent.move is Move.LAND:
+            heads = (Snapshot(head=head) for head in (intent.rewrite.old_head, intent.rewrite.new_head))
+            store.changes.open_span(worker_id, to_text(next(heads)))
+            store.changes.close_span(worker_id, to_text(next(heads)), to_text(Stretch(works=[intent.work])))
+            record = Record.read(store, store.workers.get(worker_id))
+            assert record
+            change.commits = [c.id for s in record.in_checkout() for work in s.works for c in work.commits]
+            change.target = change.branch = intent.rewrite.branch
+        if intent.move is Move.UNDO:
+            with store.workers.editing(worker_id) as worker:
+                worker.left = []
+        tell_of(session, worker_id, intent.by, intent.account)

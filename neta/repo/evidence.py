@@ -1,0 +1,66 @@
+"""Who changed the files of a shared checkout, told from when they changed."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from neta.repo.changes import changes_between
+from neta.repo.disk import lstat
+from neta.repo.git import Git
+from neta.repo.names import folders_above
+from neta.repo.snapshot import Snapshot
+from neta.repo.work import Chains, Edit, chains_of, joined
+
+_ALWAYS = 1e18
+
+
+class Evidence(BaseModel):
+    """A stored format, gathered from one snapshot to the next. Its paths are real ones, which only `json` can carry."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    version: Literal[1] = 1
+    last: Snapshot
+    quiet: list[tuple[float, float]] = []  # since `last`, the times in which nothing of the writer's could write
+    heads: list[str | None] = []  # where HEAD was at the snapshots before `last`, while on the branch of that one
+    own: Chains = {}  # all that may be the writer's
+    others: dict[str, bool] = {}  # files that somebody else changed, and whether that was the last change to them
+    by_checks: list[str] = []  # files that appeared while the host's checks ran
+    named: list[str] = []  # the file names in the writer's tool calls
+    doubtful: list[str] = []  # its files that changed again while the checks ran
+
+    def quiet_from(self, moment: float) -> None:
+        self.quiet.append((moment, _ALWAYS))
+
+    def advance(self, git: Git, now: Snapshot) -> None:
+        edits = self._edits_until(git, now)
+        self._sort(edits, {path for path in edits if self._changed_in_quiet(git.root, path)}, now)
+
+    def advance_over_checks(self, git: Git, now: Snapshot) -> None:
+        """The writer was not at work. Yet a check that formats its files must not keep them from being undone."""
+        edits = self._edits_until(git, now)
+        self.by_checks = sorted({*self.by_checks, *(now.by_path().keys() - self.last.by_path().keys())})
+        self.doubtful = sorted({*self.doubtful, *(edits.keys() & self.own.keys())})
+        self._sort(edits, edits.keys() - self.own.keys(), now)
+
+    def _edits_until(self, git: Git, now: Snapshot) -> dict[str, Edit]:
+        return {} if now == self.last else changes_between(git, self.last, now).working
+
+    def _sort(self, edits: dict[str, Edit], by_others: set[str], now: Snapshot) -> None:
+        self.own = joined([self.own, chains_of({path: edits[path] for path in edits.keys() - by_others})])
+        self.others |= {path: path in by_others for path in edits if path in by_others or path in self.others}
+        if (now.head, now.branch) != (self.last.head, self.last.branch):
+            self.heads = [*self.heads, self.last.head] if now.branch == self.last.branch else []
+        self.last, self.quiet = now, [(start, end) for start, end in self.quiet if end > now.taken]
+
+    def _changed_in_quiet(self, root: Path, path: str) -> bool:
+        if not self.quiet:
+            return False
+        if found := lstat(root / path):
+            return any(start <= found.st_ctime <= end for start, end in self.quiet)
+        # A deletion is known only to lie between the last snapshot and its folder's latest change.
+        folder = next(name for name in (*reversed(folders_above(path)), "") if os.path.lexists(root / name))
+        latest = os.lstat(root / folder).st_ctime
+        return any(start <= self.last.taken and latest <= end for start, end in self.quiet)

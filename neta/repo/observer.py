@@ -1,0 +1,125 @@
+"""Follows an agent's tool calls in a shared checkout, to learn what changed between them."""
+
+import os
+import re
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+
+from neta.base.errors import Refused
+from neta.base.tasks import Signal, task_group
+from neta.repo.evidence import Evidence
+from neta.repo.git import Git
+from neta.repo.snapshot import Snapshot, take
+
+SLACK = 1.0  # seconds by which an agent's word of a call may be early or late
+NAMES_KEPT = 5_000
+_BUSY_SHARE = 0.1  # of the time, at most, goes into snapshots
+
+
+class Observer:
+    def __init__(
+        self,
+        git: Git,
+        before: Snapshot,
+        commands_alive: Callable[[float], bool],
+        save: Callable[[Evidence], None] = lambda _: None,
+        reports_calls: bool = False,
+    ) -> None:
+        """`commands_alive` tells whether a process of the agent's that started since the given time still runs.
+
+        `reports_calls` is for an agent that is known to tell of every call.
+        """
+        self._git, self._commands_alive, self._save = git, commands_alive, save
+        self.evidence = Evidence(last=before)
+        self._open: set[str] = set()
+        self._names: set[str] = set()
+        self._ended: list[tuple[float, float]] = []  # quiet times that the evidence does not have yet
+        self._quiet_since: float | None = before.taken
+        self._idle_since: float | None = None
+        self._prompted = self._first_call = 0.0
+        self._called_in_turn = self._reports_calls = reports_calls
+        self._due = False
+        self._not_before = 0.0
+        self._poked = Signal()
+
+    def called(self, call_id: str, finished: bool, arguments: str) -> None:
+        now = time.time()
+        if len(self._names) < NAMES_KEPT:
+            self._names.update(map(os.path.basename, re.findall(r"[^\s\"'`;|&<>()=,]+", arguments[:4000])))
+            self._names.update(map(os.path.basename, arguments[:4000].splitlines()))
+        # A call that is first heard of as finished may have begun at any time.
+        if not self._open and self._quiet_since is not None and not finished and self._quiet_since < now - SLACK:
+            self._ended.append((self._quiet_since, now - SLACK))
+            self._due = True
+        self._first_call = self._first_call or max(self._prompted, 0 if finished else now - SLACK)
+        (self._open.discard if finished else self._open.add)(call_id)
+        self._quiet_since, self._called_in_turn = None, True
+        self._idle_since = None if self._open else now
+        self._poked.fire()
+
+    @asynccontextmanager
+    async def during_turn(self) -> AsyncIterator[None]:
+        self._prompted = time.time()
+        async with task_group() as tasks:
+            tasks.start_soon(self._watch)
+            yield
+            tasks.cancel_scope.cancel()
+
+    async def _watch(self) -> None:
+        """Until it is cancelled. A snapshot on each side of a pause tells the person's edit from the writer's."""
+        self._called_in_turn = self._reports_calls
+        try:
+            while True:
+                await self._next_step()
+        finally:
+            # An agent that reported no call may be one that never does, so its silence proves nothing.
+            if self._open or not self._called_in_turn:
+                self._open.clear()
+                self._quiet_since, self._idle_since = None, time.time()
+
+    async def _next_step(self) -> None:
+        idle = self._idle_since
+        if self._due:
+            self._due = False
+            await self._look()
+        elif idle is None or time.time() < idle + SLACK:
+            with anyio.move_on_after(None if idle is None else idle + SLACK - time.time()):
+                await self._poked.wait()
+        else:
+            alive = self._first_call and await anyio.to_thread.run_sync(self._commands_alive, self._first_call)
+            if self._idle_since == idle:
+                self._idle_since, self._quiet_since, self._due = None, None if alive else time.time(), not alive
+
+    async def _look(self) -> None:
+        began = time.time()
+        if began >= self._not_before:
+            with suppress(Refused, OSError):  # the snapshot at the end covers this time too, and reports any fault
+                await self._advance(self.evidence.advance)
+            self._not_before = began + (time.time() - began) / _BUSY_SHARE - SLACK
+
+    async def catch_up(self, save: bool = True) -> Snapshot:
+        """Between turns, when no late word of a call can come."""
+        if self._quiet_since is not None and self._called_in_turn:
+            self._ended.append((self._quiet_since, time.time()))
+        return await self._advance(self.evidence.advance, save)
+
+    @asynccontextmanager
+    async def checking(self) -> AsyncIterator[Snapshot]:
+        """Around the host's checks: what changes meanwhile is not the writer's."""
+        state = await self.catch_up()
+        try:
+            yield state
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._advance(self.evidence.advance_over_checks)
+
+    async def _advance(self, step: Callable[[Git, Snapshot], None], save: bool = True) -> Snapshot:
+        evidence, earlier = self.evidence, self.evidence.last
+        evidence.quiet, evidence.named, self._ended = evidence.quiet + self._ended, sorted(self._names), []
+        await anyio.to_thread.run_sync(lambda: step(self._git, take(self._git, earlier)))
+        if save and evidence.last != earlier:
+            self._save(evidence)
+        return evidence.last
