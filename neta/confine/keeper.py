@@ -197,9 +197,12 @@ class Keeper:
 def fork_on_request(descriptor: int) -> int:
     """Returns only in a forked keeper, with its socket."""
     import _socket
-    import subprocess  # noqa: F401
 
-    adopt_orphans()  # for its import: that and the one above are made once, for all the forks
+    try:  # a rehearsal, so that what these two import is imported once for all the forks
+        adopt_orphans()
+        spawn(["/"], {})
+    except OSError:
+        pass  # a folder cannot be run
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = _socket.socket(fileno=descriptor)
     while True:
