@@ -57,6 +57,7 @@ class Codex(Backend):
             "expert": "gpt-6.2-sol[xhigh]",
             "architect": "gpt-6.2-astra[max]",
         },
+        helper_programs=("codex-code-mode-host",),
         session_variables=(
             *("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_PERMISSION_PROFILE", "CODEX_CI"),
             *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "INITIAL_AGENT_MODE"),

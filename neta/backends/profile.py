@@ -22,6 +22,7 @@ class BackendProfile:
     tier_models: Mapping[str, str] = field(default_factory=dict)
     # Set for a vendor's children. neta may be one, and must not pass them on as if its workers were.
     session_variables: tuple[str, ...] = ()
+    helper_programs: tuple[str, ...] = ()  # its own, which start with its first command and write nothing themselves
     memory_mb: int = 50  # of one worker, to tell how many fit
     grace: float = 1  # seconds to leave by itself once stdin has closed
     notices: Notices = Notices.STEER

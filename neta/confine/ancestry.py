@@ -2,12 +2,13 @@
 
 import sys
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from neta.confine.keeper import COPY
+from neta.confine.keeper import COPY, FORK
 
 LEADER = "leader"  # the label of a tree that is no worker's
 
@@ -38,17 +39,23 @@ def started_by_agent(pid: int, sessions_folder: Path) -> bool:
     return False
 
 
-def commands_alive(label: str, since: float) -> bool:
-    """Whether anything that started after that time still runs under one of this process's keepers."""
+def commands_alive(label: str, since: float, helpers: Collection[str] = ()) -> bool:
+    """Whether anything that started after that time still runs under one of this process's keepers.
+
+    The programs named in `helpers` do not count, but what they start does.
+    """
     # Linux counts a process's start from the boot, which it knows only to the second.
     skew = psutil.boot_time() + time.clock_gettime(time.CLOCK_BOOTTIME) - time.time() if sys.platform == "linux" else 0
     try:
         keepers = [child for child in psutil.Process().children() if child.cmdline()[4:5] == [label]]
         young = [p for k in keepers for p in k.children(recursive=True) if p.create_time() - skew >= since]
-        return any(process.status() != psutil.STATUS_ZOMBIE and not _is_ours(process) for process in young)
+        return any(
+            process.status() != psutil.STATUS_ZOMBIE and not _is_helper(process.cmdline(), helpers) for process in young
+        )
     except psutil.Error:  # one has just ended
         return True
 
 
-def _is_ours(process: psutil.Process) -> bool:
-    return process.cmdline()[2:5] == ["-m", "neta", "relay"]
+def _is_helper(argv: list[str], helpers: Collection[str]) -> bool:
+    ours = argv[2:5] == ["-m", "neta", "relay"] or argv[4:5] == [FORK]
+    return ours or any(Path(program).name in helpers for program in argv[:1])

@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from functools import partial
 
 import anyio
 
 from neta.acp.calls import ToolCall
+from neta.backends.catalog import BUILT_IN
 from neta.base.errors import Refused
 from neta.confine.ancestry import commands_alive
 from neta.confine.keeper import END_STAMP
@@ -41,8 +41,13 @@ class CheckoutWorkspace(Workspace):
             await close_leftover_spans(session, also=worker_id)
             self._before = await anyio.to_thread.run_sync(take, git)
             open_span(session, worker_id, self._before)
-            self._observer = Observer(git, self._before, partial(commands_alive, worker_id), self._save_evidence)
+            self._observer = Observer(git, self._before, self._commands_alive, self._save_evidence)
         self.surveyed.set()
+
+    def _commands_alive(self, since: float) -> bool:
+        """The worker may have moved to another backend since it began."""
+        helpers = [name for backend in BUILT_IN.values() for name in backend.profile.helper_programs]
+        return commands_alive(self._worker.id, since, helpers)
 
     def _save_evidence(self, evidence: Evidence) -> None:
         self._session.store.changes.set_evidence(self._worker.id, to_text(evidence))
