@@ -36,18 +36,17 @@ class Handoff(BaseModel):
 
     def lines(self) -> list[str]:
         """For a report."""
-        left = f"{len(self.left)} files ({listing(self.left, NAMES_SHOWN)})" if self.left else ""
+        left = f"{len(self.left)} files ({listing(self.left)})" if self.left else ""
         found = {
             "commits": ", ".join(map(str, self.commits)),
             "uncommitted changes": left,
-            **{label: listing(getattr(self, key), NAMES_SHOWN) for key, label in _LABELS.items()},
-            "commits that came meanwhile, and are not its own": listing(map(str, self.others_commits), NAMES_SHOWN),
+            **{label: listing(getattr(self, key)) for key, label in _LABELS.items()},
+            "commits that came meanwhile, and are not its own": listing(self.others_commits),
         }
         nothing = [] if self.commits else ["no commits" if self.left else "no commits, and nothing left uncommitted"]
         return nothing + [f"{label}: {text}" for label, text in found.items() if text]
 
 
-NAMES_SHOWN = 12
 _LABELS = {
     "weakened": "tests weakened",
     "altered": "changed what the checks run",

@@ -21,9 +21,10 @@ def real(name: str) -> str:
     return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda digits: bytes([int(digits[1], 8)]), os.fsencode(name[1:-1])))
 
 
-def listing(names: Iterable[str], limit: int = 20) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:limit]) + (f" and {len(ordered) - limit:,} more" if len(ordered) > limit else "")
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """In the order given. They are safe to show already."""
+    names = list(map(str, items))
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def folders_above(path: str) -> list[str]:

@@ -14,7 +14,7 @@ from neta.base.text import count
 from neta.repo import objects, worktrees
 from neta.repo.disk import lstat
 from neta.repo.git import Git, git_at
-from neta.repo.names import listing, real, shown
+from neta.repo.names import folders_above, listing, real, shown
 from neta.repo.objects import SUBMODULE
 from neta.repo.snapshot import Snapshot, take
 from neta.repo.status import read_status
@@ -119,7 +119,12 @@ def _take_away(
     if (git.git_dir / "locked").exists():
         return Removal(False, f"{kept} it is locked.")
     status, hidden = read_status(git), take(git).files
-    made = [path for path in (*status.ignored, *status.untracked) if _changed_since(git.root / path, worktree.ready_at)]
+    loose = [
+        path
+        for path in (*status.ignored, *status.untracked)
+        if not any(_is_cache(git.root / folder) for folder in folders_above(path))
+    ]
+    made = [path for path in loose if _changed_since(git.root / path, worktree.ready_at)]
     unseen = [real(name) for name in hidden if name not in state.files]
     paths = sorted({path.removesuffix("/") for path in (*dirty, *made, *unseen) if os.path.lexists(git.root / path)})
     keep_in = _unused(keep_in)
@@ -137,10 +142,14 @@ def _take_away(
     return Removal(True, moved if paths else "")
 
 
+def _is_cache(folder: Path) -> bool:
+    """These say of themselves that they can be made again."""
+    return folder.name == "__pycache__" or os.path.exists(folder / "CACHEDIR.TAG")
+
+
 def _changed_since(path: Path, moment: float) -> bool:
-    """Caches do not count: they say of themselves that they can be made again."""
     found = lstat(path)
-    if found is None or path.name == "__pycache__" or os.path.exists(path / "CACHEDIR.TAG"):
+    if found is None or _is_cache(path):
         return False
     if path.is_symlink() or not path.is_dir():
         return found.st_ctime >= moment

@@ -17,6 +17,12 @@ from neta.repo.rewrite import Conflict, Rewrite, in_the_way
 from neta.repo.snapshot import Snapshot, take
 from neta.repo.work import Chains, Commit, Edit, Work, chains_of, joined, own_commits
 
+PATHS_SHOWN = 50
+_VERBS = (
+    ("revert", "delete", "bring back", "change", "leave"),
+    ("reverted", "deleted", "brought back", "changed", "left"),
+)
+
 
 @dataclass(frozen=True)
 class Undoing:
@@ -53,20 +59,23 @@ class Undoing:
         committed, staged = chains_of(self.committed), chains_of(self.staged)
         return rewrite, Work(branch=branch, commits=commits, committed=committed, staged=staged, working=working)
 
-    def account(self) -> list[str]:
-        """A line for each thing that it does or leaves."""
+    def account(self, done: bool = False) -> list[str]:
+        """A line for each thing that it would do or leave, or has."""
+        revert, delete, restore, change, leave = _VERBS[done]
         kinds = {
-            "delete": [path for path, (_, new) in self.files.items() if not new],
-            "bring back": [path for path, (old, _) in self.files.items() if not old],
-            "change": [path for path, edit in self.files.items() if all(edit)],
-            "change only in git": [path for path in self.paths if path not in self.files],
+            delete: [path for path, (_, new) in self.files.items() if not new],
+            restore: [path for path, (old, _) in self.files.items() if not old],
+            change: [path for path, edit in self.files.items() if all(edit)],
+            f"{change} only in git": [path for path in self.paths if path not in self.files],
             "unsure, as somebody else may have made or changed them meanwhile": self.unsure,
-            "left as they are, since their earlier state is unknown": self.spared,
+            f"{leave} as they are, since their earlier state is unknown": self.spared,
         }
-        reverted = f"revert {count(len(self.commits), 'commit')} with a new one: {listing(map(str, self.commits))}"
-        lines = [reverted] if self.committed and self.commits else []
-        lines += [f"{kind}: {listing(map(shown, paths))}" for kind, paths in kinds.items() if paths]
-        return lines + [f"left on the branch {w.branch}: {listing(map(str, w.commits))}" for w in self.elsewhere]
+        commits = f"{revert} {count(len(self.commits), 'commit')} with a new one: {listing(self.commits)}"
+        lines = [commits] if self.committed and self.commits else []
+        lines += [
+            f"{kind}: {listing(map(shown, sorted(paths)), PATHS_SHOWN)}" for kind, paths in kinds.items() if paths
+        ]
+        return lines + [f"{leave} on the branch {work.branch}: {listing(work.commits)}" for work in self.elsewhere]
 
 
 def plan_undo(git: Git, works: Sequence[Work], action: str, spare: Collection[str] = ()) -> Undoing:

@@ -142,7 +142,7 @@ def test_a_file_that_the_writer_only_stopped_or_started_ignoring_is_kept(repo):
 def test_what_was_too_large_to_save_is_left_and_named(repo):
     repo.sh("mkdir data; touch data/{0..1000}")
     works = repo.written("rm data/1??; truncate -s 11M huge; touch small")
-    assert "huge" in account(repo, works).partition("left as they are")[2]
+    assert "huge" in account(repo, works).partition("leave as they are")[2]
     repo.undo(works)
     assert (len(repo.files()), (repo.path / "small").exists()) == (903, False)
 

@@ -270,10 +270,12 @@ def test_a_repository_inside_a_worktree_neither_lands_as_a_pointer_nor_is_delete
 
 
 def test_ignored_files_that_a_writer_made_outlive_its_worktree_but_caches_and_copies_do_not(repo, start):
-    repo.commit({".gitignore": "*.csv\n__pycache__\ndeps\n"})
+    repo.commit({".gitignore": "*.csv\n*.pyc\ndeps\n"})
     repo.write({"deps/lib": "lib"})
     worktree = start(
-        "one", "sleep 0.02; echo 1 > results.csv; mkdir deps/__pycache__; touch deps/__pycache__/x", ["deps"]
+        "one",
+        "sleep 0.02; echo 1 > results.csv; mkdir {deps,.}/__pycache__; touch {deps,.}/__pycache__/x.pyc",
+        ["deps"],
     )
     done = removal.remove(worktree, kept := repo.path.parent / "kept")
     assert done.gone and "results.csv" in done.remark and [file.name for file in kept.iterdir()] == ["results.csv"]

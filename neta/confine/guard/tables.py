@@ -128,7 +128,7 @@ AWK = SafeUse(valued="-F -v", flags="--posix --csv")
 JSON_TOOL = SafeUse(valued="--indent", flags="--sort-keys --compact --json-lines --no-ensure-ascii", operands=1)
 
 NETA_COMMANDS = _set("""
-    progress blocked discover room room-post status workers sessions inspect wait diff report models
+    progress blocked discover verdict room room-post status workers sessions inspect wait diff report models
     --version --backends --help
 """)
 

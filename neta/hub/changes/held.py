@@ -15,7 +15,7 @@ from neta.hub.session import Session
 from neta.repo import landing, removal, worktrees
 from neta.repo.activity import read_activity
 from neta.repo.authorship import OWN_BRANCHES
-from neta.repo.handoff import NAMES_SHOWN, Handoff
+from neta.repo.handoff import Handoff
 from neta.repo.names import listing
 from neta.repo.removal import Shelved
 from neta.repo.rewrite import Overtaken
@@ -106,7 +106,7 @@ class HeldChange:
         if others := await run_sync(find):
             raise Refused(
                 f"Its branch, {worktree.branch}, also has commits that are not its own: "
-                f"{listing(others, NAMES_SHOWN)}. Have the writer drop them, or merge the branch yourself."
+                f"{listing(others)}. Have the writer drop them, or merge the branch yourself."
             )
 
     @asynccontextmanager
@@ -159,7 +159,7 @@ class HeldChange:
         git, commits = planned.git, planned.work.commits
         what = f"{count(len(commits), 'commit')} on {planned.rewrite.branch or 'the detached HEAD'}"
         unapproved = ", without its reviewer's approval" if self.worker.review and not change.approved else ""
-        account = f"landed by the {by}{unapproved}: {what}" + (f" ({listing(map(str, commits))})" if commits else "")
+        account = f"landed by the {by}{unapproved}: {what}" + (f" ({listing(commits)})" if commits else "")
         intent = Intent(
             move=Move.LAND, by=by, root=git.root, rewrite=planned.rewrite, work=planned.work, account=account
         )

@@ -6,12 +6,13 @@ import anyio
 from pydantic import BaseModel
 
 from neta.base.errors import Refused
-from neta.hub.changes.record import Record, Stretch, from_text, to_text
+from neta.hub.changes.record import Record, Stretch, from_text, to_text, works_of
 from neta.hub.session import Session
 from neta.repo.git import Git, git_at
+from neta.repo.handoff import Handoff
 from neta.repo.rewrite import HalfDone, Rewrite
 from neta.repo.snapshot import Snapshot
-from neta.repo.work import Work
+from neta.repo.work import Work, own_commits
 from neta.store.records import Kind
 from neta.team.change import Actor, Move
 from neta.team.delivery import News
@@ -82,7 +83,11 @@ def _note(session: Session, worker_id: str, intent: Intent) -> None:
             store.changes.close_span(worker_id, to_text(next(heads)), to_text(Stretch(works=[intent.work])))
             record = Record.read(store, store.workers.get(worker_id))
             assert record
-            change.commits = [c.id for s in record.in_checkout() for work in s.works for c in work.commits]
+            commits = own_commits(works_of(record.in_checkout()))
+            change.commits = [commit.id for commit in commits]
+            with store.workers.editing(worker_id) as worker:  # a rebase or a squash has given them other ids
+                listed = Handoff(commits=commits).lines()[0]
+                worker.findings = [listed if line.startswith("commits: ") else line for line in worker.findings]
             change.target = change.branch = intent.rewrite.branch
         if intent.move is Move.UNDO:
             with store.workers.editing(worker_id) as worker:

@@ -8,7 +8,7 @@ from neta.base.errors import Refused
 from neta.hub.changes.record import Record, Stretch, from_text, git_log_file, note_summary, to_text
 from neta.hub.session import Session
 from neta.repo.evidence import Evidence
-from neta.repo.handoff import NAMES_SHOWN, Handoff
+from neta.repo.handoff import Handoff
 from neta.repo.names import listing, real
 from neta.repo.snapshot import Snapshot
 from neta.team.change import Change, ChangeState, Move
@@ -56,9 +56,9 @@ async def close_span(session: Session, worker_id: str, evidence: Evidence | None
     git_log_file(session.folder, worker_id).unlink(missing_ok=True)
     lines = summary.lines()
     elsewhere = [work for stretch in stretches for work in stretch.works[:-1]]
-    lines += [f"on the branch {work.branch}: {listing(map(str, work.commits), NAMES_SHOWN)}" for work in elsewhere]
+    lines += [f"on the branch {work.branch}: {listing(work.commits)}" for work in elsewhere]
     if unsure := [] if undone and not summary.changed else change.unsure:
-        lines.append(f"unsure, and counted as its own: {listing(unsure, NAMES_SHOWN)}")
+        lines.append(f"unsure, and counted as its own: {listing(unsure)}")
     return lines + ([f"a git {after.operation} is unfinished"] if after.operation else [])
 
 

@@ -39,7 +39,7 @@ async def reverse(session: Session, record: Record, move: Move, by: Actor, spare
     worker_id, git = record.worker.id, record.git
     undoing = await anyio.to_thread.run_sync(planner(session.store, record, move, spare_unsure))
     rewrite, work = await anyio.to_thread.run_sync(undoing.prepare, git, f"{move.capitalize()} {worker_id}")
-    account = f"{_DONE[move]} by the {by}: {'; '.join(undoing.account()) or 'nothing was left to change'}"
+    account = f"{_DONE[move]} by the {by}: {'; '.join(undoing.account(done=True)) or 'nothing was left to change'}"
     intent = Intent(move=move, by=by, root=git.root, rewrite=rewrite, work=work, account=account)
     await carry_out(session, worker_id, git, intent)
     return undoing

@@ -91,7 +91,7 @@ class ChangeMove:
             done = await reverse(session, record, self.move, self.by, self.given.spare_unsure)
             way_back = f"`neta {'redo' if self.move is Move.UNDO else 'undo'} {worker_id}` reverses this."
             head = f"{'Undid' if self.move is Move.UNDO else 'Redid'} {worker_id}"
-            text = "\n".join([f"{head}:", *(f"- {line}" for line in done.account()), way_back])
+            text = "\n".join([f"{head}:", *(f"- {line}" for line in done.account(done=True)), way_back])
             text = text if done.account() else f"{head}: nothing was left to change."
         self._release_writer(record)
         text = plain(text).strip()

@@ -13,9 +13,9 @@ from neta.confine.commands import excerpt, run_command
 from neta.confine.trees import Program
 from neta.hub.background import BackgroundJob
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply
-from neta.hub.running.workspace import names
 from neta.hub.session import Session
 from neta.repo.handoff import compare
+from neta.repo.names import listing
 from neta.repo.snapshot import Snapshot, snapshot
 
 OUTPUT_SHOWN = 12_000
@@ -76,7 +76,7 @@ async def _changes(call: Call, before: Snapshot | None) -> list[str]:
     if before == after:
         return []
     handoff = await anyio.to_thread.run_sync(compare, session.project.directory, before, after)
-    what = names(handoff.changed) or "its index, branch or commit"
+    what = listing(handoff.changed) or "its index, branch or commit"
     holder = call.hub.supervisor.schedule.slot.holder
     if holder:
         return [f"The working tree changed meanwhile, by this command or by {holder}, which is writing: {what}"]

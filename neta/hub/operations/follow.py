@@ -16,6 +16,7 @@ from neta.quick.follow_reply import Card, Facts, Update
 from neta.store.records import Kind
 from neta.store.store import Store
 from neta.store.transcripts import PIECE, room_stream
+from neta.team.change import ChangeState
 from neta.team.lifecycle import ACTIVE, State
 from neta.team.worker import Worker
 
@@ -132,6 +133,11 @@ def _card(worker: Worker) -> Card:
 
 
 def _doing(store: Store, worker: Worker) -> str:
+    change = store.changes.find(worker.id) if worker.writer and worker.state is State.DONE else None
+    if change and change.waiting:
+        return f"held: neta diff {worker.id}, then neta land {worker.id} or neta discard {worker.id}"
+    if change and change.state in (ChangeState.UNDONE, ChangeState.DISCARDED):
+        return f"{change.state} by the {change.by}: {one_line(worker.task)}"
     if worker.state is State.QUEUED and worker.after and not worker.conversation:
         return f"after {', '.join(worker.after)}: {one_line(worker.task)}"
     if worker.state is not State.RUNNING:

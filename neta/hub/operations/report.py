@@ -45,7 +45,10 @@ def _row(worker: Worker) -> str:
 
 
 def _account(store: Store, worker: Worker) -> list[str]:
-    facts = [f"Task: {worker.task}", *([f"{worker.state.capitalize()}: {worker.reason}"] if worker.reason else [])]
+    facts = [
+        f"Task: {f'review the change of {worker.reviews}' if worker.reviews else worker.task}",
+        *([f"{worker.state.capitalize()}: {worker.reason}"] if worker.reason else []),
+    ]
     change = store.changes.find(worker.id)
     seen = [line for line in render.check_lines(worker, change) if not line.startswith("verified")] if change else []
     seen += [*worker.findings, *([render.verdict(change)] if change and change.verdict else [])]

@@ -12,11 +12,12 @@ from neta.confine.ancestry import commands_alive
 from neta.confine.keeper import END_STAMP
 from neta.hub.changes.record import Record, end_stamp, git_log_file, to_text
 from neta.hub.changes.spans import UNRECORDED, close_leftover_spans, close_span, open_span
-from neta.hub.running.workspace import Workspace, names
+from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.repo.activity import marking
 from neta.repo.evidence import Evidence
 from neta.repo.git import find_git
+from neta.repo.names import listing
 from neta.repo.observer import Observer
 from neta.repo.snapshot import Snapshot, take
 from neta.team.change import ChangeState, Checks, still_failing
@@ -80,10 +81,10 @@ class CheckoutWorkspace(Workspace):
             parts.append(
                 "These paths had uncommitted changes before you began. They are someone else's: leave them out of "
                 "your commits (commit by path; no `git add -A`, `git add .` or `commit -a`), and never stash, reset "
-                f"or discard them: {names(others, PATHS_TOLD)}"
+                f"or discard them: {listing(others, PATHS_TOLD)}"
             )
         if own:
-            parts.append(f"You left these uncommitted earlier: {names(own, PATHS_TOLD)}")
+            parts.append(f"You left these uncommitted earlier: {listing(own, PATHS_TOLD)}")
         return "\n".join([*parts, *unfinished_before(self._session, self._worker.id)])
 
     async def so_far(self) -> list[str]:
@@ -114,6 +115,6 @@ def unfinished_before(session: Session, worker_id: str) -> list[str]:
             why = (
                 f"failed the check `{change.checks.failed}`" if other in failing else f"did not finish (it is {state})"
             )
-            commits = f"commits {names([commit[:10] for commit in change.commits])}; " if change.commits else ""
-            lines.append(f"{other} {why}, and its work is still here: {commits}files {names(change.files)}.")
+            commits = f"commits {listing([commit[:10] for commit in change.commits])}; " if change.commits else ""
+            lines.append(f"{other} {why}, and its work is still here: {commits}files {listing(change.files)}.")
     return lines

@@ -1,6 +1,6 @@
 """Where a worker works. This one is the checkout as others leave it, for a reader."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 
@@ -16,13 +16,6 @@ from neta.hub.running.checks import first_failed_check
 from neta.hub.session import Session
 from neta.team.change import Checks
 from neta.team.worker import Worker
-
-NAMES_SHOWN = 12
-
-
-def names(items: Sequence[object], limit: int = NAMES_SHOWN) -> str:
-    more = f", and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(one_line(str(item), 160) for item in items[:limit]) + more
 
 
 class Workspace:

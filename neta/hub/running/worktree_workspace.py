@@ -13,13 +13,14 @@ from neta.hub.changes.held import HeldChange, folder_of
 from neta.hub.changes.record import git_log_file
 from neta.hub.running.checkout_workspace import unfinished_before
 from neta.hub.running.checks import first_failed_check
-from neta.hub.running.workspace import Workspace, names
+from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.repo import worktrees
 from neta.repo.activity import marking
 from neta.repo.environment import OwnEnvironment, own_environment, way_back
 from neta.repo.git import require_git
 from neta.repo.layout import find_layout
+from neta.repo.names import listing
 from neta.repo.ports import own_ports
 from neta.repo.snapshot import Snapshot, take
 from neta.team.change import Change, ChangeState, Checks
@@ -208,7 +209,7 @@ class WorktreeWorkspace(OwnFolder):
         ]
         lines += [f"It already has {change.builds_on}'s change, which has not landed."] if change.builds_on else []
         lines += (
-            [f"Leave these paths out of your commits: {names(worker.generated_paths)}"]
+            [f"Leave these paths out of your commits: {listing(worker.generated_paths)}"]
             if worker.generated_paths
             else []
         )

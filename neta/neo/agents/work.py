@@ -39,7 +39,7 @@ def merge(agent: Agent) -> str:
     landing.committed_tip(agent.worktree)
     if others := landing.others_commits(agent.worktree, (), ()):
         raise Refused(
-            f"{agent.worktree.branch} also has commits that are not {agent.name}'s own: {listing(map(str, others))}. "
+            f"{agent.worktree.branch} also has commits that are not {agent.name}'s own: {listing(others)}. "
             "Have it drop them, or merge the branch yourself."
         )
     with TreeSlot(landing.destination(agent.worktree)[0]).held(f"The merge of Neo's agent {agent.name}"):
