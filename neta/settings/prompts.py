@@ -79,6 +79,6 @@ class Prompts:
 
 
 def _flavor(name: str, text: str) -> Flavor:
-    header, body = front_matter(text)
+    header, body = front_matter(text, comments=False)
     first_line = next((line.strip("# ") for line in body.splitlines() if line.strip("# ")), "")
     return Flavor(name, one_line(header.get("description") or first_line), text)

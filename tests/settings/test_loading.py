@@ -155,6 +155,13 @@ def test_roles_and_flavors_are_the_projects_then_the_users_then_ours(place):
     assert flavors.keys() == {"decide", "implement", "investigate"} and flavors["decide"] == "toss a coin"
 
 
+@pytest.mark.parametrize("written", ["Mend bug #12 first", ">\n  Mend bug\n  #12 first"])
+def test_a_flavors_description_keeps_a_hash_sign(place, written):
+    place.write(place.repo / ".neta/skills/mend/SKILL.md", f"---\n# a note\ndescription: {written}\n---\nMend.")
+    flavors = {flavor.name: flavor.description for flavor in place.load().prompts.flavors()}
+    assert flavors["mend"] == "Mend bug #12 first"
+
+
 def test_the_projects_charter_comes_first_and_either_replaces_the_default(place):
     assert "Ask the user before" in place.load().prompts.charter()
     place.write(place.home / "CHARTER.md", "user rule")
