@@ -40,7 +40,13 @@ def parse(shape: type[Shape], data: object, source: str) -> Shape:
 
 def checked(shape: type, data: object, source: str) -> Json:
     """Only the keys that `data` sets, spelt and typed as `shape` declares them."""
-    return dict(_stated(msgspec.to_builtins(parse(shape, data, source)), _respelt(shape, data, "")))
+    typed = _stated(msgspec.to_builtins(parse(shape, data, source)), _respelt(shape, data, ""))
+    # A grant of trust is a digest of this, in which 60 stays 60 only if all is written exactly; else it is 60.0.
+    with suppress(msgspec.ValidationError):
+        if typed == data:
+            msgspec.convert(data, shape)
+            typed = data
+    return dict(typed)
 
 
 def build(shape: type[Shape], data: object) -> Shape:
@@ -98,6 +104,8 @@ def _respelt(kind: Any, value: Any, place: str) -> Any:
         return word
     if kind is bool and isinstance(value, str | float):
         return _SWITCH_WORDS.get(str(value).lower(), value)
+    if int in inner and isinstance(value, bool):
+        return int(value)
     if kind in (int, float) and isinstance(value, str | bool):
         with suppress(ValueError):
             return float(value)
@@ -111,7 +119,4 @@ def _fault(text: str, place: str) -> ValueError:
 def _stated(typed: Any, given: Any) -> Any:
     if isinstance(given, dict):
         return {key: _stated(typed[key], item) for key, item in given.items()}
-    if isinstance(given, list):
-        return list(map(_stated, typed, given))
-    # A whole number stays one: a grant of trust is a digest of this.
-    return given if type(given) is int and type(typed) is float else typed
+    return list(map(_stated, typed, given)) if isinstance(given, list) else typed

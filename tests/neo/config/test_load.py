@@ -161,6 +161,16 @@ def test_a_fault_names_the_file_and_the_cure(project, content, words):
         ({"max_agents": " 03 ", "context_tokens": 2000.0}, {"max_agents": 3, "context_tokens": 2000}),
         ({"phases": {"Mine": {"PROMPT": "p"}, "plan": None}}, {"phases": {"Mine": {"prompt": "p"}, "plan": None}}),
         ({"gateway": {"run_timeout_seconds": 60}}, {"gateway": {"run_timeout_seconds": 60}}),
+        # A grant of trust is a digest of the layer, so 60 and 60.0 must stay as the release had them.
+        ({"Gateway": {"runTimeoutSeconds": 60}}, {"gateway": {"run_timeout_seconds": 60.0}}),
+        (
+            {"gateway": {"run_timeout_seconds": 60}, "ralph": 1},
+            {"gateway": {"run_timeout_seconds": 60.0}, "ralph": True},
+        ),
+        (
+            {"gateway": {"bindings": [{"agent_id": "a", "channel": "c", "peer_id": True}]}},
+            {"gateway": {"bindings": [{"agent_id": "a", "channel": "c", "peer_id": 1}]}},
+        ),
     ],
 )
 def test_a_layer_holds_only_its_own_keys_spelt_and_typed_as_declared(written, read):
