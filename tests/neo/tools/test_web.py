@@ -7,7 +7,7 @@ from fixtures.model import call
 from fixtures.neo import Recorder
 from neta.neo.tools.web import fetch
 from neta.neo.tools.web.addresses import reach
-from neta.neo.tools.web.readable import readable
+from neta.neo.tools.web.readable import TAG_LIMIT, readable
 
 
 @pytest.fixture
@@ -131,6 +131,24 @@ def test_html_becomes_markdown_with_its_structure():
 
 def test_a_page_that_never_closes_its_tags_is_still_read():
     assert readable("<font>a" * 2000 + "<p>end", "http://h/").endswith("a\nend")
+
+
+def test_a_page_with_too_many_tags_comes_whole_as_text_and_says_so():
+    html = "<script>hidden()</script>" + "<font>a &amp; b" * TAG_LIMIT + '<a href="/next">end</a>'
+    notice, *lines = readable(html, "http://h/").split("\n")
+    assert "too dense" in notice and lines == ["a & b"] * TAG_LIMIT + ["end"]
+
+
+def test_a_conversion_that_runs_out_of_time_gives_the_text(monkeypatch):
+    monkeypatch.setattr("neta.neo.tools.web.readable.SECONDS", 0)
+    notice, *lines = readable("<ol><li>one<li>two</ol>", "http://h/").split("\n")
+    assert "too dense" in notice and lines == ["one", "two"]
+
+
+def test_text_that_runs_out_of_time_too_says_that_the_rest_is_left_out(monkeypatch):
+    monkeypatch.setattr("neta.neo.tools.web.readable.SECONDS", 0)
+    _, first, *rest, last = readable("<p>one" * TAG_LIMIT + "<p>end", "http://h/").split("\n")
+    assert first == "one" and "end" not in rest and "The rest is left out" in last
 
 
 def test_a_search_serves_the_model_and_the_person(turn, talk, duckduckgo):
