@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from neta import __version__
-from neta.acp.peer import PROTOCOL_VERSION, Json, Peer, RpcError, as_object
+from neta.acp.peer import PROTOCOL_VERSION, Disconnected, Json, Peer, RpcError, as_object
 from neta.base.errors import Refused
 from neta.base.text import one_line
 
@@ -77,12 +77,13 @@ class AcpClient:
         return await self.request("session/prompt", {"prompt": [{"type": "text", "text": text}]})
 
     async def cancel(self) -> None:
-        await self._peer.notify("session/cancel", {"sessionId": self.conversation})
+        with suppress(Disconnected):
+            await self._peer.notify("session/cancel", {"sessionId": self.conversation})
 
     async def steer(self, text: str) -> bool:
         """Add to the running turn; False if none was running."""
         params = {"prompt": [{"type": "text", "text": text}], "_meta": {"steering": {"idleBehavior": "promptRequired"}}}
-        with suppress(RpcError):
+        with suppress(RpcError, Disconnected):
             return (await self.request("_session/steering", params)).get("outcome") not in ("promptRequired", "failed")
         return False
 

@@ -1,7 +1,7 @@
 """A running agent with an open conversation: a backend's program, under a keeper, driven over ACP."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -53,7 +53,6 @@ class RunningAgent:
         self._listener: Listener | None = None  # only within a turn, so that replayed history is not taken as new
         self.reply: Json = {}  # to the latest prompt, which may have failed all the same
         self._last_message, self._error_signalled = "", False
-        self._stderr = b""
         self._noise = 0
 
     async def prompt(self, text: str, listener: Listener) -> Json:
@@ -69,7 +68,7 @@ class RunningAgent:
         except anyio.get_cancelled_exc_class():
             # Stop its work now: it may take seconds to leave.
             with anyio.move_on_after(PARTING_SECONDS, shield=True):
-                await self.cancel()
+                await self.client.cancel()
             raise
         finally:
             self._listener = None
@@ -83,15 +82,6 @@ class RunningAgent:
     @property
     def exited(self) -> bool:
         return self._tree.exited.is_set()
-
-    async def cancel(self) -> None:
-        with suppress(Disconnected):
-            await self.client.cancel()
-
-    async def steer(self, text: str) -> bool:
-        with suppress(Disconnected):
-            return await self.client.steer(text)
-        return False
 
     async def open(self, launch: AgentLaunch, command: AgentCommand) -> None:
         name = self.backend.name
@@ -127,14 +117,13 @@ class RunningAgent:
             self.model_refusal = await self.client.select_model(asked)
         self.model = self.client.model or given_at_start
 
-    async def read_messages(self) -> None:
-        await self._peer.serve()
+    async def listen(self) -> None:
+        async with task_group() as reading:
+            reading.start_soon(self._peer.serve)
+            reading.start_soon(self._tree.stderr.keep_tail, STDERR_KEPT)
+            reading.start_soon(self._notice_exit)
 
-    async def read_stderr(self) -> None:
-        async for chunk in self._tree.stderr:
-            self._stderr = (self._stderr + chunk[-STDERR_KEPT:])[-STDERR_KEPT:]
-
-    async def notice_exit(self) -> None:
+    async def _notice_exit(self) -> None:
         """A child that it left may hold its output open, so the end of that is not waited for."""
         await self._tree.exited.wait()
         await anyio.sleep(PARTING_SECONDS)
@@ -147,7 +136,7 @@ class RunningAgent:
         return AgentFailure(cause, f"{self.backend.name} {exit_description}.{self._last_words()}")
 
     def _last_words(self) -> str:
-        said = one_line(self._stderr.decode(errors="replace")[-800:], 800)
+        said = one_line(self._tree.stderr.tail.decode(errors="replace")[-800:], 800)
         return f" Its last output: {said}" if said else ""
 
     def _on_notification(self, method: str, params: Json) -> None:
@@ -190,7 +179,8 @@ class RunningAgent:
         if self._listener and self._noise <= NOISE_SHOWN:
             self._listener.noise(one_line(text))
         elif not self._listener:
-            self._stderr = (self._stderr + text[-STDERR_KEPT:].encode() + b"\n")[-STDERR_KEPT:]
+            tail = self._tree.stderr.tail
+            tail[:] = (tail + text[-STDERR_KEPT:].encode() + b"\n")[-STDERR_KEPT:]
 
 
 @asynccontextmanager
@@ -223,10 +213,7 @@ async def _opened(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[Run
         async def read() -> None:
             # To the very end: an agent that is stuck on a full pipe cannot leave gently.
             with readers:
-                async with task_group() as reading:
-                    reading.start_soon(agent.read_messages)
-                    reading.start_soon(agent.read_stderr)
-                    reading.start_soon(agent.notice_exit)
+                await agent.listen()
 
         tasks.start_soon(read)
         try:

@@ -14,11 +14,14 @@ from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
 from neta.backends.profile import BackendProfile
+from neta.backends.programs import node_version
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
 from neta.settings.model import BackendSettings
+
+OLDEST_NODE = 22
 
 
 class Backend:
@@ -52,7 +55,17 @@ class Backend:
 
     def unusable(self) -> str | None:
         """Why it could not start as a worker. May run programs."""
-        return self.missing()
+        return self.missing() or (self._bridge_fault() if self.profile.bridge and not self.settings.command else None)
+
+    def _bridge_fault(self) -> str | None:
+        profile, node = self.profile, self.which("node")
+        version = node and node_version(node)
+        if not version or version < OLDEST_NODE:
+            found = f"Node {version} is too old" if version else "Node was not found"
+            return f"{found}: {profile.title} workers need Node {OLDEST_NODE} or newer. Install it from nodejs.org."
+        if not (self.which(profile.bridge_program) or self.which("npx")):
+            return f"Neither {profile.bridge_program} nor npx was found. Install npm."
+        return None
 
     def set_up(self) -> bool:
         """Walk the person at the terminal through what is missing. False if they back out."""
@@ -82,7 +95,12 @@ class Backend:
 
     def command(self) -> list[str]:
         """What speaks ACP, when the settings name no command."""
-        raise Refused(f"Set backends.{self.name}.command to a program that speaks ACP.")
+        if not self.profile.bridge:
+            raise Refused(f"Set backends.{self.name}.command to a program that speaks ACP.")
+        if fault := self._bridge_fault():
+            raise Refused(fault)
+        found = self.which(self.profile.bridge_program)
+        return [found] if found else [self.which("npx") or "npx", "--yes", self.profile.bridge]
 
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         """A vendor's own variables and session parameters for this worker. Its `argv` holds only further arguments."""

@@ -12,15 +12,12 @@ from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile, Notices
+from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
 from neta.settings.documents import read_document
-
-BRIDGE = "claude-agent-acp"
-PINNED_BRIDGE = "@agentclientprotocol/claude-agent-acp@0.101.0"
-DAY_SECONDS = 86400
 
 # An allow-list, so that a tool of a later version stays out until it is known not to write or to start an agent.
 _READING_TOOLS = [
@@ -32,15 +29,13 @@ _EDITING_TOOLS = ["Edit", "Write", "NotebookEdit"]
 _LEADING_TOOLS = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "TaskStop", "Edit", "Write"]
 _OWN_AGENTS = ["Agent", "Workflow", "EnterWorktree"]
 
-_ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
 _NO_HOOKS = "it turns off the hooks that keep the leader read-only. Leave it out."
-_ELSEWHERE = "the leader must run here, in this directory. Leave it out."
 _INSTRUCTIONS = "it would replace the leader's instructions. Put the text in CHARTER.md."
 _REFUSED_FLAGS = {
-    **dict.fromkeys(("--resume", "-r", "--continue", "-c", "--session-id", "--fork-session"), _ONE_CONVERSATION),
-    **dict.fromkeys(("--from-pr", "--teleport", "--no-session-persistence"), _ONE_CONVERSATION),
+    **dict.fromkeys(("--resume", "-r", "--continue", "-c", "--session-id", "--fork-session"), ONE_CONVERSATION),
+    **dict.fromkeys(("--from-pr", "--teleport", "--no-session-persistence"), ONE_CONVERSATION),
     **dict.fromkeys(("--bare", "--safe-mode"), _NO_HOOKS),
-    **dict.fromkeys(("--worktree", "-w", "--bg", "--background", "--cloud", "--desktop"), _ELSEWHERE),
+    **dict.fromkeys(("--worktree", "-w", "--bg", "--background", "--cloud", "--desktop"), ELSEWHERE),
     **dict.fromkeys(("--append-system-prompt", "--append-system-prompt-file"), _INSTRUCTIONS),
     "--settings": "it would replace the leader's restrictions. Put the settings in .claude/settings.local.json.",
     "--tools": "it would replace the leader's restrictions. Use --disallowedTools to take tools away.",
@@ -51,6 +46,8 @@ class Claude(Backend):
     profile = BackendProfile(
         title="Claude Code",
         program="claude",
+        bridge="@agentclientprotocol/claude-agent-acp@0.101.0",
+        bridge_program="claude-agent-acp",
         install="npm install -g @anthropic-ai/claude-code",
         login="claude auth login",
         tier_models={"apprentice": "haiku", "journeyman": "sonnet", "expert": "opus", "architect": "opus[max]"},
@@ -66,18 +63,12 @@ class Claude(Backend):
         cost_only_between_turns=True,
     )
 
-    def unusable(self) -> str | None:
-        return self.missing() or (None if self.settings.command else programs.bridge_fault(self, BRIDGE))
-
     def logged_in(self) -> bool | None:
         answer = programs.ask([self.cli, "auth", "status"], {**os.environ, **self.settings.env})
         return answer.returncode == 0 if answer and "loggedIn" in answer.stdout else None
 
     def offers(self, model: Choice) -> bool:
         return "fable" not in model.id.lower()
-
-    def command(self) -> list[str]:
-        return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
 
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         # A command in the background would let the worker end its turn, expecting to be woken.

@@ -22,10 +22,7 @@ from neta.base.home import own_command
 from neta.confine.sandbox import Sandbox
 from neta.repo.layout import find_layout
 
-BRIDGE = "codex-acp"
-PINNED_BRIDGE = "@agentclientprotocol/codex-acp@2.13.0"
 PROFILE = "neta"
-DAY_SECONDS = 86400
 
 _OWN_HOOKS = "neta.backends.codex_hooks"
 _NO_SUBAGENTS = {"agents.enabled": False, "features.multi_agent_v2": False}
@@ -49,6 +46,8 @@ class Codex(Backend):
     profile = BackendProfile(
         title="Codex",
         program="codex",
+        bridge="@agentclientprotocol/codex-acp@2.13.0",
+        bridge_program="codex-acp",
         install="npm install -g @openai/codex",
         login="codex login",
         tier_models={
@@ -71,9 +70,6 @@ class Codex(Backend):
         cost_only_between_turns=True,
     )
 
-    def unusable(self) -> str | None:
-        return self.missing() or (None if self.settings.command else programs.bridge_fault(self, BRIDGE))
-
     def logged_in(self) -> bool | None:
         # `codex login status` says no for a provider of the user's own, which needs no login.
         with suppress(Refused, OSError):
@@ -84,9 +80,6 @@ class Codex(Backend):
 
     def confinement(self, sandbox: Sandbox) -> str:
         return f"its own sandbox, else {super().confinement(sandbox)}"
-
-    def command(self) -> list[str]:
-        return programs.bridge_command(self, BRIDGE, PINNED_BRIDGE)
 
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         env = {**spec.env, **self.settings.env}
@@ -117,7 +110,9 @@ class Codex(Backend):
     async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         # A mode that it does not know silently becomes one that writes.
         if client.mode == "agent":
-            raise Refused(f"{BRIDGE} did not take neta's permissions. Upgrade it: npm install -g {PINNED_BRIDGE}")
+            raise Refused(
+                f"codex-acp did not take neta's permissions. Upgrade it: npm install -g {self.profile.bridge}"
+            )
         # With no title it asks a model for one, in a hidden turn that has tools and may write.
         if client.mode is not None:
             await client.request("session/set_title", {"title": spec.title})
@@ -189,7 +184,7 @@ def _server(place: AgentPlace, approval: str) -> Json:
         "enabled": True,
         "required": True,  # else a slow start misses the first turn
         "startup_timeout_sec": 60,
-        "tool_timeout_sec": DAY_SECONDS,
+        "tool_timeout_sec": programs.DAY_SECONDS,
         "default_tools_approval_mode": approval,
         "omit_tools_from": ["deferred", "code_mode"],  # which leaves them direct, and able to block
     }

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from neta.backends.programs import ELSEWHERE, ONE_CONVERSATION
 from neta.base.errors import Refused
 
 _RESTRICTIONS = "it would replace the leader's restrictions. Leave it out."
-_ELSEWHERE = "the leader must run here, in this directory. Leave it out."
-_ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
 _NO_LEADER = "that opens no conversation to lead. Without a terminal, use `neta run`."
 _REFUSED = {
     **dict.fromkeys(("-s", "--sandbox", "-a", "--ask-for-approval", "--add-dir", "--full-auto"), _RESTRICTIONS),
     **dict.fromkeys(("--approve-for-me", "--yolo", "--dangerously-bypass-approvals-and-sandbox"), _RESTRICTIONS),
-    **dict.fromkeys(("-C", "--cd", "--worktree", "--remote", "--cloud", "--env"), _ELSEWHERE),
-    **dict.fromkeys(("resume", "fork", "agents", "--last"), _ONE_CONVERSATION),
+    **dict.fromkeys(("-C", "--cd", "--worktree", "--remote", "--cloud", "--env"), ELSEWHERE),
+    **dict.fromkeys(("resume", "fork", "agents", "--last"), ONE_CONVERSATION),
     **dict.fromkeys(("exec", "e", "review", "queue", "sandbox", "app-server", "exec-server", "mcp"), _NO_LEADER),
 }
 _CONFIG, _PROFILE = ("-c", "--config"), ("-p", "--profile")

@@ -21,9 +21,8 @@ from neta.base.home import neta_home, own_command
 from neta.base.text import one_line
 
 _NO_PLUGIN = "it turns off the plugin that restricts OpenCode and records its conversation."
-_ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
 _REFUSED_FLAGS = {
-    **dict.fromkeys(("--session", "-s", "--continue", "-c", "--fork"), _ONE_CONVERSATION),
+    **dict.fromkeys(("--session", "-s", "--continue", "-c", "--fork"), programs.ONE_CONVERSATION),
     "--pure": f"{_NO_PLUGIN} Leave it out.",
 }
 _WITH_VALUE = (
@@ -124,10 +123,9 @@ class OpenCode(Backend):
             orders={"leading": True, "onlyServer": SERVER if spec.strict_mcp else None},
         )
         env = {**spec.env, **self.settings.env, **self._install(spec, setup)}
-        path = self.cli
-        _try_plugin(path, spec, env)
+        _try_plugin(self.cli, spec, env)
         resume = self.resume_arguments(spec.conversation) if spec.conversation and spec.prompted else []
-        return AgentCommand([path, *resume, *spec.arguments], env)
+        return AgentCommand([self.cli, *resume, *spec.arguments], env)
 
 
 def _purity(env: Mapping[str, str]) -> str | None:

@@ -19,7 +19,6 @@ from neta.settings.documents import merge
 AGENT = "neta"
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 PLUGIN = Path(__file__).with_name("opencode_plugin.mjs")
-DAY_MS = 86_400_000
 
 _OPENING = re.compile(r"\ufeff?\s*\{")
 
@@ -48,7 +47,7 @@ def install(place: AgentPlace, setup: OpenCodeSetup, env: Mapping[str, str]) -> 
     # An agent of our own, since a project's rules for a built-in one would outrank those at the top level.
     rules = {"task": "deny", **({} if setup.writes else {"edit": "deny"}), **setup.rules}
     agent = {"mode": "primary", "description": "Under neta's rules", "permission": {**setup.defaults, **rules}}
-    server = {"type": "local", "command": place.relay, "enabled": True, "timeout": DAY_MS}
+    server = {"type": "local", "command": place.relay, "enabled": True, "timeout": programs.DAY_SECONDS * 1000}
     config = {
         "plugin": [write_private(folder / "plugin.mjs", PLUGIN.read_bytes()).as_uri()],
         "default_agent": AGENT,

@@ -17,6 +17,8 @@ class Notices(Enum):
 class BackendProfile:
     title: str = ""
     program: str = ""  # the CLI that a person runs; a backend that has one can lead
+    bridge: str = ""  # the npm package, with its version, through which that CLI speaks ACP
+    bridge_program: str = ""  # what that package installs
     install: str = ""  # the command that installs it
     login: str = ""  # the command that logs in
     tier_models: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What the vendors' backends share: asking a program, finding a bridge, and writing a shell wrapper."""
+"""What the vendors' backends share: asking a program, refusing an argument, and writing a shell wrapper."""
 
 import functools
 import os
@@ -11,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from neta.acp.peer import Json
-from neta.backends.backend import Backend
 from neta.base.errors import Refused
 from neta.base.files import write_private
 
-OLDEST_NODE = 22
 ASK_SECONDS = 30
+DAY_SECONDS = 86400
+# Why a leader cannot take an argument.
+ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
+ELSEWHERE = "the leader must run here, in this directory. Leave it out."
 
 
 def ask(
@@ -32,29 +34,10 @@ def ask(
 
 
 @functools.cache
-def _node_version(node: str) -> int | None:
+def node_version(node: str) -> int | None:
     answer = ask([node, "--version"])
     found = answer and re.match(r"v(\d+)", answer.stdout)
     return int(found[1]) if found else None
-
-
-def bridge_fault(backend: Backend, bridge: str) -> str | None:
-    """Why a bridge written for Node cannot run."""
-    node = backend.which("node")
-    version = node and _node_version(node)
-    if not version or version < OLDEST_NODE:
-        found = f"Node {version} is too old" if version else "Node was not found"
-        return f"{found}: {backend.profile.title} workers need Node {OLDEST_NODE} or newer. Install it from nodejs.org."
-    if not (backend.which(bridge) or backend.which("npx")):
-        return f"Neither {bridge} nor npx was found. Install npm."
-    return None
-
-
-def bridge_command(backend: Backend, bridge: str, pinned_package: str) -> list[str]:
-    if fault := bridge_fault(backend, bridge):
-        raise Refused(fault)
-    found = backend.which(bridge)
-    return [found] if found else [backend.which("npx") or "npx", "--yes", pinned_package]
 
 
 def json_variable(env: Mapping[str, str], name: str) -> Json:

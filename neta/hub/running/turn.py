@@ -116,7 +116,7 @@ class WorkerTurn:
         self._stop, self._commands_cut = stop, self._recorder.used_tools
         for _ in range(CANCEL_TRIES):
             with anyio.move_on_after(CANCEL_SECONDS):
-                await self._agent.cancel()
+                await self._agent.client.cancel()
                 await anyio.sleep_forever()
         self._session.journal.add(self._worker.id, Kind.HOST, "it ignored the cancel, so its process is ended")
         turn.cancel()
@@ -146,7 +146,7 @@ class WorkerTurn:
         while True:
             if controls.notices and not self._stop and (agent.calls or agent.backend.profile.notices is Notices.STEER):
                 waiting = list(controls.notices)
-                if not await agent.steer(controls.take_notices()):
+                if not await agent.client.steer(controls.take_notices()):
                     controls.notices.extendleft(reversed(waiting))
                     await controls.poked.wait()
             else:

@@ -9,7 +9,7 @@ from neta.base.text import plain
 Span = tuple[str, str]  # style, text
 Row = Sequence[Span]
 
-PLAIN, BOLD, DIM, ITALIC, REVERSE = "", "1", "2", "2;3", "7"
+PLAIN, BOLD, DIM, ITALIC = "", "1", "2", "2;3"
 RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = "31", "32", "33", "34", "35", "36"
 ALERT = f"{BOLD};{YELLOW}"
 
