@@ -9,7 +9,6 @@ from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
-    DraftCall,
     DraftReply,
     Finish,
     Request,
@@ -120,8 +119,7 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
 
 def _open_block(draft: DraftReply, block: Json) -> Iterator[Delta]:
     if block["type"] == "tool_use":
-        draft.calls.append(DraftCall(block.get("id") or "", block["name"]))
-        draft.calls[-1].add(block.get("input"))
+        draft.call(block.get("id"), block["name"], block.get("input"))
     draft.verbatim.append({"type": "tool_use"} if block["type"] == "tool_use" else dict(block))
     yield from draft.say(block.get("text"))
     yield from draft.think(block.get("thinking"))

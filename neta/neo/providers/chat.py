@@ -80,8 +80,6 @@ def _mark_for_cache(message: Json) -> None:
 
 
 def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
-    if event.get("error"):
-        raise from_stream(event["error"])
     if usage := event.get("usage"):
         details = usage.get("prompt_tokens_details") or {}
         cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0

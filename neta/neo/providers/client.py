@@ -16,7 +16,7 @@ from neta.neo.config.model import Config, WireName
 from neta.neo.providers import anthropic, chat, gemini, ollama, responses
 from neta.neo.providers.catalog import PROVIDERS, Provider, address_of, wire_for
 from neta.neo.providers.encoding import Encoder
-from neta.neo.providers.errors import ProviderError, broken_stream
+from neta.neo.providers.errors import ProviderError, from_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
 from neta.neo.providers.loose_json import read_arguments
@@ -165,6 +165,8 @@ async def _next(events: AsyncIterator[Json], draft: DraftReply) -> Json | None:
 
 
 def _read(wire: Wire, draft: DraftReply, event: Json) -> list[Delta]:
+    if event.get("error"):
+        raise from_stream(event["error"])
     try:
         return list(wire.read(draft, event))
     except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -183,7 +185,7 @@ def _stopped(draft: DraftReply, stops: list[str]) -> bool:
 
 def _whole(target: Target, request: Request, draft: DraftReply) -> ModelReply:
     if draft.finish is None:
-        raise broken_stream()
+        raise ProviderError("network", "The reply broke off before its end.", retry=True)
     limit = target.config.max_output_tokens if target.provider.output_limit else None
     if limit and draft.usage.output == limit and draft.finish == "stop":
         draft.finish = "length"  # some servers call a reply complete when they have cut it off

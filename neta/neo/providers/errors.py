@@ -30,10 +30,6 @@ class ProviderError(Refused):
         self.kind, self.retry, self.wait = kind, retry, wait  # wait: seconds, as the provider asked
 
 
-def broken_stream() -> ProviderError:
-    return ProviderError("network", "The reply broke off before its end.", retry=True)
-
-
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
     text = body.decode("utf-8", "replace")
     try:

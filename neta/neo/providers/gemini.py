@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from neta.neo.base.messages import Assistant, Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
-from neta.neo.providers.errors import ProviderError, from_stream
+from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
-    DraftCall,
     DraftReply,
     Request,
     Target,
@@ -73,8 +72,6 @@ def _rebuilt(message: Assistant) -> list[Json]:
 
 
 def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
-    if event.get("error"):
-        raise from_stream(event["error"])
     if usage := event.get("usageMetadata"):
         cached = usage.get("cachedContentTokenCount", 0)
         output = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
@@ -85,8 +82,7 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
         for part in (candidate.get("content") or {}).get("parts") or []:
             yield from (draft.think if part.get("thought") else draft.say)(part.get("text"))
             if call := part.get("functionCall"):
-                draft.calls.append(DraftCall(call.get("id") or "", call["name"]))
-                draft.calls[-1].add(call.get("args"))
+                draft.call(call.get("id"), call["name"], call.get("args"))
             _keep(draft.verbatim, part)
         if (reason := candidate.get("finishReason")) in _WORTH_RETRYING:
             raise ProviderError("server_error", f"The model's reply ended with {reason}.", retry=True)

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from neta.neo.base.messages import Message, TokenUsage, ToolResult, User
 from neta.neo.base.schema import Json
 from neta.neo.providers.catalog import context_tokens
-from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     Delta,
-    DraftCall,
     DraftReply,
     Request,
     Target,
@@ -50,14 +48,11 @@ def _message(target: Target, message: Message) -> Json:
 
 
 def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
-    if event.get("error"):
-        raise from_stream(event["error"])
     message = event.get("message") or {}
     yield from draft.think(message.get("thinking"))
     yield from draft.say(message.get("content"))
     for call in message.get("tool_calls") or []:
-        draft.calls.append(DraftCall(call.get("id") or "", call["function"]["name"]))
-        draft.calls[-1].add(call["function"].get("arguments"))
+        draft.call(call.get("id"), call["function"]["name"], call["function"].get("arguments"))
     if event.get("done"):
         draft.usage = TokenUsage(event.get("prompt_eval_count") or 0, event.get("eval_count") or 0)
         draft.finish = "length" if event.get("done_reason") == "length" else "stop"

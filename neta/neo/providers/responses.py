@@ -7,7 +7,6 @@ from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     Delta,
-    DraftCall,
     DraftReply,
     Request,
     Target,
@@ -68,13 +67,13 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
             _finish(draft, event["response"], event["type"] == "response.completed")
         case "response.failed":
             raise from_stream(event["response"].get("error") or "the response failed")
-        case kind if kind == "error" or event.get("error"):
-            raise from_stream(event.get("error") or event)
+        case "error":
+            raise from_stream(event)
 
 
 def _take_item(draft: DraftReply, item: Json) -> None:
     if item["type"] == "function_call":
-        draft.calls.append(DraftCall(item.get("call_id") or "", item["name"], [item.get("arguments") or ""]))
+        draft.call(item.get("call_id"), item["name"], item.get("arguments"))
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
         kept = {key: item[key] for key in ("type", "id", "encrypted_content") if key in item}
         draft.verbatim.append(kept | {"summary": item.get("summary") or []})

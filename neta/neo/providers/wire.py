@@ -95,6 +95,10 @@ class DraftReply:
             self.text.append(text)
             yield Text(text)
 
+    def call(self, call_id: str | None, name: str, arguments: object) -> None:
+        self.calls.append(DraftCall(call_id or "", name))
+        self.calls[-1].add(arguments)
+
     def think(self, text: str | None) -> Iterator[Delta]:
         if text:
             self.thinking.append(text)
