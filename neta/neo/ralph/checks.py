@@ -15,7 +15,7 @@ from neta.neo.providers.keys import environment_without_keys
 KEPT_OUTPUT = 12_000
 
 
-class Checks:
+class VerifyCommands:
     """Everything is copied from the config here, before the model starts."""
 
     def __init__(self, config: Config, directory: Path, say: Callable[[str], None]) -> None:

@@ -18,7 +18,7 @@ from neta.neo.core.conversation import Conversation
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
-from neta.neo.ralph.checks import Checks
+from neta.neo.ralph.checks import VerifyCommands
 from neta.neo.ralph.records import Carry, LedgerEntry, Records
 from neta.neo.ralph.tree import Change, State, WorkingTree
 from neta.repo.observer import Observer
@@ -52,7 +52,7 @@ class Iterations:
     watcher: Watcher
     records: Records
     tree: WorkingTree
-    checks: Checks
+    checks: VerifyCommands
     say: Callable[[str], None]
     _observer: Observer | None = None
 

@@ -22,7 +22,7 @@ from neta.neo.core.outcome import TurnOutcome
 from neta.neo.history.sessions import control_folders
 from neta.neo.providers.keys import what_is_missing
 from neta.neo.ralph import rules
-from neta.neo.ralph.checks import Checks
+from neta.neo.ralph.checks import VerifyCommands
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
 from neta.neo.ralph.records import Carry, Checkpoint, Ending, LedgerEntry, Records
@@ -68,7 +68,7 @@ class Loop:
         self._records = Records(conversation.workspace.root, self._config)
         self._records.refuse_links()
         self._tree = WorkingTree(self._records)
-        self._checks = Checks(self._config, conversation.workspace.root, say)
+        self._checks = VerifyCommands(self._config, conversation.workspace.root, say)
         self._iterations = Iterations(conversation, watcher, self._records, self._tree, self._checks, say)
         self._checkpoint = Checkpoint(run=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         self._standing: list[Check] = []  # the results for the tree as it is

@@ -18,13 +18,13 @@ _LINE_END = r"\r\n|\r|\n"
 
 
 @dataclass
-class Write:
+class WriteFile:
     path: str
     content: str
 
 
 @dataclass
-class Edit:
+class EditFile:
     path: str
     old: Annotated[str, about("Exact text, unique in the file")]
     new: str
@@ -58,7 +58,7 @@ def _hint(text: str, old: str) -> str:
     return "Read the file and copy the text exactly."
 
 
-def _prepare_edit(arguments: Edit, context: ToolContext) -> Action:
+def _prepare_edit(arguments: EditFile, context: ToolContext) -> Action:
     path = context.workspace.resolve(arguments.path, writing=True)
     shown = context.workspace.shown(path)
     before = read_whole(path, shown)
@@ -71,7 +71,7 @@ def _prepare_edit(arguments: Edit, context: ToolContext) -> Action:
     return _change("edit_file", context, path, before, encoding, old, new, done)
 
 
-def _prepare_write(arguments: Write, context: ToolContext) -> Action:
+def _prepare_write(arguments: WriteFile, context: ToolContext) -> Action:
     if arguments.path.endswith("/"):
         raise Refused(f"{arguments.path} names a folder. Name a file in it; missing folders are made.")
     path = context.workspace.resolve(arguments.path, writing=True)
@@ -110,5 +110,5 @@ def _change(
     return Action(f"{name} {workspace.shown(path)}", run, effect, "edit", path, diff)
 
 
-WRITE_FILE = tool("write_file", "Create a file, or replace all of it.", Write, _prepare_write)
-EDIT_FILE = tool("edit_file", "Replace text in a file.", Edit, _prepare_edit)
+WRITE_FILE = tool("write_file", "Create a file, or replace all of it.", WriteFile, _prepare_write)
+EDIT_FILE = tool("edit_file", "Replace text in a file.", EditFile, _prepare_edit)
