@@ -39,6 +39,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def folded(key: str) -> str:
+    """What all the spellings of a key share."""
+    return key.strip().lower().replace("_", "").replace("-", "")
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known name that `word` most likely meant, if any is close."""
     import difflib

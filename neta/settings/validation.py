@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from neta.base.errors import Refused
-from neta.base.text import one_line, unknown
+from neta.base.text import folded, one_line, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
 FAULTS_SHOWN = 3
@@ -22,10 +22,10 @@ class Saved(BaseModel):
     def _spell_keys(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        known = {_folded(key): key for key in _fields(cls)}
+        known = {folded(key): key for key in _fields(cls)}
         spelt: dict[str, Any] = {}
         for key, value in data.items():
-            name = known.get(_folded(key)) or str(key)
+            name = known.get(folded(key)) or str(key)
             if name in spelt:
                 raise ValueError(f"'{name}' is given twice, in different spellings; keep one")
             spelt[name] = value
@@ -45,10 +45,6 @@ def validate(model: type[Model], data: object, source: str) -> Model:
 def listed(value: object) -> object:
     """One string where a list of them belongs."""
     return [value] if isinstance(value, str) else value
-
-
-def _folded(key: str) -> str:
-    return key.strip().lower().replace("_", "").replace("-", "")
 
 
 def _fields(model: type[BaseModel]) -> dict[str, Any]:

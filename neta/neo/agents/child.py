@@ -15,16 +15,7 @@ from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.core.setup import Setup
 from neta.neo.prompt.library import Skill
 from neta.neo.prompt.memory import MemoryFiles
-from neta.neo.providers.keys import Keys
 from neta.neo.providers.prices import as_json, total
-
-
-@dataclass
-class LentSkill:
-    name: str
-    description: str
-    body: str
-    folder: str
 
 
 @dataclass
@@ -36,7 +27,7 @@ class Orders:
     config: Json
     key: str | None
     standing: str  # for the system prompt
-    skills: list[LentSkill]
+    skills: list[Skill]
     instructions: list[str]
     notes: list[str]
 
@@ -50,11 +41,10 @@ class AgentReport:
 
 
 async def _work(orders: Orders) -> AgentReport:
-    keys = Keys()
-    keys.sources.append(lambda provider: orders.key)
     setup = Setup(Path.cwd(), overrides=orders.config, session_id=orders.session, agents=False)
-    async with open_conversation(setup, keys) as conversation:
-        conversation.built_in_skills += [Skill(s.name, s.description, s.body, Path(s.folder)) for s in orders.skills]
+    setup.keys.sources.append(lambda provider: orders.key)
+    async with open_conversation(setup) as conversation:
+        conversation.built_in_skills += orders.skills
         known = {text for _, text in conversation.library.instructions}
         known |= {note.text for note in MemoryFiles(conversation.layout.root).notes([])}
         lent = [f"# Instructions from the user's checkout\n{text}" for text in orders.instructions if text not in known]

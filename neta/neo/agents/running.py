@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -10,12 +9,13 @@ import anyio
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
+from neta.base.home import own_command
 from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine import sandbox
 from neta.confine.processes import open_processes
 from neta.confine.trees import ProcessTree, Program
-from neta.neo.agents.child import AgentReport, LentSkill, Orders
+from neta.neo.agents.child import AgentReport, Orders
 from neta.neo.agents.registry import Agent, AgentRegistry
 from neta.neo.core.conversation import Conversation
 from neta.neo.prompt.memory import MemoryFiles
@@ -32,14 +32,13 @@ _STANDING = (
 
 def orders_for(parent: Conversation, agent: Agent, prompt: str) -> Orders:
     parent.refresh_library()
-    skills = parent.library.skills.values()
     return Orders(
         prompt,
         agent.session,
         parent.unattended_config() | {"workspace": "."},
         parent.client.keys.find(parent.config),
         _STANDING.format(name=agent.name, branch=agent.worktree.branch),
-        [LentSkill(skill.name, skill.description, skill.body, str(skill.folder)) for skill in skills if skill.folder],
+        [skill for skill in parent.library.skills.values() if skill.folder],
         [text for _, text in parent.library.instructions],
         [note.text for note in MemoryFiles(parent.layout.root).notes([])],
     )
@@ -68,7 +67,7 @@ async def run_turn(registry: AgentRegistry, agent: Agent, orders: Orders, stoppi
 def _program(agent: Agent) -> Program:
     worktree = agent.worktree
     writable = [folder for folder in (worktree.folder, find_layout(worktree.checkout).common_dir) if folder]
-    argv = [sys.executable, "-P", "-m", "neta.neo.agents.child"]
+    argv = own_command(module="neta.neo.agents.child")
     spare = worktree.folder.parent / ".python" / agent.session
     env = own_environment(os.environ, worktree.checkout, worktree.folder, worktree.cwd, spare).variables
     if sandbox.detect().kind == "landlock":  # it also closes the folders above the checkout, and /tmp may be one
@@ -79,7 +78,7 @@ def _program(agent: Agent) -> Program:
 async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> AgentReport:
     async def obey() -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await tree.stdin.send(json.dumps(asdict(orders)).encode() + b"\n")
+            await tree.stdin.send(json.dumps(asdict(orders), default=str).encode() + b"\n")
         await stopping.wait()
         tree.end()
 

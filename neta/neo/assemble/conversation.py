@@ -14,7 +14,6 @@ from neta.neo.core.setup import Setup
 from neta.neo.history.sessions import SavedSession, Sessions
 from neta.neo.prompt.library import profile
 from neta.neo.providers.client import Client
-from neta.neo.providers.keys import Keys
 from neta.neo.tools.base import Tool, ToolRegistry
 from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
 from neta.neo.tools.permissions import Permissions
@@ -29,7 +28,7 @@ ExtraTools = Callable[[Conversation], Iterable[Tool]]  # those that live above t
 
 @asynccontextmanager
 async def open_conversation(
-    setup: Setup, keys: Keys | None = None, extra_tools: ExtraTools = lambda conversation: ()
+    setup: Setup, extra_tools: ExtraTools = lambda conversation: ()
 ) -> AsyncIterator[Conversation]:
     """When the block is left, its servers and background jobs are ended and its session is free."""
     loaded = setup.load()
@@ -45,7 +44,7 @@ async def open_conversation(
             loaded.files,
             layout,
             WorkspaceBounds(loaded.workspace, config, scratch),
-            Client(config, keys or setup.keys or Keys()),
+            Client(config, setup.keys),
             Permissions(config.permissions, setup.read_only),
             ToolRegistry(chosen.tools if chosen else None),
             sessions,

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from neta.base.errors import Refused
-from neta.base.text import one_line, unknown
+from neta.base.text import folded, one_line, unknown
 
 Json = dict[str, Any]
 Shape = TypeVar("Shape")
@@ -51,7 +51,7 @@ def checked(shape: type, data: object, source: str) -> Json:
 
 def build(shape: type[Shape], data: object) -> Shape:
     """An instance from data that has been checked."""
-    return msgspec.convert(data, shape, strict=False)
+    return msgspec.convert(data, shape, strict=False, dec_hook=lambda kind, text: kind(text))  # the hook makes a Path
 
 
 def schema(kind: Any) -> Json:
@@ -73,11 +73,6 @@ def schema(kind: Any) -> Json:
     properties = {one.name: schema(one.type) for one in fields(kind)}
     required = [one.name for one in fields(kind) if one.default is MISSING and one.default_factory is MISSING]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
-
-
-def folded(key: str) -> str:
-    """What all the spellings of a key share."""
-    return re.sub(r"[\s_-]", "", key.lower())
 
 
 def _respelt(kind: Any, value: Any, place: str) -> Any:

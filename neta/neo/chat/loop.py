@@ -29,8 +29,8 @@ async def converse(chat: Chat, next_line: NextLine) -> None:
     conversation = chat.conversation
     _greet(chat)
     async with task_group() as beside:
-        keys, enough = conversation.client.keys, anyio.Event()
-        beside.start_soon(keep_schedules, conversation.setup, chat.screen.say, keys, chat.inherited_settings, enough)
+        enough = anyio.Event()
+        beside.start_soon(keep_schedules, conversation.setup, chat.screen.say, chat.inherited_settings, enough)
         line, woken = conversation.setup.first_prompt or "", False
         while True:
             await (chat.wake(line) if woken else chat.submit(line))

@@ -14,9 +14,10 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.files import decode
+from neta.base.home import current_directory
 from neta.base.text import unknown
 from neta.neo.base.schema import Json
-from neta.neo.cli.unlock import vault_keys
+from neta.neo.cli.unlock import unlock_for_key
 from neta.neo.config.load import read_mcp_file
 from neta.neo.config.model import MODES
 from neta.neo.core.setup import Setup
@@ -76,7 +77,7 @@ def _run(given: Invocation) -> int:
     if not prompt.strip():
         raise click.UsageError('There is no task. Give one: neo run "fix the failing test".')
     config = given.setup.load().config
-    given.setup.keys = vault_keys(config)
+    unlock_for_key(config, given.setup.keys)
     if config.ralph:
         from neta.neo.cli import ralph
         from neta.neo.ralph import plan
@@ -89,7 +90,7 @@ def _ralph(given: Invocation) -> int:
     from neta.neo.cli.ralph import ralph
 
     if given.words not in (["status"], ["stop"]):
-        given.setup.keys = vault_keys(given.setup.load().config)
+        unlock_for_key(given.setup.load().config, given.setup.keys)
     return _await(ralph, given.setup, " ".join(given.words), given.json)
 
 
@@ -97,7 +98,7 @@ def _gateway(given: Invocation) -> int:
     from neta.neo.gateway.daemon import serve
 
     if (config := given.setup.load().config).gateway_autorun:
-        given.setup.keys = vault_keys(config)
+        unlock_for_key(config, given.setup.keys)
     return _await(serve, given.setup)
 
 
@@ -223,13 +224,11 @@ def _setup_from(flags: Json) -> Setup:
     if flags["resume_session"] and flags["session_id"]:
         raise click.UsageError("Give either --resume-session or --session-id.")
     try:
-        directory, idle_command = Path.cwd(), shlex.split(flags["idle_command"] or "")
-    except FileNotFoundError as error:
-        raise Refused("The current folder no longer exists. Change to one that does.") from error
+        idle_command = shlex.split(flags["idle_command"] or "")
     except ValueError as error:
         raise click.UsageError(f"--idle-command: {error}.") from error
     return Setup(
-        directory,
+        current_directory(),
         overrides=overrides,
         config_file=flags["config_file"] and flags["config_file"].absolute(),
         profile=flags["agent"],

@@ -7,18 +7,17 @@ from neta.neo.config.model import Config
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
 
 
-def vault_keys(config: Config) -> Keys | None:
+def unlock_for_key(config: Config, keys: Keys) -> None:
     """Ask for the password on the terminal, if the only key that would do lies in the vault."""
-    keys = Keys()
     if not what_is_missing(config, keys):
-        return None
+        return
     from getpass import getpass
 
     from neta.neo.config.vault import Vault
 
     vault = Vault()
     if not (vault.exists and config.provider in vault.names()):
-        return None
+        return
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise Refused(
             f"The {config.provider} key is in the vault, and there is no terminal on which to ask for its password. "
@@ -29,4 +28,3 @@ def vault_keys(config: Config) -> Keys | None:
     except EOFError as error:
         raise Refused("No password was given, so nothing was run.") from error
     keys.sources.append(vault.key_for)
-    return keys

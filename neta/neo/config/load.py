@@ -8,8 +8,8 @@ from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.files import write_private, writing
-from neta.base.text import unknown
-from neta.neo.base.schema import Json, build, checked, folded, parse
+from neta.base.text import folded, unknown
+from neta.neo.base.schema import Json, build, checked, parse
 from neta.neo.config.model import Config, McpServer, McpServers, home
 from neta.neo.config.trust import needing_trust, recorded
 from neta.repo.layout import find_layout

@@ -5,6 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from hashlib import pbkdf2_hmac
 from pathlib import Path
 
 from neta.base.errors import Refused
@@ -60,7 +61,7 @@ class Vault:
         """The file is built aside and then linked into place, which fails rather than replace anything."""
         self.require_absent()
         salt = os.urandom(16)
-        key = _derive(password, salt, ITERATIONS)
+        key = pbkdf2_hmac("sha256", _password(password), salt, ITERATIONS)
         draft = private_folder(self.path.parent) / f".vault-{os.urandom(6).hex()}"
         draft.touch(0o600, exist_ok=False)
         try:
@@ -76,8 +77,8 @@ class Vault:
 
     def unlock(self, password: str) -> None:
         with self._open() as database:
-            salt, iterations, proof = self._master(database)
-        key = _derive(password, salt, iterations)
+            salt, proof = self._master(database)
+        key = pbkdf2_hmac("sha256", _password(password), salt, ITERATIONS)
         if _unseal(key, "master", proof) is None:
             raise Refused("That is the wrong password. Try again.")
         self._key = key
@@ -135,17 +136,17 @@ class Vault:
             raise Refused("The name or the password is wrong. Try /vault login again.") from error
         self.user = name
 
-    def _master(self, database: sqlite3.Connection) -> tuple[bytes, int, bytes]:
+    def _master(self, database: sqlite3.Connection) -> tuple[bytes, bytes]:
         match database.execute("SELECT salt, iterations, proof FROM master").fetchone():
             case (bytes(salt), int(iterations), bytes(proof)) if iterations == ITERATIONS:
-                return salt, iterations, proof
+                return salt, proof
         raise Refused(f"{self.path} was tampered with or damaged. Restore it from a backup.")
 
     @contextmanager
     def _unlocked(self) -> Iterator[tuple[sqlite3.Connection, bytes]]:
         key = self.require_unlocked()
         with self._open() as database:
-            if _unseal(key, "master", self._master(database)[2]) is None:
+            if _unseal(key, "master", self._master(database)[1]) is None:
                 self.lock()
                 raise Refused("The vault was replaced since it was unlocked. Open it with /vault unlock.")
             yield database, key
@@ -170,13 +171,6 @@ def _password(text: str) -> bytes:
     if not 0 < len(text) <= SECRET_LIMIT:
         raise Refused(f"A password must have 1 to {SECRET_LIMIT:,} characters.")
     return unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
-
-
-def _derive(password: str, salt: bytes, iterations: int) -> bytes:
-    from cryptography.hazmat.primitives.hashes import SHA256
-    from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
-
-    return PBKDF2HMAC(SHA256(), 32, salt, iterations).derive(_password(password))
 
 
 def _seal(key: bytes, label: str, text: str) -> bytes:

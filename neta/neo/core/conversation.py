@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-import anyio
-
 from neta.base.errors import Refused
 from neta.base.text import encodable
 from neta.neo.base.events import Watcher
@@ -88,8 +86,7 @@ class Conversation(ConversationState):
         return asdict(self.config) | {"permissions": "auto", "workspace": str(self.workspace.root)}
 
     async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await self.client.aclose()
+        await self.client.aclose()
         self.session.close()
 
     def _begin(self, watcher: Watcher) -> Turn:

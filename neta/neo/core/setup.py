@@ -30,7 +30,7 @@ class Setup:
     allow_exec: bool = False
     idle_command: list[str] = field(default_factory=list)
     first_prompt: str | None = None
-    keys: Keys | None = None  # with the vault's, if it was opened at the start
+    keys: Keys = field(default_factory=Keys)  # shared with every conversation that this one starts
 
     def load(self) -> Loaded:
         loaded = load(self.directory, PROVIDERS, self.overrides, self.config_file)

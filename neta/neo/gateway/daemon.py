@@ -28,7 +28,7 @@ from neta.neo.gateway.records import GatewayStore, daemon_lease, gateway_folder
 from neta.neo.gateway.session_queues import SessionQueues
 from neta.neo.gateway.write_batcher import WriteBatcher
 from neta.neo.history.sessions import Sessions
-from neta.neo.providers.keys import GATEWAY_TOKEN, Keys, what_is_missing
+from neta.neo.providers.keys import GATEWAY_TOKEN, what_is_missing
 from neta.neo.schedules.runner import keep_schedules
 from neta.repo.layout import find_layout
 
@@ -50,7 +50,7 @@ async def serve(setup: Setup) -> int:
         log(warning)
     host, port = access.listening_address(config.gateway_bind, token)
     check_bindings(config.gateway)
-    if config.gateway_autorun and (missing := what_is_missing(config, setup.keys or Keys())):
+    if config.gateway_autorun and (missing := what_is_missing(config, setup.keys)):
         raise Refused(f"Autorun needs a model. {missing}")
     folder, for_runs = gateway_folder(layout), _for_runs(setup, loaded)
     lease = daemon_lease(layout)
@@ -63,7 +63,7 @@ async def serve(setup: Setup) -> int:
                 queues = SessionQueues(tasks, for_runs, config, Sessions(layout), records, batcher, log)
                 intake = Intake(config, records, batcher, queues.wake)
                 tasks.start_soon(batcher.serve)
-                tasks.start_soon(keep_schedules, for_runs, log, setup.keys)
+                tasks.start_soon(keep_schedules, for_runs, log)
                 server = _server(Api(records, intake, queues, config.gateway_autorun), token)
 
                 def end() -> None:

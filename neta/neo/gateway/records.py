@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -89,7 +88,7 @@ def daemon_lease(layout: Layout) -> Lease:
 
 class GatewayStore:
     def __init__(self, database: Database) -> None:
-        self._database, self._run = database, database.run
+        self._run, self.transaction, self.close = database.run, database.transaction, database.close
 
     @classmethod
     def to_write(cls, folder: Path) -> "GatewayStore":
@@ -106,12 +105,6 @@ class GatewayStore:
     def to_read(cls, folder: Path) -> "GatewayStore | None":
         file = folder / "gateway.db"
         return cls(open_to_read(file, MIGRATIONS)) if file.exists() else None
-
-    def close(self) -> None:
-        self._database.close()
-
-    def transaction(self) -> AbstractContextManager[None]:
-        return self._database.transaction()
 
     def add(self, route: Route, envelope: Envelope, message_id: str | None, text: str, state: State) -> int:
         """Inside a transaction. Returns the message's number."""

@@ -48,16 +48,13 @@ class SessionQueues:
         self._setup, self._config, self._sessions, self._records, self._log = setup, config, sessions, records, log
         self._batcher, self.followers = batcher, Followers()
         self._webhooks = Webhooks(tasks, config.gateway, records, log)
-        self._session_tasks = SessionTasks(tasks, self._step, log)
+        self.wake = SessionTasks(tasks, self._step, log).wake
         self._room = anyio.Semaphore(config.gateway.max_parallel_runs)
         self._runs: dict[str, _MessageRun] = {}
         # For these, the transcript may be ahead of the records.
         self._doubtful = set(records.open_sessions())
         for session in self._doubtful:
             self.wake(session)
-
-    def wake(self, session: str) -> None:
-        self._session_tasks.wake(session)
 
     @property
     def running(self) -> list[str]:

@@ -31,7 +31,7 @@ class CompactionPlan:
 
     def digest(self, share: float = SUMMARY) -> str:
         """The dropped messages as text. Each result gets an equal part, so that the early steps are seen too."""
-        limit = _characters(self.room * share)
+        limit = int(self.room * share * BYTES_A_TOKEN)
         each = max(120, limit // max(len(self.dropped), 1))
         return _fitted("\n".join(_described(message, each) for message in self.dropped), self.room * share)
 
@@ -109,10 +109,6 @@ def _described(message: Message, limit: int) -> str:
         return f"{message.kind}: {message.text if message.kind == 'summary' else clip(message.text, limit * 4)}"
     calls = [f"called {call.name} {one_line(str(call.arguments), limit)}" for call in message.calls]
     return "\n".join([f"assistant: {clip(message.text, limit * 2)}", *calls] if message.text else calls)
-
-
-def _characters(budget: float) -> int:
-    return max(100, int(budget * BYTES_A_TOKEN))
 
 
 def _fitted(text: str, budget: float) -> str:

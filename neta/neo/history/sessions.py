@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from zlib import crc32
 
 from neta.base.errors import Refused
@@ -17,24 +17,23 @@ from neta.base.locks import try_lock
 from neta.base.text import one_line
 from neta.neo.base.messages import (
     Assistant,
-    Image,
     Message,
     Spend,
     TokenUsage,
     ToolResult,
-    ToolUse,
     User,
     as_typed,
     paired,
 )
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, build
 from neta.neo.config.model import home
 from neta.neo.history import compaction
 from neta.repo.layout import Layout
 
 FORMAT = 1
 _ID = r"[A-Za-z0-9][\w.-]{0,127}"
-_TYPES = {User: "user", Assistant: "assistant", ToolResult: "result"}
+_CLASSES: dict[str, type[Message]] = {"user": User, "assistant": Assistant, "result": ToolResult}
+_TYPES = {kind: name for name, kind in _CLASSES.items()}
 
 
 class NoSuchSession(Refused):
@@ -135,7 +134,8 @@ class SavedSession:
             self._open()
         try:
             for record in _records(source):
-                with suppress(KeyError, TypeError):  # a damaged record; `paired` mends what its loss leaves open
+                # A damaged record is passed over, and `paired` mends what its loss leaves open.
+                with suppress(KeyError, TypeError, ValueError):
                     self._replay(record)
         except BaseException:
             self.close()
@@ -180,7 +180,7 @@ class SavedSession:
             self.rewrites += 1
         elif record["type"] == "spend":
             self.spent.append(Spend(record["provider"], record["model"], TokenUsage(**record["usage"])))
-        elif record["type"] in _TYPES.values():
+        elif record["type"] in _CLASSES:
             self.messages.append(_message(record))
 
     def _open(self) -> int:
@@ -221,8 +221,8 @@ def read_transcript(file: Path) -> list[Message]:
     """Every message of a session, compacted or not. It takes no lock, so the session may be running."""
     messages = []
     for record in _records(file):
-        with suppress(KeyError, TypeError):
-            if record["type"] in _TYPES.values():
+        with suppress(KeyError, TypeError, ValueError):
+            if record["type"] in _CLASSES:
                 messages.append(_message(record))
     return messages
 
@@ -248,9 +248,4 @@ def _record(message: Message) -> Json:
 
 
 def _message(record: Json) -> Message:
-    given: dict[str, Any] = {key: value for key, value in record.items() if key != "type"}
-    if record["type"] == "assistant":
-        given["calls"] = [ToolUse(**call) for call in given.get("calls", ())]
-        return Assistant(**given)
-    given["images"] = [Image(**image) for image in given.get("images", ())]
-    return User(**given) if record["type"] == "user" else ToolResult(**given)
+    return build(_CLASSES[record["type"]], record)

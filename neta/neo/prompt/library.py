@@ -10,6 +10,7 @@ from neta.base.files import read_text
 from neta.base.front_matter import front_matter
 from neta.base.text import one_line, unknown
 from neta.neo.config.model import Config, Phase, home
+from neta.settings.places import project_folders
 
 FILE_LIMIT = 200_000
 
@@ -72,7 +73,7 @@ def rendered(skill: Skill) -> str:
 def discover(directory: Path, root: Path, config: Config) -> Library:
     """A nearer folder wins over a farther one, and the project over the user."""
     library = Library({name: phase for name, phase in (PHASES | config.phases).items() if phase})
-    folders = _folders(directory, root)
+    folders = project_folders(directory, root)[::-1]
     for file in dict.fromkeys((home() / "AGENTS.md", *(folder / "AGENTS.md" for folder in folders))):
         if text := _optional(file, root, library.warnings):
             library.instructions.append((file, text))
@@ -88,7 +89,7 @@ def discover(directory: Path, root: Path, config: Config) -> Library:
 
 
 def profile(name: str, directory: Path, root: Path) -> Profile:
-    holders = (home(), *(folder / ".neo" for folder in _folders(directory, root)))
+    holders = (home(), *(folder / ".neo" for folder in reversed(project_folders(directory, root))))
     files = {file.stem: file for holder in holders for file in sorted(holder.glob("agents/*.md"))}
     if name not in files:
         raise Refused(f"{unknown('agent profile', name, files)} A profile is a file: .neo/agents/NAME.md.")
@@ -96,10 +97,6 @@ def profile(name: str, directory: Path, root: Path) -> Profile:
     if not body:
         raise Refused(f"{files[name]} is empty. Write the profile's instructions in it.")
     return Profile(body, re.findall(r"[\w*][\w*-]*", header["tools"]) if "tools" in header else None)
-
-
-def _folders(directory: Path, root: Path) -> list[Path]:
-    return [folder for folder in (*reversed(directory.parents), directory) if folder.is_relative_to(root)]
 
 
 def _contained(file: Path, root: Path) -> str:

@@ -13,7 +13,7 @@ from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Unattended
 from neta.neo.base.schema import Json
 from neta.neo.core.setup import Setup
-from neta.neo.providers.keys import Keys
+from neta.neo.schedules.cron import shown
 from neta.neo.schedules.store import COUNTED, ScheduledPrompt, ScheduleStore, settle
 from neta.repo.layout import find_layout
 
@@ -21,7 +21,7 @@ Say = Callable[[str], None]
 
 
 async def keep_schedules(
-    setup: Setup, say: Say, keys: Keys | None = None, live: Callable[[], Json] = dict, enough: anyio.Event | None = None
+    setup: Setup, say: Say, live: Callable[[], Json] = dict, enough: anyio.Event | None = None
 ) -> None:
     """Runs until it is cancelled, or until `enough` is set and the runs under way have ended.
 
@@ -40,7 +40,7 @@ async def keep_schedules(
     async with task_group() as runs:
         while True:
             for schedule in claim(store, time.time(), say, complain_once):
-                runs.start_soon(run, store, schedule, replace(setup, overrides=setup.overrides | live()), say, keys)
+                runs.start_soon(run, store, schedule, replace(setup, overrides=setup.overrides | live()), say)
             with anyio.move_on_after(60.05 - time.time() % 60):
                 await (enough.wait() if enough else anyio.sleep_forever())
                 break
@@ -69,22 +69,19 @@ def claim(store: ScheduleStore, now: float, say: Say, complain: Say) -> list[Sch
     return due
 
 
-async def run(
-    store: ScheduleStore, schedule: ScheduledPrompt, setup: Setup, say: Say, keys: Keys | None = None
-) -> None:
+async def run(store: ScheduleStore, schedule: ScheduledPrompt, setup: Setup, say: Say) -> None:
     """One run, unattended, in a session of its own."""
-    from neta.neo.schedules.cron import shown
-
     alone = Setup(
         setup.directory,
         overrides=setup.overrides | {"workspace": schedule.directory},
         config_file=setup.config_file,
         read_only=setup.read_only,
+        keys=setup.keys,
     )
     started, ending, said = time.time(), "interrupted", ""
     try:
         with store.running(schedule):
-            async with open_conversation(alone, keys) as conversation:
+            async with open_conversation(alone) as conversation:
                 say(f"Schedule {schedule.id} starts: {one_line(schedule.prompt, 100)}")
                 ending = f"interrupted, in session {conversation.session.id}"
                 outcome = await conversation.ask(schedule.prompt, Unattended())
@@ -108,8 +105,6 @@ def _note(store: ScheduleStore, schedule: ScheduledPrompt, text: str, say: Say) 
 
 
 def _missed(schedule: ScheduledPrompt, missed: list[float]) -> str:
-    from neta.neo.schedules.cron import shown
-
     many = "at least " if len(missed) == COUNTED else ""
     return (
         f"Schedule {schedule.id} ({one_line(schedule.prompt, 60)}) missed {many}{count(len(missed), 'run')} "

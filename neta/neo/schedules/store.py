@@ -13,6 +13,7 @@ from neta.base.locks import locked, open_lock, try_lock
 from neta.base.text import unknown
 from neta.neo.base import schema
 from neta.neo.history.sessions import control_folders
+from neta.neo.schedules.cron import times
 from neta.repo.layout import Layout
 from neta.settings.documents import read_document
 
@@ -48,8 +49,6 @@ class Book:
         return by_id[word]
 
     def add(self, cron: str, prompt: str, directory: str, now: float) -> ScheduledPrompt:
-        from neta.neo.schedules.cron import times
-
         if next(times(cron, now), None) is None:
             raise Refused(f"'{cron}' is never due. Check its day and month.")
         if not prompt.strip() or len(prompt) > PROMPT_LIMIT:
@@ -64,7 +63,6 @@ class Book:
 
 def settle(schedule: ScheduledPrompt, now: float) -> tuple[bool, list[float]]:
     """Bring a schedule up to `now`: whether to run it, and the times that were missed."""
-    from neta.neo.schedules.cron import times
 
     def since(start: float) -> list[float]:
         return list(islice(takewhile(lambda moment: moment <= now, times(schedule.cron, start)), COUNTED))

@@ -3,7 +3,7 @@
 import sys
 import termios
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import anyio
@@ -92,20 +92,16 @@ class Keyboard:
         (output.enable_bracketed_paste if on else output.disable_bracketed_paste)()
         output.flush()
 
-    @contextmanager
-    def quiet(self) -> Iterator[None]:
+    def quiet(self) -> AbstractContextManager[None]:
         """Keys pressed during a turn wait unseen for the next prompt. Ctrl-C still signals."""
         modes = termios.tcgetattr(sys.stdin)
         modes[0] &= ~termios.ICRNL
         modes[3] &= ~(termios.ECHO | termios.ICANON)
         modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
-        with self._in(modes):
-            yield
+        return self._in(modes)
 
-    @contextmanager
-    def ordinary(self) -> Iterator[None]:
-        with self._in(self._ordinary):
-            yield
+    def ordinary(self) -> AbstractContextManager[None]:
+        return self._in(self._ordinary)
 
     @contextmanager
     def _in(self, modes: list[Any]) -> Iterator[None]:

@@ -50,7 +50,7 @@ async def _run_beside(chat: Chat, words: str) -> None:
             chat.screen.say("Ralph: started, acting without asking. /ralph status follows it; /ralph stop ends it.")
             under_way()
 
-        async with open_conversation(setup, parent.client.keys) as conversation:
+        async with open_conversation(setup) as conversation:
             report = await Loop(conversation, plan, Unattended(), chat.screen.say).run(begun)
         chat.screen.say(str(report))
         parent.steer(f"[The user ran a loop beside this conversation, on: {plan.prd or plan.tasks[0].title}\n{report}]")

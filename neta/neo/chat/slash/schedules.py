@@ -26,7 +26,7 @@ async def _schedule(chat: Chat, rest: str) -> None:
     chat.require_writable("change or run schedules")
     if action == "run":
         setup = replace(conversation.setup, overrides=conversation.setup.overrides | chat.inherited_settings())
-        await runner.run(store, store.read().find(text), setup, screen.say, conversation.client.keys)
+        await runner.run(store, store.read().find(text), setup, screen.say)
         return
     with store.changing() as book:
         if action == "add":
