@@ -71,14 +71,17 @@ def time_handoffs(files):
         folder = Path(name)
         make_repository(folder, files)
         for label, work in WORK.items():
-            ours, gits = [], []
+            ours, gits, firsts = [], [], []
             for _ in range(ROUNDS):
+                firsts.append(milliseconds(snapshot, folder))
                 before = snapshot(folder)
                 shell(work, folder)
                 ours.append(milliseconds(hand_off, folder, before))
                 gits.append(milliseconds(subprocess.run, ["git", "status"], cwd=folder, capture_output=True))
             handoff, status = statistics.median(ours), statistics.median(gits)
             print(f"{files:>7,} files, {label}: {handoff:.1f} ms; git status {status:.1f} ms ({handoff / status:.1f}x)")
+        first = statistics.median(firsts)
+        print(f"{files:>7,} files, the next writer's first snapshot: {first:.1f} ms ({first / status:.1f}x)")
 
 
 def time_guard():

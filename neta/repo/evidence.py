@@ -11,6 +11,7 @@ from neta.repo.disk import lstat
 from neta.repo.git import Git
 from neta.repo.names import folders_above
 from neta.repo.snapshot import Snapshot
+from neta.repo.unseen import moved_in
 from neta.repo.work import Chains, Edit, chains_of, joined
 
 _ALWAYS = 1e18
@@ -28,6 +29,7 @@ class Evidence(BaseModel):
     own: Chains = {}  # all that may be the writer's
     others: dict[str, bool] = {}  # files that somebody else changed, and whether that was the last change to them
     by_checks: list[str] = []  # files that appeared while the host's checks ran
+    arrived: list[str] = []  # new files that look as if they were moved here
     named: list[str] = []  # the file names in the writer's tool calls
     doubtful: list[str] = []  # its files that changed again while the checks ran
 
@@ -36,6 +38,8 @@ class Evidence(BaseModel):
 
     def advance(self, git: Git, now: Snapshot) -> None:
         edits = self._edits_until(git, now)
+        created = (path for path, edit in edits.items() if not edit.old)
+        self.arrived = sorted({*self.arrived, *moved_in(git, self.last, now, created)})
         self._sort(edits, {path for path in edits if self._changed_in_quiet(git.root, path)}, now)
 
     def advance_over_checks(self, git: Git, now: Snapshot) -> None:

@@ -6,11 +6,12 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from neta.repo import objects
-from neta.repo.attribution import Attribution, all_as_one, vanished_ignored
+from neta.repo.attribution import Attribution, all_as_one
 from neta.repo.git import Git, require_git
 from neta.repo.names import folders_above, listing, shown
 from neta.repo.objects import Edits
 from neta.repo.snapshot import Snapshot, Versions
+from neta.repo.unseen import vanished_ignored
 from neta.repo.verify_inputs import inputs_changed
 from neta.repo.weakened import weakened_tests
 from neta.repo.work import Commit, Work, ends, joined, own_commits

@@ -1,6 +1,5 @@
 """Brings a worktree's own commits home: onto its target branch, wherever that is, and nowhere else."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +18,9 @@ from neta.repo.rewrite import Conflict, Overtaken, Rewrite, in_the_way
 from neta.repo.snapshot import Snapshot, take
 from neta.repo.status import UNMERGED, read_status
 from neta.repo.work import Commit, Edit, Work, chains_of
-from neta.repo.worktrees import Worktree, checkout_of, fork_point, linked_git_dirs, open_both, target_tip
+from neta.repo.worktrees import Worktree, branch_in_use, checkout_of, fork_point, linked_git_dirs, open_both, target_tip
 
 _REBASE_MARK = "neta-rebase"  # in the worktree's git folder while a rebase of ours runs
-_BRANCH_IN_USE = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
 class Unfit(Refused):
@@ -95,7 +93,9 @@ def destination(worktree: Worktree) -> tuple[Git, bool]:
     tops.discard(worktree.folder)
     trees = [git for top in tops if (git := git_at(top)) and git.common_dir == checkout.common_dir]
     for git in trees:
-        if (operation := git.operation()) and (git.root == checkout.root or _uses(git, target)):
+        if (operation := git.operation()) and (
+            git.root == checkout.root or (git.branch() or branch_in_use(git)) == target
+        ):
             raise Refused(f"A {operation} is unfinished in {git.root}. Finish or abort it.")
     if target is None:
         if worktree.base and not checkout.is_ancestor(worktree.base, head):
@@ -216,10 +216,3 @@ def _refuse_inner_repositories(git: Git, fork: str, tip: str) -> None:
             "To make them ordinary files, run `git rm --cached` on it, delete its .git, then add and commit them. "
             "A submodule's commits must be pushed first."
         )
-
-
-def _uses(git: Git, branch: str | None) -> bool:
-    """During a rebase or a bisect, HEAD is detached from the branch that it will return to."""
-    files = [git.git_dir / name for name in _BRANCH_IN_USE if os.path.exists(git.git_dir / name)]
-    named = {os.fsdecode(file.read_bytes()).strip().removeprefix("refs/heads/") for file in files}
-    return branch is not None and (branch in named or git.branch() == branch)

@@ -76,13 +76,10 @@ def clear(shelved: Shelved) -> Removal:
 
 def bring_back(shelved: Shelved, copy: Sequence[str] = ()) -> Worktree:
     worktree = shelved.worktree
-    checkout, ref = worktrees.checkout_of(worktree), f"refs/heads/{worktree.branch}"
-    if not checkout.commit_of(shelved.tip):
+    if not worktrees.checkout_of(worktree).commit_of(shelved.tip):
         raise objects.no_longer_stored()
-    if not checkout.commit_of(ref):
-        checkout.run("update-ref", ref, shelved.tip, "")
     fresh = not worktree.folder.exists()
-    worktree = worktrees.reopen(worktree, copy)
+    worktree = worktrees.reopen(worktree, copy, shelved.tip)
     if fresh:
         files = shelved.state.by_path()
         objects.set_entries(worktrees.open_both(worktree)[1], {path: file.staged for path, file in files.items()})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from neta.base.errors import Refused
 from neta.repo import objects
 from neta.repo.activity import GitCommand
-from neta.repo.attribution import attribute, unknown_before
+from neta.repo.attribution import attribute
 from neta.repo.authorship import between
 from neta.repo.changes import changes_between
 from neta.repo.evidence import Evidence
@@ -16,6 +16,7 @@ from neta.repo.names import is_under, real
 from neta.repo.rewrite import Conflict, Rewrite
 from neta.repo.snapshot import Snapshot
 from neta.repo.undo import plan_undo, reverse_in_tree
+from neta.repo.unseen import unknown_before
 from neta.repo.work import chains_of
 
 _REASON = "Roll back a failed iteration"
@@ -49,7 +50,7 @@ def roll_back(
         kept = undoing.prepare(git, _REASON)[0].apply(git, standing_in)
         return RolledBack(undoing.spared, found.others_files, undoing.unsure, kept)
 
-    spared = set(unknown_before(git, before, now, evidence.own)) - skipped
+    spared = set(unknown_before(git, before, now, evidence.own, evidence.arrived)) - skipped
     theirs = set() if now.unfinished else set(found.others_files)  # an unfinished operation is the agent's by now
     left = spared | skipped | (theirs - evidence.others.keys())
     working = {path: chain for path, chain in evidence.own.items() if path not in left}

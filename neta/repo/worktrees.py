@@ -40,9 +40,8 @@ def create(
 ) -> Worktree:
     """On a new branch, with the ignored paths in `copy`. `on` is its base and target, if not the checkout's."""
     git, folder = require_git(directory), folder.resolve()
-    if not on and git.operation() in ("rebase", "bisect"):
-        raise Refused(f"A {git.operation()} is unfinished in {git.root}, so it is on no branch. Finish or abort it.")
-    head, target = on or (git.commit_of("HEAD"), git.branch())
+    target = on[1] if on else git.branch() or branch_in_use(git)
+    head = on[0] if on else git.commit_of(f"refs/heads/{target}" if target else "HEAD")
     if head is None:
         raise Refused(f"A worktree needs a commit to start from, and {git.root} has none. Make a first commit.")
     if branch.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{branch}")[0]:
@@ -75,14 +74,17 @@ def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequ
         raise
 
 
-def reopen(worktree: Worktree, copy: Sequence[str] = ()) -> Worktree:
-    """Mend one that has lost its `.git`, or check its branch out again if all of it is gone."""
-    git, folder = checkout_of(worktree), worktree.folder
-    if not folder.exists() and git.commit_of(f"refs/heads/{worktree.branch}"):
-        check_out(git, folder, worktree.cwd, [worktree.branch], copy)
-        return worktree.ready()
-    if folder.is_dir() and not os.path.lexists(folder / ".git") and (git_dir := _git_dir_of(git, folder)):
-        (folder / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(git_dir))
+def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None) -> Worktree:
+    """Mend one that has lost its `.git`, or check it out again if all of it is gone. `tip` is its last known commit."""
+    git, folder, ref = checkout_of(worktree), worktree.folder, f"refs/heads/{worktree.branch}"
+    if not os.path.lexists(folder / ".git"):
+        if not git.commit_of(ref) and tip and git.commit_of(tip):
+            git.run("update-ref", ref, tip, "")
+        if not folder.exists() and git.commit_of(ref):
+            check_out(git, folder, worktree.cwd, [worktree.branch], copy)
+            return worktree.ready()
+        if folder.is_dir() and git.commit_of(ref):
+            _link_again(git, folder, worktree.branch)
     open_both(worktree)
     worktree.cwd.mkdir(parents=True, exist_ok=True)
     return worktree
@@ -110,6 +112,13 @@ def rebased_on(worktree: Worktree, fork: str | None) -> Worktree:
     """The base only moves forward by itself. One that its commits have left behind tells which of them are copies."""
     forward = fork and (worktree.base is None or checkout_of(worktree).is_ancestor(worktree.base, fork))
     return worktree.model_copy(update={"base": fork}) if forward else worktree
+
+
+def branch_in_use(git: Git) -> str | None:
+    """During a rebase or a bisect, HEAD is detached from the branch that it will return to."""
+    files = (git.git_dir / name for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"))
+    named = (os.fsdecode(file.read_bytes()).strip().removeprefix("refs/heads/") for file in files if file.exists())
+    return next((name for name in named if git.commit_of(f"refs/heads/{name}")), None)
 
 
 def target_tip(checkout: Git, worktree: Worktree) -> str | None:
@@ -153,6 +162,18 @@ def linked_git_dirs(git: Git) -> dict[Path, Path]:
     return {
         (link.parent / os.fsdecode(link.read_bytes().rstrip(b"\n"))).resolve().parent: link.parent for link in links
     }
+
+
+def _link_again(git: Git, folder: Path, branch: str) -> None:
+    git_dir = _git_dir_of(git, folder)
+    if git_dir is None:  # git has pruned it too, so it takes over the git folder of a new, empty worktree
+        stand_in = folder.with_name(f"{folder.name}-{os.urandom(3).hex()}")
+        git.run("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch)
+        git_dir = linked_git_dirs(git)[stand_in]
+        require_git(stand_in).run("read-tree", "HEAD")
+        (git_dir / "gitdir").write_bytes(os.fsencode(f"{folder}/.git\n"))
+        shutil.rmtree(stand_in)
+    (folder / ".git").write_bytes(os.fsencode(f"gitdir: {git_dir}\n"))
 
 
 def _git_dir_of(git: Git, folder: Path) -> Path | None:

@@ -208,3 +208,15 @@ def test_each_worktree_and_copy_has_ports_of_its_own(world, lead):
     ports = [int(world.saw("sh", name)["out"]) for name in ids]
     ports = sorted([*ports, int(world.sh("neta try -- printenv NETA_PORT"))])
     assert ports[1] - ports[0] >= 25 <= ports[2] - ports[1]
+
+
+@pytest.mark.parametrize(
+    ("op", "pruned"), [("land", "true"), ("discard", "git reflog expire --expire=now --all; git gc -q --prune=now")]
+)
+def test_a_held_change_whose_worktree_and_branch_were_deleted_can_still_be_settled(world, lead, op, pruned):
+    leader = lead()
+    finish(leader, HOLD)
+    world.sh(
+        f"git worktree remove ../home/.neta/sessions/*/worktrees/rw1; git branch -D {change(leader)['branch']}; {pruned}"
+    )
+    assert not move(leader, op).error and (world.repo / "rw1.txt").exists() == (op == "land")

@@ -137,3 +137,9 @@ def test_only_what_it_committed_or_named_is_sure(repo):
     stay.evidence.named = ["named"]
     found = stay.found()
     assert (found.work.unsure, found.others_files) == (["other", "swept"], ["note"])
+
+
+def test_an_ignored_file_that_the_person_made_meanwhile_and_the_writer_moved_stays(repo):
+    repo.commit({".gitignore": ".env\n"})
+    repo.undo(repo.stay().person("echo A=1 > .env").writer("mv .env dev.env").works())
+    assert repo.sh("cat dev.env") == "A=1\n"

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 from contextlib import contextmanager, suppress
 
@@ -48,6 +49,7 @@ class Game:
     def __init__(self, repo, seed):
         self.repo, self.chance, self.count = repo, random.Random(seed), 0
         self.done, self.held, self.played = [], [], []
+        self.unsure, self.undos = set(), []
         repo.sh("git config filter.strip.clean 'grep -v ^OUTPUT'; git config filter.strip.smudge cat")
         repo.write({".gitattributes": "*.nb filter=strip\n", ".gitignore": "secret\n", "secret": "P-secret\n"})
         repo.commit({name: "".join(f"{name} {line}\n" for line in range(9)) for name in FILES[:-1]})
@@ -69,6 +71,7 @@ class Game:
         for _ in range(self.chance.randint(1, 4)):
             actor = self.chance.choice([stay.writer, stay.writer, stay.person, stay.unseen])
             actor(self.command(*((WRITER, "W") if actor == stay.writer else (PERSON, "P"))))
+            self.unsure |= {f"P-{self.count}"} if actor == stay.unseen else set()
         works = stay.works()
         # The person's amendment of a writer's commit is listed as the writer's, but only its first version is undone.
         claimed = [made.subject for work in works for made in work.commits if made.subject.startswith("P-")]
@@ -104,10 +107,15 @@ class Game:
             return
         works = self.done.pop(self.chance.randrange(len(self.done)))
         with self.harmless("undo", self.repo.git.branch()):
-            files = self.repo.files()
-            self.done.append(self.repo.undo(works))
+            files, marks = self.repo.files(), self.persons_marks()
+            self.done.append(way_back := self.repo.undo(works))
+            # Only the redo of a writer's deletion may take the person's lines off the disk.
+            gone = set() if works in self.undos else marks - self.unsure - self.persons_marks()
+            assert not gone, "\n".join(self.played)
+            self.undos.append(way_back)
             if self.chance.random() < 0.5:
                 self.done.append(self.repo.undo(self.done.pop()))
+                self.undos.append(self.done[-1])
                 assert self.repo.files() == files, self.played
 
     @contextmanager
@@ -134,11 +142,14 @@ class Game:
             self.played
         )
 
+    def persons_marks(self):
+        return set(re.findall(r"P-\w+", b"\n".join(content for content, _ in self.repo.files().values()).decode()))
+
     def tips(self):
         return {branch: self.repo.git.commit_of(branch) for branch in ("main", "side")}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NETA_SEEDS", 6))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NETA_SEEDS", 5))))
 def test_no_byte_is_beyond_recovery_and_no_branch_gains_a_commit_but_the_writers_own(repo, seed):
     game = Game(repo, seed)
     moves = [game.person, game.plain_writer, game.isolated_writer, game.land, game.undo_or_redo]

@@ -295,8 +295,16 @@ def test_a_discarded_worktree_comes_back_with_its_commits_index_and_files(repo, 
     assert repo.sh(look, worktree.folder) == before
 
 
-@pytest.mark.parametrize("loss", ["rm .git", 'rm -rf "$PWD"'])
+@pytest.mark.parametrize("loss", ["rm .git", 'rm -rf "$PWD"', 'rm -r "$(git rev-parse --git-dir)" .git'])
 def test_a_worktree_that_lost_its_git_file_or_its_folder_is_mended_and_lands(repo, start, loss):
     repo.sh("git worktree add -q ../unplugged -b mine; mv ../unplugged ../elsewhere")
     land(reopen(start("one", f"{commit('a')}; {loss}")))
     assert "a" in repo.files() and "unplugged" in repo.sh("git worktree list")
+
+
+def test_a_worktree_that_starts_during_a_rebase_lands_on_that_branch_once_it_is_over(repo, start):
+    repo.sh(f"{commit('a', 'one')}; {commit('b', 'two')}; ! git rebase -q --force-rebase --exec false HEAD~2")
+    worktree = start("one", commit("w", "work"))
+    repo.sh("git commit -q --amend -m reworded; : > .git/rebase-merge/git-rebase-todo; git rebase --continue")
+    land(worktree)
+    assert subjects(repo, "main") == ["work", "reworded", "first"]

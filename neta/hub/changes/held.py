@@ -56,7 +56,8 @@ class HeldChange:
         if not self.worktree.folder.exists():
             with self._store.changes.editing(self._id) as change:
                 change.needs_set_up = True
-        self.save(await run_sync(worktrees.reopen, self.worktree, self._session.settings.copies.ignored))
+        copied, tip = self._session.settings.copies.ignored, self.record.change.tip
+        self.save(await run_sync(worktrees.reopen, self.worktree, copied, tip))
 
     async def take_stock(self) -> Handoff:
         """Bring the record up to date with the worktree."""
@@ -178,7 +179,13 @@ class HeldChange:
     async def discard(self, by: Actor) -> str:
         shelved = None
         if self.worker.worktree:
-            await self.reopen()
+            try:
+                await self.reopen()
+            except Refused:
+                if self.worktree.folder.exists() or self.record.git.commit_of(f"refs/heads/{self.worktree.branch}"):
+                    raise
+                self.save(None)  # somebody has deleted all of it
+        if self.worker.worktree:
             await self.take_stock()
             shelved = await run_sync(removal.shelve, self.worktree, self._keep_in)
         with anyio.CancelScope(shield=True):

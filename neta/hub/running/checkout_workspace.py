@@ -18,7 +18,7 @@ from neta.repo.activity import marking
 from neta.repo.evidence import Evidence
 from neta.repo.git import find_git
 from neta.repo.names import listing
-from neta.repo.observer import Observer
+from neta.repo.observer import ListeningObserver
 from neta.repo.snapshot import Snapshot, take
 from neta.team.change import ChangeState, Checks, still_failing
 from neta.team.lifecycle import State
@@ -29,7 +29,7 @@ EARLIER_WRITERS = 10
 
 class CheckoutWorkspace(Workspace):
     _before: Snapshot | None = None
-    _observer: Observer | None = None
+    _observer: ListeningObserver | None = None
 
     def environment(self) -> dict[str, str]:
         folder, worker_id = self._session.folder, self._worker.id
@@ -42,7 +42,7 @@ class CheckoutWorkspace(Workspace):
             await close_leftover_spans(session, also=worker_id)
             self._before = await anyio.to_thread.run_sync(take, git)
             open_span(session, worker_id, self._before)
-            self._observer = Observer(git, self._before, self._commands_alive, self._save_evidence)
+            self._observer = ListeningObserver(git, self._before, self._commands_alive, self._save_evidence)
         self.surveyed.set()
 
     def _commands_alive(self, since: float) -> bool:

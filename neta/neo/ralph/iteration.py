@@ -21,7 +21,7 @@ from neta.neo.ralph import rules
 from neta.neo.ralph.checks import VerifyCommands
 from neta.neo.ralph.records import Carry, LedgerEntry, Records
 from neta.neo.ralph.tree import Change, State, WorkingTree
-from neta.repo.observer import Observer
+from neta.repo.observer import HoldingObserver
 from neta.repo.snapshot import Snapshot
 
 SUMMARY_KEPT = 8000
@@ -34,12 +34,13 @@ class _Observed:
     """Tells the observer when the model's tools run."""
 
     watcher: Watcher
-    observer: Observer
+    observer: HoldingObserver
 
     async def show(self, event: Event) -> None:
-        if isinstance(event, ToolStarted | ToolFinished):
-            words = [value for key, value in event.call.arguments.items() if key in ("command", "path")]
-            self.observer.called(event.call.id, isinstance(event, ToolFinished), "\n".join(map(str, words)))
+        if isinstance(event, ToolStarted) and event.action and event.action.effect != "none":
+            await self.observer.call_begins(event.call.id, f"{event.action.title}\n{event.action.path or ''}")
+        elif isinstance(event, ToolFinished):
+            await self.observer.call_ends(event.call.id)
         await self.watcher.show(event)
 
     async def approve(self, call: ToolUse, action: Action) -> Answer:
@@ -54,7 +55,7 @@ class Iterations:
     tree: WorkingTree
     checks: VerifyCommands
     say: Callable[[str], None]
-    _observer: Observer | None = None
+    _observer: HoldingObserver | None = None
 
     async def run(
         self, entry: LedgerEntry, prompt: str, before: State, standing: list[Check], carry: Carry
@@ -65,10 +66,7 @@ class Iterations:
         observer = self._observer = self.tree.observer(before, processes)
         try:
             processes.marks = self.tree.marks()
-            async with observer.during_turn() if observer else nullcontext():
-                outcome = await conversation.ask(
-                    prompt, _Observed(self.watcher, observer) if observer else self.watcher
-                )
+            outcome = await conversation.ask(prompt, _Observed(self.watcher, observer) if observer else self.watcher)
         finally:
             processes.marks = {}
             entry.cost = as_json(total(conversation.session.spent[spent_before:]))
@@ -121,7 +119,7 @@ class Iterations:
         evidence = self._observer.evidence if self._observer else None
         return await run_sync(self.tree.change_since, before, evidence, self.checks.commands)
 
-    async def _roll_back(self, entry: LedgerEntry, before: Snapshot, observer: Observer) -> None:
+    async def _roll_back(self, entry: LedgerEntry, before: Snapshot, observer: HoldingObserver) -> None:
         # Worked out again, so that the patch holds all that goes: a check may have changed the model's files.
         self.note(entry, await run_sync(self.tree.change_since, before, observer.evidence))
         entry.verdict = "failed"  # if git refuses

@@ -18,7 +18,7 @@ from neta.repo.evidence import Evidence
 from neta.repo.git import Git, find_git
 from neta.repo.handoff import over_all
 from neta.repo.names import is_under, listing, real, shown
-from neta.repo.observer import Observer
+from neta.repo.observer import HoldingObserver
 from neta.repo.rollback import roll_back
 from neta.repo.slot import TreeSlot
 from neta.repo.snapshot import Snapshot, take
@@ -62,10 +62,10 @@ class WorkingTree:
             raise Refused(f"{self._root} is gone. Put it back, then run the loop again.")
         return take(self.require_repository()) if self._git else self._stamps()
 
-    def observer(self, before: State, processes: Processes) -> Observer | None:
+    def observer(self, before: State, processes: Processes) -> HoldingObserver | None:
         if not (self._git and isinstance(before, Snapshot)):
             return None
-        return Observer(self._git, before, lambda _: processes.jobs_in_background(), reports_calls=True)
+        return HoldingObserver(self._git, before, processes.jobs_in_background)
 
     def marks(self) -> dict[str, str]:
         """For the model's commands in one iteration, so that its commits can be told from the user's."""

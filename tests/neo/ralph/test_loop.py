@@ -92,6 +92,20 @@ def test_an_iteration_that_breaks_a_check_is_rolled_back_and_its_patch_kept(worl
     assert world.sh(f"git apply {kept} && cat README.md broken") == "theirs\n\0\1"
 
 
+def test_a_rollback_spares_what_the_person_did_while_the_model_thought(world, models):
+    def think(_):
+        world.sh("echo mine >> README.md; echo note > note; echo c > c; git add c; git commit -qm mine c")
+        return "done"
+
+    breaking = call("shell", command="touch broken; git add broken; git commit -qm broken; touch junk")
+    configure(
+        world, models({"GOAL": [breaking, think]}), ralph_verify_commands=["test ! -e broken"], ralph_max_iterations=1
+    )
+    warnings = json.loads(world.run("neo", "ralph", "GOAL", "--json").stdout)["warnings"]
+    assert verdicts(world) == ["rolled_back"] and "changed meanwhile: README.md, note." in warnings[0]
+    assert world.sh("ls; git status --short").split() == ["README.md", "c", "note", "M", "README.md", "??", "note"]
+
+
 def test_checks_that_pass_only_because_the_work_was_rolled_back_are_no_success(world, ralph):
     report = ralph(shell("touch broken"), checks=["test ! -e broken"])
     assert report["state"] == "stalled" and verdicts(world) == ["rolled_back", "unchanged", "unchanged"]
