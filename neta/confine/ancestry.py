@@ -11,6 +11,7 @@ import psutil
 from neta.confine.keeper import COPY, FORK
 
 LEADER = "leader"  # the label of a tree that is no worker's
+_TICK = 0.01  # a process's start is rounded down to this
 
 
 def keeper_above(pid: int, sessions_folder: Path) -> tuple[str, str] | None:
@@ -46,6 +47,7 @@ def commands_alive(label: str, since: float, helpers: Collection[str] = ()) -> b
     """
     # Linux counts a process's start from the boot, which it knows only to the second.
     skew = psutil.boot_time() + time.clock_gettime(time.CLOCK_BOOTTIME) - time.time() if sys.platform == "linux" else 0
+    since -= _TICK
     try:
         keepers = [child for child in psutil.Process().children() if child.cmdline()[4:5] == [label]]
         young = [p for k in keepers for p in k.children(recursive=True) if p.create_time() - skew >= since]

@@ -19,6 +19,7 @@ from neta.confine.trees import KEEPERS_ADOPT, ProcessTree, Program, TreeStarter,
 
 LABEL = "neo"
 FORKER_SECONDS = 60
+PARTING_SECONDS = 0.3
 
 
 def name_for(place: Path) -> str:
@@ -70,8 +71,12 @@ class Processes(TreeStarter):
         launched: ProcessTree = await self._tasks.start(hold)
         return launched
 
-    def jobs_in_background(self) -> bool:
-        return any(tree.exited.is_set() for tree in list(self._trees))
+    async def jobs_in_background(self) -> bool:
+        """The keeper of a command that left nothing needs a moment to say so."""
+        with anyio.move_on_after(PARTING_SECONDS) as waiting:
+            for tree in [tree for tree in self._trees if tree.exited.is_set()]:
+                await tree.gone.wait()
+        return waiting.cancelled_caught
 
     async def end_all(self) -> None:
         trees = list(self._trees)

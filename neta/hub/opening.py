@@ -19,7 +19,8 @@ from neta.hub.changes.rewriting import finish_pending
 from neta.hub.changes.spans import close_leftover_spans
 from neta.hub.session import Session, install_command
 from neta.repo import worktrees
-from neta.repo.git import require_git
+from neta.repo.git import find_git, require_git
+from neta.repo.rewrite import was_cut_short
 from neta.settings.model import Settings
 from neta.store.records import About, Slot
 from neta.store.registry import session_folder
@@ -81,7 +82,8 @@ async def _settle(session: Session) -> None:
         if change := change_of(store, store.workers.get(worker_id)):
             store.changes.save(worker_id, change)
     await close_leftover_spans(session)
-    if cut_short := store.changes.with_pending():
+    git = find_git(session.project.directory)
+    if (cut_short := store.changes.with_pending()) or (git and was_cut_short(git)):
         with _logged(), anyio.move_on_after(SLOT_SECONDS):  # or else before the next landing or undo
             async with session.slot.held("the repair of a crash"):
                 await finish_pending(session)

@@ -110,7 +110,7 @@ def check_lines(worker: Worker, change: Change | None) -> list[str]:
     if worker.verified:
         lines.append(f"verified by the host: {one_line(' && '.join(worker.verify), 400)}")
     elif checks.doubt and checks.passed == worker.verify:
-        lines.append(f"unproven: its checks passed, but may have run the checkout's code, since {checks.doubt}")
+        lines.append(f"unproven: its checks passed, but not surely on what lands, since {checks.doubt}")
     elif worker.writer and worker.state is State.DONE and not worker.verify:
         lines.append("not verified: no check was run by the host")
     elif change and not change.empty:
@@ -133,7 +133,8 @@ def where(worker: Worker, change: Change) -> str:
     if change.state is ChangeState.LANDED:
         return f"change: landed on {target}{by}"
     if change.state is not ChangeState.HELD:
-        return f"change: {change.state}{by}; `neta redo {worker.id}` brings it back"
+        still = f", but still on {one_line(', '.join(change.remains_on))}" if change.remains_on else ""
+        return f"change: {change.state}{by}{still}; `neta redo {worker.id}` brings it back"
     if change.empty:
         return "change: not landed, and empty"
     below = f", on top of {change.builds_on}'s" if change.builds_on else ""
@@ -217,7 +218,7 @@ def change_json(change: Change | None) -> dict[str, Any] | None:
     if change is None:
         return None
     public = {"state", "by", "target", "base", "branch", "commits", "files", "unsure", "verdict"}
-    checks = {**change.checks.model_dump(), "doubt": change.checks.doubt or None}
+    checks = {**change.checks.model_dump(include={"commit", "passed", "failed"}), "doubt": change.checks.doubt or None}
     return {**change.model_dump(include=public), "buildsOn": change.builds_on, "checks": checks}
 
 

@@ -10,6 +10,7 @@ import psutil
 from neta.base.locks import locked
 from neta.confine import orphans
 from neta.repo.git import find_git
+from neta.repo.rewrite import finish_cut_short, was_cut_short
 from neta.repo.slot import TreeSlot
 
 DYING_SECONDS = 20  # that a keeper may take to end the writer of a hub that was killed
@@ -39,6 +40,8 @@ class SharedSlot:
         if killed := slot.holder():
             await anyio.to_thread.run_sync(_until_gone, killed, abandon_on_cancel=True)
         slot.sign(f"{claimant} of session {self._session}")
+        if was_cut_short(git):
+            await anyio.to_thread.run_sync(finish_cut_short, git)
 
     def let_go(self, claimant: str) -> None:
         if slot := self._held.pop(claimant, None):

@@ -42,10 +42,23 @@ class GitCommand:
         """Whether its commits are copies of others."""
         return not {"rebase", "cherry-pick"}.isdisjoint(self.hierarchy.split("/"))
 
+    @property
+    def operands(self) -> list[str]:
+        given = self.argv[self.argv.index(self.name) + 1 :] if self.name in self.argv else []
+        return [word for word in given if not word.startswith("-")]
+
+    @property
+    def moves_stash(self) -> bool:
+        return self.name == "stash" and self.operands[:1] not in (["list"], ["show"])
+
+    def has_option(self, letters: str, *long: str) -> bool:
+        """Short options may be run together, as in -qi."""
+        words = [word.partition("=")[0] for word in self.argv]
+        return any(word in long or (re.fullmatch(r"-\w+", word) and set(word) & set(letters)) for word in words)
+
     def may_touch(self, path: str) -> bool:
         """Going by the paths that it was given, if any."""
-        given = self.argv[self.argv.index(self.name) + 1 :] if self.name in self.argv else []
-        words = [os.path.normpath(word) for word in given if not word.startswith(("-", "HEAD"))]
+        words = [os.path.normpath(word) for word in self.operands if not word.startswith("HEAD")]
         return not words or any(word.endswith(".") or "*" in word or f"/{word}/" in f"/{path}/" for word in words)
 
     def absorb(self, event: dict[str, Any], moment: float) -> None:

@@ -27,7 +27,8 @@ class Attribution:
     elsewhere: list[Work] = field(default_factory=list)  # its commits on branches that HEAD is not on
     others_commits: list[Commit] = field(default_factory=list)
     others_files: list[str] = field(default_factory=list)
-    alone: bool = True  # all that happened to HEAD is the writer's doing
+    lost_by_others: bool = False  # somebody else took commits off the branch
+    losses: list[str] = field(default_factory=list)  # stashes and branches that it deleted
 
 
 def attribute(
@@ -37,15 +38,15 @@ def attribute(
     after = evidence.last
     who = authorship(git, [before.head, *evidence.heads, after.head], before.branch == after.branch, activity, earlier)
     changes = changes_between(git, before, after)
-    committed = chains_of(changes.committed) if who.alone else _own_history(git, who)
-    shared = {
-        p for p in (*changes.committed, *committed) if committed.get(p) != [Edit(*changes.committed.get(p, "--"))]
-    }
-    foreign = _in_others_operations(git, before, after, activity) - committed.keys()
-    named = set(evidence.named)
-    foreign |= {path for path in evidence.by_checks if path not in committed and os.path.basename(path) not in named}
+    steps = [chains_of(changes.committed)] if who.plain else _own_steps(git, who)
+    committed, named = joined(steps), set(evidence.named)
+    net = chains_of(changes.committed)
+    shared = {path for path in (*net, *committed) if committed.get(path) != net.get(path)}  # with others' commits
+    foreign = _in_others_operations(git, before, evidence, activity) - committed.keys() - named
+    foreign |= set(evidence.by_checks) - committed.keys() - named
+    merging = _in_operation(before)  # others' part of these was on disk already
 
-    working = {path: chain for path, chain in evidence.own.items() if path not in shared and path not in foreign}
+    working = {path: chain for path, chain in evidence.own.items() if path not in foreign}
     staged = {
         path: [Edit(*edit)]
         for path, edit in changes.staged.items()
@@ -53,14 +54,19 @@ def attribute(
         and (path in committed or (path not in foreign and _stages(path, working, evidence, activity)))
     }
     for path in shared - foreign:
-        working[path], staged[path] = _beside_others_commits(git, path, before, evidence, changes, committed, activity)
+        on_disk, staged[path] = _beside_others_commits(git, path, before, evidence, changes, committed, activity)
+        # The snapshots on the way tell more, unless one of them took in a commit of somebody else's.
+        explained = all(_explained(move, path, steps) for move in evidence.head_moves.get(path, []))
+        if not (explained or path in merging):
+            working[path] = on_disk
     working, staged = joined([working]), joined([staged])
 
     # `git add --all` commits whatever is there, a new file of the user's too.
-    known = named | {os.path.basename(word) for command in activity for word in command.argv}
+    given = {os.path.normpath(word) for command in activity for word in command.operands}
+    added = {path for path in committed if not given.isdisjoint([path, os.path.basename(path)])}
     loose = {path for path in working if path not in committed or shown(path) in after.files}
-    swept_in = {path for path, chain in working.items() if not chain[0].old and os.path.basename(path) not in known}
-    unsure = swept_in | {path for path in loose if os.path.basename(path) not in named or path in evidence.doubtful}
+    swept_in = {path for path, chain in working.items() if not chain[0].old and path not in added}
+    unsure = ((swept_in | loose) - named) | loose.intersection(evidence.doubtful)
     work = Work(
         branch=after.branch and real(after.branch),
         commits=[now.commit for now, _ in who.own],
@@ -77,7 +83,16 @@ def attribute(
         for branch, commits in who.elsewhere.items()
     ]
     others = (evidence.others.keys() | (foreign & changes.working.keys())) - shared - set(evidence.by_checks)
-    return Attribution(work, elsewhere, [commit.commit for commit in who.others], sorted(others), who.alone)
+    others_commits, lost = [commit.commit for commit in who.others], losses(before.stashes, after.stashes, activity)
+    return Attribution(work, elsewhere, others_commits, sorted(others), who.lost_by_others, lost)
+
+
+def losses(stashes_before: Sequence[str], stashes_now: Sequence[str], activity: Sequence[GitCommand]) -> list[str]:
+    """What its commands deleted outside the files. Undo does not bring these back, so the report must name them."""
+    dropping = any(c.name == "stash" and c.operands[:1] in (["pop"], ["drop"], ["clear"]) for c in activity)
+    gone = [f"the stash {stash[:10]}" for stash in stashes_before if dropping and stash not in stashes_now]
+    deleting = (c for c in activity if c.name == "branch" and not c.failed and c.has_option("D"))
+    return gone + [f"the branch {shown(name)}" for command in deleting for name in command.operands]
 
 
 def all_as_one(git: Git, before: Snapshot, after: Snapshot) -> Work:
@@ -102,17 +117,27 @@ def _unstaged(after: Snapshot, working: Chains) -> list[str]:
 
 
 def _edits(git: Git, commit: Logged) -> Chains:
-    """A merge has none of its own: taking it back would take other people's commits along."""
-    return {} if len(commit.parents) > 1 else chains_of(tree_changes(git, next(iter(commit.parents), None), commit.id))
+    """A merge's own are in the files that its parents agree on. The rest is other people's commits."""
+    first = tree_changes(git, next(iter(commit.parents), None), commit.id)
+    more = [tree_changes(git, parent, commit.id) for parent in commit.parents[1:]]
+    return chains_of({path: edit for path, edit in first.items() if all(edits.get(path) == edit for edits in more)})
 
 
-def _own_history(git: Git, who: Authorship) -> Chains:
+def _own_steps(git: Git, who: Authorship) -> list[Chains]:
     dropped = [{path: [edit.reversed()] for path, (edit,) in _edits(git, commit).items()} for commit in who.dropped]
-    return joined([*dropped, *(_edits(git, as_made) for _, as_made in who.own)])
+    return [*dropped, *(_edits(git, as_made) for _, as_made in who.own)]
+
+
+def _explained(move: tuple[str, str], path: str, steps: Sequence[Chains]) -> bool:
+    """Whether the writer's own commits lead from the one entry to the other."""
+    reached = {move[0]}
+    for edit in (edit for step in steps for edit in step.get(path, [])):
+        reached |= {edit.new} if edit.old in reached else set()
+    return move[1] in reached
 
 
 def _stages(path: str, working: Chains, evidence: Evidence, activity: Sequence[GitCommand]) -> bool:
-    commands = (c for c in activity if c.name == "stash" or (c.name in _STAGING and c.may_touch(path)))
+    commands = (c for c in activity if c.moves_stash or (c.name in _STAGING and c.may_touch(path)))
     return (path in working and not evidence.others.get(path)) or any(commands)
 
 
@@ -141,16 +166,13 @@ def _beside_others_commits(
     return [*swept, *own, Edit(expected, new.working)], [*own, *rest]
 
 
-def _in_others_operations(git: Git, before: Snapshot, after: Snapshot, activity: Sequence[GitCommand]) -> set[str]:
+def _in_others_operations(git: Git, before: Snapshot, evidence: Evidence, activity: Sequence[GitCommand]) -> set[str]:
     """Files that an unfinished merge or rebase brought in, or that somebody else stashed or took from the stash."""
-    paths = {
-        path
-        for snapshot in (before, after)
-        if snapshot.unfinished not in (None, "bisect")
-        for path, file in snapshot.by_path().items()
-        if file.staged != file.committed
-    }
-    if not any(command.name == "stash" for command in activity):
+    after, paths = evidence.last, _in_operation(evidence.last)
+    # One that was under way is still the user's, unless the writer may have ended it.
+    if not any(command.name in (*_DISCARDING, "commit", before.operation) for command in activity):
+        paths |= _in_operation(before)
+    if not any(command.moves_stash for command in activity):
         for stash in set(before.stashes) ^ set(after.stashes):
             if git.commit_of(stash):
                 paths |= {
@@ -158,3 +180,8 @@ def _in_others_operations(git: Git, before: Snapshot, after: Snapshot, activity:
                     *objects.tree_entries(git, git.commit_of(f"{stash}^3")),
                 }
     return paths
+
+
+def _in_operation(snapshot: Snapshot) -> set[str]:
+    files = snapshot.by_path() if snapshot.unfinished not in (None, "bisect") else {}
+    return {path for path, file in files.items() if file.staged != file.committed}

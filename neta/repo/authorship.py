@@ -1,5 +1,6 @@
 """Whose commits a branch gained or lost. One is a writer's only if its own processes made it, and it is no copy."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -47,7 +48,8 @@ class Authorship:
     others: list[Logged] = field(default_factory=list)
     dropped: list[Logged] = field(default_factory=list)  # by the writer, newest first
     elsewhere: dict[str, list[Logged]] = field(default_factory=dict)  # its own on other branches
-    alone: bool = True  # all that happened to HEAD is the writer's doing
+    plain: bool = True  # all that happened to HEAD is that it gained commits of the writer's
+    lost_by_others: bool = False
 
 
 def log(git: Git, *revisions: str) -> list[Logged]:
@@ -85,10 +87,10 @@ def authorship(
     lost = log(git, *left_behind, *([f"^{new}"] if new else [])) if left_behind else []
     made = makers(git, gained, activity)
     times = sum(command.name == "commit" and not command.failed for command in activity)
-    if not lost and times <= len(gained) and all(_is_new(c, made.get(c.id)) and len(c.parents) < 2 for c in gained):
+    if not lost and times <= len(gained) and all(is_new(c, made.get(c.id)) and len(c.parents) < 2 for c in gained):
         return Authorship(own=[(commit, commit) for commit in reversed(gained)])
     if not any(command.name in (*COMMITTING, *_REWINDING) for command in activity):
-        return Authorship(others=gained[::-1], alone=False)
+        return Authorship(others=gained[::-1], plain=False, lost_by_others=same_branch and bool(lost))
     return _History(git, old, gained, lost, activity, earlier).sort_out(same_branch)
 
 
@@ -111,10 +113,16 @@ class _History:
             commit.id: commit for commit in (*gained, *log(git, "--branches", "--remotes", "--reflog", *since), *lost)
         }
         self._made = makers(git, list(known.values()), activity)
-        self._fresh = {c.id: c for c in known.values() if c.id in earlier or _is_new(c, self._made.get(c.id))}
+        self._fresh = {c.id: c for c in known.values() if c.id in earlier or self._is_fresh(c)}
         self._by_stamp: defaultdict[tuple[str, int], list[Logged]] = defaultdict(list)
         for commit in known.values():
             self._by_stamp[commit.stamp].append(commit)
+
+    def _is_fresh(self, commit: Logged) -> bool:
+        """Or replayed within the second that it was made in, which gives the very same commit."""
+        worded = (c for c in self._activity if c.name == "commit" and any(commit.subject in word for word in c.argv))
+        again = commit.id in self._made and any(is_new(commit, command) for command in worded)
+        return again or is_new(commit, self._made.get(commit.id))
 
     def _versions(self, commit: Logged) -> list[Logged]:
         """Its copies, and what it may be an amendment of: a commit that is on no branch, and has no copy on one."""
@@ -122,16 +130,28 @@ class _History:
         replaced = [c for c in alike if not any(o.id in self._current and (o == c or o.is_copy_of(c)) for o in alike)]
         return [other for other in alike if other.is_copy_of(commit) or (other in replaced and commit.may_amend(other))]
 
+    def _rewound(self) -> bool:
+        """Whether one of the writer's commands could take commits off a branch. Most resets only unstage."""
+        resets = (c for c in self._activity if c.name == "reset" and "stash" not in c.hierarchy)
+        aims = {word for command in resets for word in command.operands[:1]} - {"HEAD", "@"}
+        rewrote = any(
+            c.name == "rebase" and c.has_option("i", "--interactive", "--onto", "--skip") for c in self._activity
+        )
+        moved = any(command.hierarchy == "update-ref" for command in self._activity)
+        return rewrote or moved or any(re.search(r"[~^@]", aim) or self._git.commit_of(aim) for aim in aims)
+
     def sort_out(self, same_branch: bool) -> Authorship:
-        found, carried_on = Authorship(alone=False), set[str]()
+        found, carried_on, replaced = Authorship(plain=False), set[str](), set[str]()
         for commit in reversed(self._gained):
             maker = self._made.get(commit.id)
             versions = [] if commit.id in self._fresh else self._versions(commit)
             own_versions = [version for version in versions if version.id in self._fresh]
             if commit.id in self._fresh or (maker and own_versions):
                 found.own.append((commit, commit))
+                replaced.update(version.id for version in own_versions)
             elif maker and not maker.replays and (maker.amends or not versions):
                 found.own.append((commit, commit))
+                replaced.update(version.id for version in versions)
                 amended = [v for v in versions if v.id not in (*self._made, *self._current) and v not in self._lost]
                 found.dropped += amended[:1]
             elif not maker and any(version.id in self._made for version in own_versions):  # somebody else copied it
@@ -140,8 +160,18 @@ class _History:
             else:
                 found.others.append(commit)
                 carried_on.update(version.id for version in versions)
-        if same_branch and any(command.amends or command.name in _REWINDING for command in self._activity):
-            found.dropped += [c for c in self._lost if c.id not in carried_on and c.id not in self._made]
+        if same_branch:
+            gone = [commit for commit in self._lost if commit.id not in (*carried_on, *self._made)]
+            found.dropped += gone if self._rewound() else [commit for commit in gone if commit.id in replaced]
+            found.lost_by_others = any(commit not in found.dropped for commit in gone)
+        if any(command.name == "rebase" for command in self._activity):
+            folded = [
+                c for c in reversed(self._fresh.values()) if c.subject.startswith(("fixup!", "squash!", "amend!"))
+            ]
+            targets = {commit.subject for commit in found.others}
+            found.own += [
+                (c, c) for c in folded if c.id not in self._current and c.subject.partition("! ")[2] in targets
+            ]
         for commit in reversed(self._fresh.values()):
             here = any(commit == now or commit.is_copy_of(now) for now in self._gained)
             if commit.id in self._made and commit.id in self._current and not here:
@@ -151,7 +181,7 @@ class _History:
         return found
 
 
-def _is_new(commit: Logged, maker: GitCommand | None) -> bool:
+def is_new(commit: Logged, maker: GitCommand | None) -> bool:
     if maker is None or maker.amends or maker.replays:
         return False
     return commit.authored >= min(int(maker.stretches[0][0]), commit.committed)

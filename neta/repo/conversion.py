@@ -35,6 +35,12 @@ def exact_edits(git: Git, edits: Edits, on_disk: Mapping[str, str]) -> tuple[Edi
             conflicts.add(path)
         else:
             wanted[path] = objects.entry(_mode(on_disk[path], *edits[path]), blob)
+    leaving = {
+        id_of(old): path for path, (old, new) in edits.items() if is_file(old) and not new and is_file(on_disk[path])
+    }
+    for path, (old, new) in edits.items():
+        if not old and is_file(new) and (source := leaving.get(id_of(new))):  # a rename
+            wanted[path] = objects.entry(_mode(on_disk[source], edits[source][0], new), id_of(on_disk[source]))
     exact = {path: (on_disk[path], wanted.get(path, ABSENT)) for path in edits}
     return {path: (old, new) for path, (old, new) in exact.items() if old != new}, conflicts
 

@@ -53,7 +53,7 @@ def way_back(commands: Sequence[str], env: Mapping[str, str], source: Path, copy
     for command in commands:
         if original.search(command.replace(str(copy), "")):
             return f"a check names the checkout, {source}"
-        for word in re.findall(r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*([\w./+-]+)", command):
+        for word in dict.fromkeys(re.findall(r"[\w./+-]+", command)):  # any may be a program, as after `timeout 60`
             found = shutil.which(copy / word if "/" in word else word, path=env.get("PATH"))
             if found and _runs_from(Path(found), source, copy):
                 return f"{shown(word)} runs from the checkout"

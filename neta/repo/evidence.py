@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from neta.repo.changes import changes_between
+from neta.repo.changes import Changes, changes_between
 from neta.repo.disk import lstat
 from neta.repo.git import Git
 from neta.repo.names import folders_above
 from neta.repo.snapshot import Snapshot
 from neta.repo.unseen import moved_in
-from neta.repo.work import Chains, Edit, chains_of, joined
+from neta.repo.work import Chains, chains_of, joined
 
 _ALWAYS = 1e18
 
@@ -27,32 +27,38 @@ class Evidence(BaseModel):
     quiet: list[tuple[float, float]] = []  # since `last`, the times in which nothing of the writer's could write
     heads: list[str | None] = []  # where HEAD was at the snapshots before `last`, while on the branch of that one
     own: Chains = {}  # all that may be the writer's
+    head_moves: dict[str, list[tuple[str, str]]] = {}  # how those files changed in HEAD at the same times
     others: dict[str, bool] = {}  # files that somebody else changed, and whether that was the last change to them
     by_checks: list[str] = []  # files that appeared while the host's checks ran
     arrived: list[str] = []  # new files that look as if they were moved here
-    named: list[str] = []  # the file names in the writer's tool calls
+    named: list[str] = []  # the paths in the writer's tool calls
     doubtful: list[str] = []  # its files that changed again while the checks ran
 
     def quiet_from(self, moment: float) -> None:
         self.quiet.append((moment, _ALWAYS))
 
     def advance(self, git: Git, now: Snapshot) -> None:
-        edits = self._edits_until(git, now)
+        changes = self._changes_until(git, now)
+        edits = changes.working
         created = (path for path, edit in edits.items() if not edit.old)
         self.arrived = sorted({*self.arrived, *moved_in(git, self.last, now, created)})
-        self._sort(edits, {path for path in edits if self._changed_in_quiet(git.root, path)}, now)
+        self._sort(changes, {path for path in edits if self._changed_in_quiet(git.root, path)}, now)
 
     def advance_over_checks(self, git: Git, now: Snapshot) -> None:
         """The writer was not at work. Yet a check that formats its files must not keep them from being undone."""
-        edits = self._edits_until(git, now)
+        changes = self._changes_until(git, now)
+        edits = changes.working
         self.by_checks = sorted({*self.by_checks, *(now.by_path().keys() - self.last.by_path().keys())})
         self.doubtful = sorted({*self.doubtful, *(edits.keys() & self.own.keys())})
-        self._sort(edits, edits.keys() - self.own.keys(), now)
+        self._sort(changes, edits.keys() - self.own.keys(), now)
 
-    def _edits_until(self, git: Git, now: Snapshot) -> dict[str, Edit]:
-        return {} if now == self.last else changes_between(git, self.last, now).working
+    def _changes_until(self, git: Git, now: Snapshot) -> Changes:
+        return Changes({}, {}, {}) if now == self.last else changes_between(git, self.last, now)
 
-    def _sort(self, edits: dict[str, Edit], by_others: set[str], now: Snapshot) -> None:
+    def _sort(self, changes: Changes, by_others: set[str], now: Snapshot) -> None:
+        edits = changes.working
+        for path in (edits.keys() - by_others) & changes.committed.keys():
+            self.head_moves.setdefault(path, []).append(changes.committed[path])
         self.own = joined([self.own, chains_of({path: edits[path] for path in edits.keys() - by_others})])
         self.others |= {path: path in by_others for path in edits if path in by_others or path in self.others}
         if (now.head, now.branch) != (self.last.head, self.last.branch):

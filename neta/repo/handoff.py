@@ -11,7 +11,7 @@ from neta.repo.git import Git, require_git
 from neta.repo.names import folders_above, listing, shown
 from neta.repo.objects import Edits
 from neta.repo.snapshot import Snapshot, Versions
-from neta.repo.unseen import vanished_ignored
+from neta.repo.unseen import overwritten_ignored, vanished_ignored
 from neta.repo.verify_inputs import inputs_changed
 from neta.repo.weakened import weakened_tests
 from neta.repo.work import Commit, Work, ends, joined, own_commits
@@ -29,6 +29,8 @@ class Handoff(BaseModel):
     swept: list[str] = []  # dirty before, and now in its commits
     discarded: list[str] = []  # dirty before, and that change is gone
     vanished: list[str] = []  # ignored, and gone
+    overwritten: list[str] = []  # ignored, and changed
+    losses: list[str] = []  # stashes and branches
     weakened: list[str] = []  # test files deleted, or with tests removed or newly skipped
     altered: list[str] = []  # the files that decide what its checks do
     by_checks: list[str] = []  # appeared while the host's checks ran
@@ -54,6 +56,8 @@ _LABELS = {
     "swept": "committed changes that were already dirty before it began, and not its own",
     "discarded": "discarded changes that were dirty before it began",
     "vanished": "ignored files that are gone",
+    "overwritten": "ignored files that changed",
+    "losses": "deleted, beyond the reach of undo",
     "inherited": "dirty before it began, and untouched",
     "by_checks": "made by the host's checks, or by somebody while they ran",
     "others_files": "changed meanwhile by somebody else",
@@ -83,6 +87,8 @@ def of_stretch(git: Git, before: Snapshot, after: Snapshot, found: Attribution) 
         swept=_names(swept),
         discarded=_names(sorted(discarded)),
         vanished=vanished_ignored(git, before, after),
+        overwritten=overwritten_ignored(before, after),
+        losses=found.losses,
         others_commits=found.others_commits,
         others_files=_names(found.others_files),
     )
@@ -93,7 +99,7 @@ def over_all(
 ) -> Handoff:
     """All of a writer's stretches as one, so that a follow-up hides nothing of what came before it."""
     edits = ends(joined(work.working for work in works))
-    lasting = ("swept", "discarded", "vanished", "others_commits", "others_files")
+    lasting = ("swept", "discarded", "vanished", "overwritten", "losses", "others_commits", "others_files")
     whole = {key: list(dict.fromkeys(item for part in stretches for item in getattr(part, key))) for key in lasting}
     whole |= {
         "commits": own_commits(works),

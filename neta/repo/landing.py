@@ -7,16 +7,16 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.repo import objects
 from neta.repo.activity import GitCommand
-from neta.repo.authorship import OWN_BRANCHES, Logged, between, log, makers
+from neta.repo.authorship import Logged, between, is_new, log, makers
 from neta.repo.conversion import exact_edits
 from neta.repo.disk import read_exact
 from neta.repo.git import Git, GitFailed, git_at
 from neta.repo.names import listing, shown
 from neta.repo.objects import ABSENT, SUBMODULE, Edits
-from neta.repo.removal import repositories_with_work
 from neta.repo.rewrite import Conflict, Overtaken, Rewrite, in_the_way
 from neta.repo.snapshot import Snapshot, take
 from neta.repo.status import UNMERGED, read_status
+from neta.repo.submodules import unfit_to_land
 from neta.repo.work import Commit, Edit, Work, chains_of
 from neta.repo.worktrees import Worktree, branch_in_use, checkout_of, fork_point, linked_git_dirs, open_both, target_tip
 
@@ -50,30 +50,44 @@ def committed_tip(worktree: Worktree, generated: Collection[str] = ()) -> str:
         raise Unfit(f"A {now.unfinished or 'checkout'} is unfinished in {git.root}. Finish or abort it there.")
     if left := [name for name, file in now.files.items() if name not in generated or file.committed or file.staged]:
         raise Unfit(f"{git.root} has uncommitted changes, which cannot land: {listing(left)}. Commit or remove them.")
-    if git.branch() != worktree.branch:  # a rebase must never move a branch of the user's
-        own = git.commit_of(f"refs/heads/{worktree.branch}")
-        if own and not git.is_ancestor(own, now.head):
-            raise Unfit(f"{git.root} is no longer on the branch {worktree.branch}. Put the work on that branch.")
-        git.run("checkout", "--quiet", "-B", worktree.branch)
-    _refuse_inner_repositories(git, fork_point(checkout, worktree, now.head), now.head)
+    return_to_own_branch(worktree)
+    if unfit := unfit_to_land(git, fork_point(checkout, worktree, now.head), now.head):
+        raise Unfit(
+            f"{listing(map(shown, unfit))} in {git.root} is a git repository of its own, whose files would not land "
+            "with it. To make them ordinary files, run `git rm --cached` on it, delete its .git, then add and commit "
+            "them. A submodule's commits must be pushed first."
+        )
     return now.head
 
 
+def return_to_own_branch(worktree: Worktree) -> None:
+    """Before any commit or rebase of ours, which must never move a branch of the user's."""
+    git = open_both(worktree)[1]
+    if git.branch() != worktree.branch:
+        own = git.commit_of(f"refs/heads/{worktree.branch}")
+        if own and not git.is_ancestor(own, "HEAD"):
+            raise Unfit(f"{git.root} is no longer on the branch {worktree.branch}. Put the work on that branch.")
+        git.run("checkout", "--quiet", "-B", worktree.branch)
+
+
 def others_commits(worktree: Worktree, activity: Sequence[GitCommand], own: Collection[str]) -> list[Commit]:
-    """Those in the change that were pulled or merged into it, or are copies of what it started from."""
+    """Those in the change that were only pulled, merged or copied into it. `own` has ids that are known to be its."""
     checkout, git = open_both(worktree)
     tip = git.commit_of("HEAD") or "HEAD"
     fork = fork_point(checkout, worktree, tip)
     commits = [commit for commit in between(git, fork, tip) if commit.id not in own]
-    if not commits:
+    made = makers(git, commits, activity)
+    if all(is_new(commit, made.get(commit.id)) for commit in commits):
         return []
-    branches = [*(f"--exclude={prefix}*" for prefix in OWN_BRANCHES), "--branches", "--remotes"]
-    fetched = git.commit_of("FETCH_HEAD")
-    only_here = {commit.id for commit in log(git, tip, f"^{fork}", "--not", *branches, *filter(None, [fetched]))}
-    made, originals = makers(git, commits, activity), between(git, tip, worktree.base)
+    # The target's reflog has what the user has dropped from it since.
+    once = git.text("rev-list", "-g", "--max-count=200", f"refs/heads/{worktree.target}", "--", ok=(0, 128)).split()
+    places = [f"--exclude={worktree.branch}", "--branches", "--remotes", "--ignore-missing", "FETCH_HEAD", *once]
+    elsewhere = [*log(git, *places, f"^{fork}"), *between(git, tip, worktree.base)]
+    made |= makers(git, elsewhere, activity)
+    theirs = [commit for commit in elsewhere if commit.id not in own and commit.id not in made]
 
     def is_others(commit: Logged) -> bool:
-        return (commit.id not in only_here and commit.id not in made) or any(map(commit.is_copy_of, originals))
+        return commit in theirs or (not is_new(commit, made.get(commit.id)) and any(map(commit.is_copy_of, theirs)))
 
     return [commit.commit for commit in reversed(commits) if is_others(commit)]
 
@@ -120,6 +134,12 @@ def rebase(worktree: Worktree, generated: Collection[str] = ()) -> Worktree:
         raise Refused(f"Its target, the branch {worktree.target}, is gone. Make it again, or land it on another.")
     fork = fork_point(checkout, worktree, tip)
     if fork != onto:
+        # A rebase leaves merges out, and with them whatever only they hold.
+        if git.run("log", "--merges", "--cc", "--format=", f"{fork}..{tip}").strip():
+            raise Unfit(
+                f"{worktree.branch} has a merge with changes of its own, which a rebase would drop. In {git.root}, "
+                f"put all of the work into ordinary commits on top of {onto[:12]}."
+            )
         mark = git.git_dir / _REBASE_MARK
         git = git.with_identity().configured("rebase.updateRefs=false", "rerere.enabled=false")
         mark.touch()
@@ -201,18 +221,3 @@ def _squash(git: Git, commits: Sequence[Logged], parent: str) -> Commit:
     message = git.text("log", "--reverse", "--format=%B", f"{parent}..{commits[-1].id}").strip() + "\n"
     as_author = git.using(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
     return Commit(id=as_author.commit(f"{commits[-1].id}^{{tree}}", parent, message), subject=first.commit.subject)
-
-
-def _refuse_inner_repositories(git: Git, fork: str, tip: str) -> None:
-    """A commit holds only a pointer to such a repository, so the checkout would get an empty folder."""
-    links = [path for path, (_, new) in objects.tree_changes(git, fork, tip).items() if new.startswith(SUBMODULE)]
-    if not links:
-        return
-    settings = git.records("config", "-z", f"--blob={tip}:.gitmodules", "--get-regexp", r"\.path$", ok=(0, 1, 128))
-    declared, unshared = {setting.partition("\n")[2] for setting in settings}, repositories_with_work(git)
-    if unfit := [shown(path) for path in links if path not in declared or path in unshared]:
-        raise Unfit(
-            f"{listing(unfit)} in {git.root} is a git repository of its own, whose files would not land with it. "
-            "To make them ordinary files, run `git rm --cached` on it, delete its .git, then add and commit them. "
-            "A submodule's commits must be pushed first."
-        )

@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import anyio
 
@@ -20,8 +21,11 @@ _BUSY_SHARE = 0.1  # of the time, at most, goes into snapshots
 
 
 class Observer:
-    def __init__(self, git: Git, before: Snapshot, save: Callable[[Evidence], None] = lambda _: None) -> None:
-        self._git, self._save = git, save
+    def __init__(
+        self, git: Git, directory: Path, before: Snapshot, save: Callable[[Evidence], None] = lambda _: None
+    ) -> None:
+        """`directory` is where the agent works."""
+        self._git, self._directory, self._save = git, directory.resolve(), save
         self.evidence = Evidence(last=before)
         self._open: set[str] = set()  # calls
         self._names: set[str] = set()
@@ -47,7 +51,9 @@ class Observer:
     def _note_names(self, arguments: str) -> None:
         if len(self._names) < NAMES_KEPT:
             words = [*re.findall(r"[^\s\"'`;|&<>()=,]+", arguments[:4000]), *arguments[:4000].splitlines()]
-            self._names.update(map(os.path.basename, words))
+            files = (os.path.normpath(os.path.join(self._directory, word)) for word in words)
+            top = os.path.join(self._git.root, "")
+            self._names.update(file.removeprefix(top) for file in files if file.startswith(top))
 
     async def _advance(self, step: Callable[[Git, Snapshot], None], save: bool = True) -> Snapshot:
         evidence, earlier = self.evidence, self.evidence.last
@@ -61,8 +67,10 @@ class Observer:
 class HoldingObserver(Observer):
     """For an agent in our own process, which can be held for a snapshot on each side of a call. It needs no slack."""
 
-    def __init__(self, git: Git, before: Snapshot, commands_alive: Callable[[], bool]) -> None:
-        super().__init__(git, before)
+    def __init__(
+        self, git: Git, directory: Path, before: Snapshot, commands_alive: Callable[[], Awaitable[bool]]
+    ) -> None:
+        super().__init__(git, directory, before)
         self._commands_alive, self._turn, self._quiet_since = commands_alive, anyio.Lock(), 0
 
     async def call_begins(self, call_id: str, arguments: str) -> None:
@@ -78,7 +86,7 @@ class HoldingObserver(Observer):
             if call_id in self._open:
                 self._open.remove(call_id)
                 with suppress(Refused, OSError):
-                    writing = self._open or self._commands_alive()
+                    writing = self._open or await self._commands_alive()
                     await self.catch_up()
                     self._quiet_since = None if writing else 0
 
@@ -87,10 +95,15 @@ class ListeningObserver(Observer):
     """For an agent that only tells of its calls, and does not wait."""
 
     def __init__(
-        self, git: Git, before: Snapshot, commands_alive: Callable[[float], bool], save: Callable[[Evidence], None]
+        self,
+        git: Git,
+        directory: Path,
+        before: Snapshot,
+        commands_alive: Callable[[float], bool],
+        save: Callable[[Evidence], None],
     ) -> None:
         """`commands_alive` tells whether a process of the agent's that started since the given time still runs."""
-        super().__init__(git, before, save)
+        super().__init__(git, directory, before, save)
         self._commands_alive, self._quiet_since = commands_alive, before.taken
         self._idle_since: float | None = None
         self._prompted = self._first_call = self._not_before = 0.0
@@ -131,6 +144,8 @@ class ListeningObserver(Observer):
             if self._due:
                 self._due = False
                 await self._look()
+            elif self._quiet_since is not None and self._called_in_turn:
+                await self._look_during_pause(self._quiet_since)
             elif idle is None or time.time() < idle + SLACK:
                 with anyio.move_on_after(None if idle is None else idle + SLACK - time.time()):
                     await self._poked.wait()
@@ -138,6 +153,27 @@ class ListeningObserver(Observer):
                 alive = self._first_call and await anyio.to_thread.run_sync(self._commands_alive, self._first_call)
                 if self._idle_since == idle:
                     self._idle_since, self._quiet_since, self._due = None, None if alive else time.time(), not alive
+
+    async def _look_during_pause(self, since: float) -> None:
+        """The next call may write the same file before a snapshot at its start could see the person's version."""
+        began, now = time.time(), None
+        with suppress(Refused, OSError):
+            now = await anyio.to_thread.run_sync(take, self._git, self.evidence.last)
+        took = time.time() - began
+        await self._stay_quiet(since, SLACK)  # only then is it known that no call had begun
+        if now and now != self.evidence.last and self._quiet_since == since:
+            whole = self.evidence.last.taken >= since  # or the snapshot after the last call was left out
+            with suppress(Refused, OSError):
+                self.evidence.quiet.append((0 if whole else since, time.time()))
+                await anyio.to_thread.run_sync(self.evidence.advance, self._git, now)
+                self.evidence.quiet.clear()
+                self._save(self.evidence)
+        await self._stay_quiet(since, took / _BUSY_SHARE - SLACK)
+
+    async def _stay_quiet(self, since: float, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while self._quiet_since == since:
+                await self._poked.wait()
 
     async def _look(self) -> None:
         began = time.time()

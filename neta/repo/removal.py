@@ -12,12 +12,11 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.text import count
 from neta.repo import objects, worktrees
-from neta.repo.disk import lstat
-from neta.repo.git import Git, git_at
-from neta.repo.names import folders_above, listing, real, shown
-from neta.repo.objects import SUBMODULE
+from neta.repo.git import Git
+from neta.repo.loose_files import agents_own
+from neta.repo.names import listing, real, shown
 from neta.repo.snapshot import Snapshot, take
-from neta.repo.status import read_status
+from neta.repo.submodules import with_own_work
 from neta.repo.worktrees import Worktree
 
 
@@ -90,39 +89,17 @@ def bring_back(shelved: Shelved, copy: Sequence[str] = ()) -> Worktree:
     return worktree
 
 
-def repositories_with_work(git: Git) -> list[str]:
-    """Submodules and other repositories in the index that have commits or files which no remote has."""
-    links = (record.split("\t", 1)[1] for record in git.records("ls-files", "-sz") if record.startswith(SUBMODULE))
-    return [path for path in links if _has_own_work(git.root / path)]
-
-
-def _has_own_work(folder: Path) -> bool:
-    inner = git_at(folder)
-    if inner is None:
-        return folder.is_dir() and any(folder.iterdir())
-    status = read_status(inner)
-    unpushed = inner.text("rev-list", "--max-count=1", "--all", "--not", "--remotes", "--tags")
-    return bool(unpushed or status.tracked or status.untracked or repositories_with_work(inner))
-
-
 def _take_away(
     checkout: Git, git: Git, worktree: Worktree, state: Snapshot, keep_in: Path, dirty: Iterable[str]
 ) -> Removal:
     kept = f"Kept {worktree.folder} (branch {worktree.branch}):"
     if state.unfinished:
         return Removal(False, f"{kept} a {state.unfinished} is unfinished there.")
-    if inner := repositories_with_work(git):
+    if inner := with_own_work(git, worktree.base):
         return Removal(False, f"{kept} {listing(map(shown, inner))} has work that is in no other repository.")
     if (git.git_dir / "locked").exists():
         return Removal(False, f"{kept} it is locked.")
-    status, hidden = read_status(git), take(git).files
-    loose = [
-        path
-        for path in (*status.ignored, *status.untracked)
-        if not any(_is_cache(git.root / folder) for folder in folders_above(path))
-    ]
-    made = [path for path in loose if _changed_since(git.root / path, worktree.ready_at)]
-    unseen = [real(name) for name in hidden if name not in state.files]
+    made, unseen = agents_own(worktree, git), [real(name) for name in take(git).files if name not in state.files]
     paths = sorted({path.removesuffix("/") for path in (*dirty, *made, *unseen) if os.path.lexists(git.root / path)})
     keep_in = _unused(keep_in)
     try:
@@ -137,20 +114,6 @@ def _take_away(
     checkout.attempt("branch", "--delete", "--force", worktree.branch)  # git keeps it if somebody has it checked out
     moved = f"files that were in no commit are kept in {keep_in}: {listing(map(shown, paths))}"
     return Removal(True, moved if paths else "")
-
-
-def _is_cache(folder: Path) -> bool:
-    """These say of themselves that they can be made again."""
-    return folder.name == "__pycache__" or os.path.exists(folder / "CACHEDIR.TAG")
-
-
-def _changed_since(path: Path, moment: float) -> bool:
-    found = lstat(path)
-    if found is None or _is_cache(path):
-        return False
-    if path.is_symlink() or not path.is_dir():
-        return found.st_ctime >= moment
-    return any(_changed_since(inner, moment) for inner in path.iterdir())
 
 
 def _unused(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """The one way in which neta changes a branch, an index and the files: all or nothing, and keeping what it replaces."""
 
+import json
 import os
 import shutil
 import time
@@ -11,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from neta.base.errors import Refused
+from neta.base.files import write_private
 from neta.repo import objects
 from neta.repo.disk import read_exact
 from neta.repo.git import Git
@@ -18,6 +20,7 @@ from neta.repo.names import folders_above, listing, nul_separated, shown
 from neta.repo.objects import ABSENT, LINK, SUBMODULE, Edits
 from neta.repo.status import index_entries
 
+_JOURNAL = "neta-rewrite.json"  # in the git folder, while a rewrite is under way
 _DRAFTS = ".neta-drafts"
 _BYTES_AT_ONCE = 64 << 20
 _BUSY_SECONDS = 1  # for which an editor's `git status` may lock the index
@@ -37,7 +40,7 @@ class Overtaken(Refused):
 
 
 class HalfDone(Refused):
-    """A rewrite failed, and so did taking it back. `Rewrite.finish` can complete it."""
+    """A rewrite failed, and so did taking it back. `finish_cut_short` can complete it."""
 
 
 class Rewrite(BaseModel):
@@ -60,13 +63,15 @@ class Rewrite(BaseModel):
             kept = self._keep(git)
             with _drafts(git, self.files) as drafts:  # all that needs room on the disk comes first
                 self._refuse_if_overtaken(git)
-                self._move_head(git, self.old_head, self.new_head)
+                journal = write_private(git.git_dir / _JOURNAL, json.dumps(self.model_dump()))
                 try:
-                    _set_index(git, self.staged)
-                    _put_in_place(git.root, self.files, drafts, standing_in)
-                except (Refused, OSError):
-                    self._take_back(git, standing_in)
+                    self._carry_out(git, drafts, standing_in)
+                except HalfDone:
                     raise
+                except (Refused, OSError):
+                    journal.unlink()
+                    raise
+                journal.unlink()
         except OSError as error:
             raise Refused(
                 f"Cannot write in {git.root}: {error}. Nothing was changed. Check the free space and the permissions."
@@ -74,18 +79,30 @@ class Rewrite(BaseModel):
         git.attempt("update-index", "-q", "--refresh")  # only spares the next status some reading
         return kept
 
-    def finish(self, git: Git, standing_in: Path | None = None) -> bool:
-        """After a crash: do what is left, except where somebody has changed a file since. False if it never began."""
-        rest = self._where_unchanged(git)
-        tip = git.commit_of(self._ref)
-        if self.new_head and self.new_head != self.old_head:
-            if not (tip and git.is_ancestor(self.new_head, tip)):
-                return False
-        elif (rest.staged, rest.files) == (self.staged, self.files):
-            return False
-        if self.checked_out and git.branch() == self.branch:
-            rest.model_copy(update={"old_head": tip, "new_head": tip}).apply(git, standing_in)
-        return True
+    def has_begun(self, git: Git) -> bool:
+        """For after a crash. The branch moves first, if it moves at all."""
+        if self.new_head != self.old_head:
+            tip = git.commit_of(self._ref)
+            went_on = tip and self.new_head and git.is_ancestor(self.new_head, tip)
+            rewinds = self.old_head and self.new_head and git.is_ancestor(self.new_head, self.old_head)
+            return tip == self.new_head or bool(went_on and not rewinds)
+        done = self._reversed()._where_unchanged(git)
+        return bool(done.staged or done.files)
+
+    def _carry_out(self, git: Git, drafts: Mapping[str, Path], standing_in: Path | None) -> None:
+        self._move_head(git, self.old_head, self.new_head)
+        try:
+            _set_index(git, self.staged)
+            _put_in_place(git.root, self.files, drafts, standing_in)
+        except (Refused, OSError):
+            self._take_back(git, standing_in)
+            raise
+
+    def _reversed(self) -> "Rewrite":
+        staged, files = (
+            {p: (new, old) for p, (old, new) in e.items() if old != new} for e in (self.staged, self.files)
+        )
+        return self.model_copy(update={"staged": staged, "files": files})
 
     @property
     def _ref(self) -> str:
@@ -117,11 +134,8 @@ class Rewrite(BaseModel):
             git.run("update-ref", "-m", self.reason, *((self._ref, new) if new else ("-d", self._ref)), old or "")
 
     def _take_back(self, git: Git, standing_in: Path | None) -> None:
-        staged, files = (
-            {p: (new, old) for p, (old, new) in e.items() if old != new} for e in (self.staged, self.files)
-        )
         try:
-            done = self.model_copy(update={"staged": staged, "files": files})._where_unchanged(git)
+            done = self._reversed()._where_unchanged(git)
             with _drafts(git, done.files, "back") as drafts:
                 _put_in_place(git.root, done.files, drafts, standing_in)
             _set_index(git, done.staged)
@@ -131,6 +145,21 @@ class Rewrite(BaseModel):
                 f"{git.root} is half changed, and could not be put back: {error}. No file was lost. "
                 "Mend that, then give the same command again."
             ) from error
+
+
+def was_cut_short(git: Git) -> bool:
+    return os.path.exists(git.git_dir / _JOURNAL)
+
+
+def finish_cut_short(git: Git) -> None:
+    """With the writer slot held. Does what a crash left undone, except where somebody has changed a file since."""
+    if not was_cut_short(git):
+        return
+    rewrite = Rewrite.model_validate(json.loads((git.git_dir / _JOURNAL).read_bytes()))
+    if rewrite.checked_out and git.branch() == rewrite.branch and rewrite.has_begun(git):
+        tip = git.commit_of("HEAD")
+        rewrite._where_unchanged(git).model_copy(update={"old_head": tip, "new_head": tip}).apply(git)
+    (git.git_dir / _JOURNAL).unlink(missing_ok=True)
 
 
 def in_the_way(root: Path, edits: Edits) -> set[str]:

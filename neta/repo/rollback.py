@@ -45,17 +45,18 @@ def roll_back(
         raise Refused(f"Cannot return to the middle of a {before.unfinished}. Finish or abort one first.")
     now, found = evidence.last, attribute(git, before, evidence, activity)
     skipped = {path for path in evidence.own if is_under(path, skip)}
-    if found.others_commits or _moved_by_others(before, now, found.alone, activity):
+    if found.others_commits or found.lost_by_others or _moved_by_others(git, before, now, activity):
         undoing = plan_undo(git, [found.work], "roll back", skipped)
-        kept = undoing.prepare(git, _REASON)[0].apply(git, standing_in)
+        kept = undoing.prepare(_REASON)[0].apply(git, standing_in)
         return RolledBack(undoing.spared, found.others_files, undoing.unsure, kept)
 
     spared = set(unknown_before(git, before, now, evidence.own, evidence.arrived)) - skipped
     theirs = set() if now.unfinished else set(found.others_files)  # an unfinished operation is the agent's by now
     left = spared | skipped | (theirs - evidence.others.keys())
     working = {path: chain for path, chain in evidence.own.items() if path not in left}
-    staged = chains_of(changes_between(git, before, now).staged)
-    staged = {path: chain for path, chain in staged.items() if path not in theirs or path in found.work.staged}
+    changes = changes_between(git, before, now)
+    its = {*changes.committed, *found.work.staged, *(changes.staged if now.unfinished else ())}
+    staged = chains_of({path: edit for path, edit in changes.staged.items() if path in its})
     index, files, conflicts = reverse_in_tree(git, now, objects.tree_entries(git, now.head), staged, working)
     if conflicts:
         raise Conflict("Cannot roll back without overwriting {files}. Move them away.", conflicts)
@@ -76,15 +77,16 @@ def roll_back(
     return RolledBack(sorted(spared), sorted(theirs), sorted(files.keys() & set(found.work.unsure)), kept)
 
 
-def _moved_by_others(before: Snapshot, now: Snapshot, alone: bool, activity: Sequence[GitCommand]) -> bool:
-    ran = {command.name for command in activity}
-    if now.operation and now.operation not in ran:
+def _moved_by_others(git: Git, before: Snapshot, now: Snapshot, activity: Sequence[GitCommand]) -> bool:
+    ran = {command.name for command in activity if command.name != "stash" or command.moves_stash}
+    if now.unfinished and ran.isdisjoint([now.operation] if now.operation else ["stash", "merge", "apply"]):
         return True
-    if now.branch != before.branch:
-        return ran.isdisjoint({"checkout", "switch", "rebase", "bisect"})
-    return (
-        not alone and now.head != before.head and not any(c.amends or c.name in ("reset", "rebase") for c in activity)
-    )
+    if now.branch == before.branch or now.operation:
+        return False
+    switches = [command for command in activity if command.name in ("checkout", "switch")]
+    if now.branch:
+        return not any(word in (real(now.branch), "-") for command in switches for word in command.argv)
+    return not any("--detach" in command.argv or any(map(git.commit_of, command.operands[:1])) for command in switches)
 
 
 def _switch(git: Git, now: Snapshot, branch: str | None, commit: str | None) -> None:

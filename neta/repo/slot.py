@@ -8,13 +8,14 @@ from neta.base.errors import Refused
 from neta.base.locks import open_lock, try_lock
 from neta.base.text import one_line
 from neta.repo.git import Git
+from neta.repo.rewrite import finish_cut_short
 
 _FILE = "neta-writer"  # in the working tree's own git folder; it names the holder, and is empty when let go
 
 
 class TreeSlot:
     def __init__(self, git: Git) -> None:
-        self.path, self._root = git.git_dir / _FILE, git.root
+        self.path, self._git = git.git_dir / _FILE, git
         self._lock: int | None = None
 
     def holder(self) -> str:
@@ -50,9 +51,12 @@ class TreeSlot:
     def held(self, holder: str) -> Iterator[None]:
         """For those who do not wait."""
         if not self.try_take():
-            raise Refused(f"{self.holder() or 'A writer'} is writing in {self._root}. Try again once it has finished.")
+            raise Refused(
+                f"{self.holder() or 'A writer'} is writing in {self._git.root}. Try again once it has finished."
+            )
         try:
             self.sign(holder)
+            finish_cut_short(self._git)
             yield
         finally:
             self.let_go()

@@ -41,7 +41,7 @@ class Snapshot(BaseModel):
     files: dict[str, Versions] = {}
     exact: dict[str, str] = {}  # of those files, and of the clean ones that are watched
     overlooked: list[str] = []  # where `git status` does not tell all
-    ignored: dict[str, tuple[int, int]] = {}  # the size and the inode; never the content, which may be secret
+    ignored: dict[str, tuple[int, int, int]] = {}  # size, inode and date; never the content, which may be secret
     stashes: list[str] = []
     taken: float = 0
 
@@ -97,7 +97,7 @@ def take(git: Git, since: Snapshot | None = None) -> Snapshot:
             exact={shown(path): version for path, version in exact.items()},
             overlooked=list(map(shown, unseen)),
             ignored=_ignored(git, status.ignored),
-            stashes=_stashes(git),
+            stashes=stashes(git),
             taken=taken,
         )
     raise Refused(f"Cannot record the uncommitted files of {git.root}: {failure}") from failure
@@ -114,13 +114,13 @@ def _look_at(git: Git, status: Status, paths: Sequence[str]) -> set[str]:
     return added
 
 
-def _ignored(git: Git, paths: list[str]) -> dict[str, tuple[int, int]]:
+def _ignored(git: Git, paths: list[str]) -> dict[str, tuple[int, int, int]]:
     nearest = sorted(paths, key=lambda path: path.count("/", 0, -1))[:IGNORED_PATHS]
     found = {path: lstat(f"{git.root}/{path}".removesuffix("/")) for path in nearest}
-    return {shown(path): (file.st_size, file.st_ino) for path, file in found.items() if file}
+    return {shown(path): (file.st_size, file.st_ino, file.st_mtime_ns) for path, file in found.items() if file}
 
 
-def _stashes(git: Git) -> list[str]:
+def stashes(git: Git) -> list[str]:
     log = git.common_dir / "logs/refs/stash"
     lines = log.read_bytes().splitlines()[-100:] if os.path.exists(log) else []
     return [words[1].decode() for words in map(bytes.split, lines) if len(words) > 1]

@@ -3,13 +3,14 @@ changes stay just where they are. A redo is the undo of an undo."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.text import count
 from neta.repo import objects
 from neta.repo.conversion import exact_edits
 from neta.repo.disk import read_exact
-from neta.repo.git import Git
+from neta.repo.git import Git, git_at
 from neta.repo.merge import file_and_folder_at_once, take_back
 from neta.repo.names import listing, real, shown
 from neta.repo.objects import ABSENT, Edits
@@ -28,6 +29,7 @@ _VERBS = (
 class Undoing:
     """What would be done. Nothing has been yet."""
 
+    git: Git
     now: Snapshot
     committed: Edits
     staged: Edits
@@ -35,14 +37,15 @@ class Undoing:
     commits: list[Commit]
     unsure: list[str]  # of the files
     spared: list[str]
-    elsewhere: list[Work]  # not on this branch, and so left
+    elsewhere: list[Work]  # on other branches, where it stays
 
     @property
     def paths(self) -> list[str]:
         return sorted({*self.committed, *self.staged, *self.files})
 
-    def prepare(self, git: Git, title: str) -> tuple[Rewrite, Work]:
+    def prepare(self, title: str) -> tuple[Rewrite, Work]:
         """The rewrite that does it, and the work whose undoing would reverse it."""
+        git = self.git
         head, branch, commits = self.now.head, self.now.branch and real(self.now.branch), []
         if self.committed:
             tree = objects.write_tree(git, {path: new for path, (_, new) in self.committed.items()}, base=head)
@@ -108,7 +111,19 @@ def plan_undo(git: Git, works: Sequence[Work], action: str, spare: Collection[st
         )
     unsure = sorted({path for work in works for path in work.unsure} & files.keys())
     edits = _differences(in_head, reverted, committed)
-    return Undoing(now, edits, index, files, own_commits(works), unsure, sorted(spared), elsewhere)
+    # This branch may have been made from the one that the work went to.
+    moved_on = [work for work in works if work.commits and work.branch and shown(work.branch) != now.branch]
+    elsewhere += [work for work in moved_on if git.is_ancestor(work.commits[-1].id, f"refs/heads/{work.branch}")]
+    return Undoing(git, now, edits, index, files, own_commits(works), unsure, sorted(spared), elsewhere)
+
+
+def tree_with(git: Git, works: Sequence[Work]) -> Git:
+    """This working tree, unless the work went to a branch that is checked out in another."""
+    branches = {work.branch for work in works if work.commits}
+    if len(branches) != 1 or not (branch := branches.pop()) or branch == git.branch():
+        return git
+    top = git.text("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    return (git_at(Path(top)) if top else None) or git
 
 
 def reverse_in_tree(

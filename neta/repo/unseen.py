@@ -43,10 +43,16 @@ def vanished_ignored(git: Git, before: Snapshot, after: Snapshot) -> list[str]:
     return [name for name in before.ignored if name not in after.ignored and not os.path.lexists(git.root / real(name))]
 
 
+def overwritten_ignored(before: Snapshot, after: Snapshot) -> list[str]:
+    """As they are shown. Files inside an ignored folder are not looked at."""
+    files = (name for name in before.ignored if not name.endswith(("/", '/"', ".pyc")))
+    return [name for name in files if after.ignored.get(name, before.ignored[name]) != before.ignored[name]]
+
+
 def moved_in(git: Git, before: Snapshot, after: Snapshot, paths: Iterable[str]) -> set[str]:
     """A move keeps a file's date and its inode; a copy of what was then deleted has at least its size."""
     gone = [before.ignored[name] for name in vanished_ignored(git, before, after)]
-    sizes, inodes = {size for size, _ in gone}, {inode for _, inode in gone}
+    sizes, inodes = {size for size, _, _ in gone}, {inode for _, inode, _ in gone}
     files = {path: found for path in paths if (found := lstat(git.root / path))}
     began = int(before.taken * 1e9)
     return {p for p, f in files.items() if settled(f.st_mtime_ns, began) or f.st_ino in inodes or f.st_size in sizes}

@@ -14,7 +14,7 @@ from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.repo.copying import Copier
 from neta.repo.git import Git, git_at, require_git
-from neta.repo.snapshot import Snapshot, take
+from neta.repo.snapshot import Snapshot, stashes, take
 
 
 class Worktree(BaseModel):
@@ -29,10 +29,12 @@ class Worktree(BaseModel):
     branch: str
     base: str | None = None
     target: str | None = None  # the branch to land on; None for the checkout's HEAD, while that has the base
-    ready_at: float = 0  # ignored files that are no younger were copied in or set up, and so are nobody's work
+    provided: list[str] = []  # the paths that were copied in or set up: nobody's work, unless they change
+    ready_at: float = 0  # when that was done
+    stashes: list[str] = []  # the repository's, when it was made
 
-    def ready(self) -> "Worktree":
-        return self.model_copy(update={"ready_at": time.time()})
+    def ready(self, provided: Sequence[str]) -> "Worktree":
+        return self.model_copy(update={"provided": list(provided), "ready_at": time.time()})
 
 
 def create(
@@ -49,17 +51,18 @@ def create(
     if git.commit_of(f"refs/heads/{branch}"):
         raise Refused(f"The branch {branch} already exists. Choose another name, or delete that branch.")
     cwd = folder / directory.resolve().relative_to(git.root)
-    worktree = Worktree(checkout=git.root, folder=folder, cwd=cwd, branch=branch, base=head, target=target)
+    worktree = Worktree(
+        checkout=git.root, folder=folder, cwd=cwd, branch=branch, base=head, target=target, stashes=stashes(git)
+    )
     try:
-        check_out(git, folder, cwd, ("-b", branch, head), copy)
+        return worktree.ready(check_out(git, folder, cwd, ("-b", branch, head), copy))
     except Refused:
         git.attempt("update-ref", "-d", f"refs/heads/{branch}", head)
         raise
-    return worktree.ready()
 
 
-def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequence[str]) -> None:
-    """`what` is for `git worktree add`, and ends with the commit or the branch."""
+def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequence[str]) -> list[str]:
+    """`what` is for `git worktree add`, and ends with the commit or the branch. Returns the paths that it copied."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refused(f"{folder} already exists. Choose another place for the worktree, or remove it.")
     copier = Copier(git.root, folder)
@@ -72,6 +75,7 @@ def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequ
     except (Refused, OSError):
         delete(git, folder)  # nobody has worked in it yet
         raise
+    return extras
 
 
 def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None) -> Worktree:
@@ -81,8 +85,7 @@ def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None)
         if not git.commit_of(ref) and tip and git.commit_of(tip):
             git.run("update-ref", ref, tip, "")
         if not folder.exists() and git.commit_of(ref):
-            check_out(git, folder, worktree.cwd, [worktree.branch], copy)
-            return worktree.ready()
+            return worktree.ready(check_out(git, folder, worktree.cwd, [worktree.branch], copy))
         if folder.is_dir() and git.commit_of(ref):
             _link_again(git, folder, worktree.branch)
     open_both(worktree)

@@ -34,7 +34,8 @@ NEXT: dict[ChangeState, dict[Move, ChangeState]] = {
     ChangeState.LANDED: {Move.UNDO: ChangeState.UNDONE, **_MORE_WORK},
     # What landed before a follow-up was discarded can still be undone.
     ChangeState.DISCARDED: {Move.REDO: ChangeState.HELD, Move.UNDO: ChangeState.UNDONE, Move.HOLD: ChangeState.HELD},
-    ChangeState.UNDONE: {Move.REDO: ChangeState.LANDED, **_MORE_WORK},
+    # It is undone again on each other branch that has it.
+    ChangeState.UNDONE: {Move.REDO: ChangeState.LANDED, Move.UNDO: ChangeState.UNDONE, **_MORE_WORK},
 }
 
 _AIMS = {Move.LAND: ChangeState.LANDED, Move.DISCARD: ChangeState.DISCARDED, Move.UNDO: ChangeState.UNDONE}
@@ -52,6 +53,8 @@ class Checks(BaseModel):
     commit: str | None = None  # that they ran on; None if the tree held more than that commit
     passed: list[str] = []
     failed: str | None = None
+    uncommitted_code: list[str] = []  # that its writer made, and git ignores
+    ended_at: float = 0
     doubt: str = ""  # why they may have run other code than the change's
 
     def passed_on(self, commit: str | None, commands: Sequence[str]) -> bool:
@@ -83,6 +86,7 @@ class Change(BaseModel):
     own: list[str] = []  # commits that the host itself made of the writer's, by a rebase
     checks: Checks = Checks()
     verdict: Verdict | None = None
+    remains_on: list[str] = []  # branches that still have it, after an undo on another
     builds_on: str | None = None  # the writer on whose held change it began
     obstacle: str = ""  # why the host did not land it
     port: int | None = None
@@ -103,7 +107,7 @@ class Change(BaseModel):
         return bool(self.verdict and self.verdict.approve and self.verdict.commit == self.tip)
 
     def require(self, move: Move, worker_id: str) -> None:
-        if move not in NEXT[self.state]:
+        if move not in NEXT[self.state] or (_AIMS.get(move) is self.state and not self.remains_on):
             already = " already" if _AIMS.get(move) is self.state else ""
             raise Refused(f"Cannot {move} {worker_id}: its change is {self.state}{already}. {_CURES[self.state]}")
 
@@ -111,11 +115,15 @@ class Change(BaseModel):
         self.state, self.by, self.obstacle = NEXT[self.state][move], by, ""
 
 
-def leader_may_not(move: Move, change: Change, person_lands: bool, reviewed: bool) -> str | None:
-    """Why not, if so. The user may do whatever the table allows."""
+def leader_may_not(
+    move: Move, change: Change, person_lands: bool, reviewed: bool, below: Change | None = None
+) -> str | None:
+    """Why not, if so. `below` is the change that it builds on. The user may do whatever the table allows."""
     lands = move is Move.LAND or (move is Move.REDO and change.state is ChangeState.UNDONE)
     if lands and person_lands:
         return "only the user lands a change here (writers.land is `hold`). Ask them to, in a terminal of their own."
+    if move is Move.LAND and below and below.state is not ChangeState.LANDED:
+        return f"it builds on {change.builds_on}'s change, which is {below.state}. Land that first."
     if move is Move.LAND and reviewed and not change.approved:
         return "its reviewer has not approved it. Send the writer a message, which leads to a new review."
     return None

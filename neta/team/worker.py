@@ -81,5 +81,11 @@ class Worker(BaseModel):
     def move(self, event: Event) -> None:
         self.state = NEXT[self.state][event]
 
+    def obey(self, required_checks: list[str], person_lands: bool) -> None:
+        """The user's settings may be newer than a writer. They only ever tighten."""
+        self.verify = list(dict.fromkeys([*self.verify, *required_checks]))
+        self.person_lands |= person_lands
+        self.hold |= person_lands and self.isolated
+
     def mark(self, news: News) -> None:
         self.delivery = self.delivery.marked(news)

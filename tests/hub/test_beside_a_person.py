@@ -45,6 +45,31 @@ def test_what_the_person_saves_between_tool_calls_is_theirs_even_in_the_writers_
     assert world.sh("ls; cat text") == f"notes\ntext\n{LINES}mine\n"
 
 
+def test_the_persons_line_is_kept_when_the_next_call_overwrites_the_file_at_once(world, lead):
+    world.script("rw1", *call("true"), ["gate", "go"], *call("echo writer > README.md"), ["say", "ok"])
+    leader = lead()
+    leader.delegate({"writer": True})
+    world.saw("at:go")
+    time.sleep(SLACK + 1)
+    world.sh("echo mine >> README.md")
+    until(lambda: "README.md" not in leader.person("diff", workerId="rw1").text, "the hub seeing the edit in the pause")
+    world.open_gate("go")
+    leader.wait("rw1")
+    leader.person("undo", workerId="rw1")
+    assert world.sh("cat README.md") == "hello\nmine\n"
+
+
+def test_a_file_of_the_same_name_in_another_folder_is_unsure(world, lead):
+    began, command, ended = call("mkdir a b; touch a/index.js")
+    world.script("rw1", began, command, ["gate", "go"], ended, ["say", "ok"])
+    leader = lead()
+    leader.delegate({"writer": True})
+    world.saw("at:go")
+    world.sh("touch b/index.js")
+    world.open_gate("go")
+    assert "counted as its own: b/index.js\n" in leader.wait("rw1").text
+
+
 def test_a_pause_proves_nothing_while_a_command_of_the_writers_is_alive(world, lead):
     began, _, ended = call("serve")
     world.script("rw1", began, ["daemon", "sleep 600"], ended, ["gate", "go"], ["say", "ok"])
@@ -126,7 +151,7 @@ def test_after_the_hub_and_its_owner_die_only_what_the_writer_did_is_undone(worl
     until(lambda: not world.running("keeper.py"), "the writer ending")
     time.sleep(0.02)  # one tick of the file system's clock
     world.sh("echo later > later; echo c > c; git add c; git commit -qm later c")
-    assert "-mine" in (shown := world.sh("neta diff rw1")) and "later" not in shown
+    assert "-mine" in (shown := world.sh("neta diff rw1")) and "+later" not in shown
     assert "rw1 interrupted" in world.lead("--resume", session).ok("neta_status").text
     world.sh("neta undo rw1")
     assert world.sh("ls; cat README.md").split() == ["README.md", "c", "later", "hello", "mine"]
@@ -147,10 +172,11 @@ def test_a_landing_or_an_undo_that_a_crash_cut_short_is_finished_or_forgotten(wo
     for pid in world.running("sleep 600"):
         os.kill(pid, signal.SIGKILL)
     git.unlink()
+    world.lead().close()  # whichever session comes next mends the tree
+    assert world.sh("git status --short") == ""
     world.lead("--resume", session)
     landed = (op == "land") == begun
     assert (world.workers()["rw1"]["change"]["state"] == "landed") == (world.repo / "w.txt").exists() == landed
-    assert world.sh("git status --short") == ""
     assert world.run("neta", {"land": "undo", "undo": "redo"}[op] if begun else op, "rw1").returncode == 0
 
 

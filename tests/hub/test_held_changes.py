@@ -216,7 +216,50 @@ def test_each_worktree_and_copy_has_ports_of_its_own(world, lead):
 def test_a_held_change_whose_worktree_and_branch_were_deleted_can_still_be_settled(world, lead, op, pruned):
     leader = lead()
     finish(leader, HOLD)
-    world.sh(
-        f"git worktree remove ../home/.neta/sessions/*/worktrees/rw1; git branch -D {change(leader)['branch']}; {pruned}"
-    )
+    world.sh(f"git worktree remove ../home/.neta/sessions/*/worktrees/rw1; git branch -D {change(leader)['branch']}")
+    world.sh(pruned)
     assert not move(leader, op).error and (world.repo / "rw1.txt").exists() == (op == "land")
+
+
+def test_the_leader_lands_nothing_that_was_added_after_the_review_or_builds_on_discarded_work(world, lead):
+    world.script("ro2", APPROVE, ["say", "good"])
+    leader = lead()
+    finish(leader, {**HOLD, "review": {}})
+    leader.delegate({"writer": True, "after": ["rw1"]})
+    leader.wait("rw3")
+    world.sh(f"cd ../home/.neta/sessions/*/worktrees/rw1; {MINE}")
+    assert "has not approved" in leader.call("neta_change", workerId="rw1", op="land").text
+    move(leader, "discard")
+    assert "which is discarded" in leader.call("neta_change", workerId="rw3", op="land").text
+    assert not move(leader, "land", "rw3").error and log(world) == ["rw3", "first"]
+
+
+@pytest.mark.parametrize(
+    ("work", "check", "why"),
+    [
+        ("mkdir lib; echo true > lib/util.sh", ". lib/util.sh", "lib/util.sh, which no commit has"),
+        (
+            "git update-index --skip-worktree README.md; echo good > README.md",
+            "grep good README.md",
+            "README.md, which",
+        ),
+        ("true", "test -d {checkout}", "names the checkout"),
+    ],
+)
+def test_checks_that_could_use_more_than_the_commit_verify_nothing(world, lead, work, check, why):
+    world.sh("echo lib/ > .gitignore; git add .; git commit -qm ignore")
+    world.script("rw1", ["sh", f"{work}; {COMMIT}"], ["say", "built"])
+    leader = lead()
+    text = finish(leader, {**HOLD, "verify": [check.format(checkout=world.repo)]})
+    assert why in text.partition("unproven:")[2] and leader.workers()["rw1"]["verified"] is None
+
+
+def test_a_change_that_the_person_merged_with_git_is_undone_on_each_branch_that_has_it(world, lead):
+    leader = lead()
+    finish(leader, HOLD)
+    world.sh(f"git merge -q {change(leader)['branch']}; git switch -qc next")
+    assert "with git" in move(leader, "land").text and "left on the branch main" in move(leader, "undo").text
+    assert "but still on main" in leader.wait("rw1").text
+    world.sh("git worktree add -q ../other main")
+    assert not move(leader, "undo").error and world.sh("ls . ../other | grep txt || true") == ""
+    assert "undone already" in move(leader, "undo").text

@@ -143,3 +143,51 @@ def test_an_ignored_file_that_the_person_made_meanwhile_and_the_writer_moved_sta
     repo.commit({".gitignore": ".env\n"})
     repo.undo(repo.stay().person("echo A=1 > .env").writer("mv .env dev.env").works())
     assert repo.sh("cat dev.env") == "A=1\n"
+
+
+@pytest.mark.parametrize("work", ["git stash -q; git stash pop -q", "git reset -q README.md", "git reset -q"])
+def test_a_commit_that_the_person_dropped_stays_dropped(repo, work):
+    repo.sh(commit("secret"))
+    repo.undo(repo.stay().unseen("git reset -q --hard HEAD~").writer(f"echo w >> README.md; {work}").works())
+    assert repo.sh("git ls-tree --name-only HEAD; git status --short") == "README.md\n"
+
+
+@pytest.mark.parametrize("work", ["sed -i 's/^0$/writer/' text; git commit -qam w", "git checkout -q text"])
+def test_an_edit_that_the_person_made_after_committing_the_same_file_is_kept(repo, work):
+    repo.sh("seq 0 20 > text; git add text; git commit -qm text")
+    stay = repo.stay().person("echo one >> text; git commit -qam one; sed -i s/^10$/mine/ text")
+    mine = repo.files()
+    repo.undo(stay.writer(work).works())
+    assert repo.files() == mine
+
+
+@pytest.mark.parametrize(
+    "work",
+    [f"git merge --abort; {commit('w')}", "echo theirs > README.md; echo w > w; git add -A; git commit -qm merged"],
+)
+def test_the_persons_resolution_comes_back_when_a_writer_ends_their_merge(repo, work):
+    repo.sh("git switch -qc side; echo s > README.md; git commit -qam s; git switch -q main")
+    repo.sh("echo m > README.md; git commit -qam m; ! git merge side; echo resolved > README.md; git add .")
+    repo.undo(repo.written(work))
+    assert repo.sh("cat README.md; ls") == "resolved\nREADME.md\n"
+
+
+@pytest.mark.parametrize("first", ["true", commit("own")])
+def test_a_fixup_that_was_folded_into_an_earlier_commit_is_still_the_writers(repo, first):
+    repo.sh(f"GIT_AUTHOR_DATE='2001-01-01 00:00'; export GIT_AUTHOR_DATE; {commit('p')}")
+    fold = "git commit -q --fixup HEAD; GIT_SEQUENCE_EDITOR=: git rebase -qi --autosquash --root"
+    repo.undo(repo.written(f"{first}; echo w > w; git add w; {fold}"))
+    assert (sorted(repo.files()), repo.sh("git status --short")) == (["README.md", "p"], "")
+
+
+def test_what_undo_cannot_bring_back_is_named(repo):
+    repo.commit({".gitignore": "*.env\n"})
+    repo.sh("touch a.env b.env; git branch draft; echo mine >> README.md; git stash -q")
+    stash = repo.sh("git rev-parse stash")[:10]
+    stay = repo.stay().writer("git stash drop -q; git branch -qD draft; rm a.env; echo x > b.env")
+    found = of_stretch(repo.git, stay.before, stay.evidence.last, stay.found())
+    assert (found.losses, found.vanished, found.overwritten) == (
+        [f"the stash {stash}", "the branch draft"],
+        ["a.env"],
+        ["b.env"],
+    )

@@ -276,7 +276,7 @@ def test_a_write_that_fails_half_way_is_taken_back_whole(repo, monkeypatch, fail
 
 
 def test_a_file_saved_between_the_plan_and_the_writing_stops_the_undo(repo):
-    rewrite, _ = plan_undo(repo.git, repo.written("echo w > a; echo w > b"), "undo").prepare(repo.git, "Undo")
+    rewrite, _ = plan_undo(repo.git, repo.written("echo w > a; echo w > b"), "undo").prepare("Undo")
     repo.sh("echo mine >> a")
     before = repo.state()
     with pytest.raises(Overtaken):
@@ -290,3 +290,19 @@ def test_a_rollback_spares_the_persons_commit_and_edits_and_keeps_what_it_was_un
     done = roll(stay)
     assert (sorted(repo.files()), done.others, done.unsure) == (["README.md", "note", "p"], ["note"], ["maybe"])
     assert repo.sh(f"git show {done.kept}:maybe; git log -2 --format=%s HEAD~") == "maybe\nperson\nmodel\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "meanwhile", "look"),
+    [
+        ("git branch mine", "git switch -q mine", "git branch --show-current"),
+        ("echo mine > notes", "git add notes", "git status --short notes"),
+        ("git commit -q --allow-empty -m secret", "git reset -q --hard HEAD~", "git log --format=%s"),
+    ],
+)
+def test_a_rollback_leaves_what_the_person_did_with_git(repo, before, meanwhile, look):
+    repo.sh(before)
+    stay = repo.stay().person(meanwhile)
+    mine = repo.sh(look)
+    roll(stay.writer("git checkout -q README.md; git reset -q README.md; touch broken"))
+    assert (repo.sh(look), "broken" in repo.files()) == (mine, False)

@@ -211,7 +211,8 @@ def test_nothing_lands_while_the_target_is_gone_or_in_use(repo, start, meanwhile
             "git rebase -q main",
             ["second"],
         ),
-        ("git cherry-pick -x side", []),
+        ("git branch neta/held side; git branch -qD side; git merge -q --no-edit neta/held", ["side"]),
+        ("git cherry-pick -x side", ["side"]),
     ],
 )
 def test_commits_that_were_only_brought_into_a_worktree_are_told_from_its_own(repo, start, work, others):
@@ -258,7 +259,7 @@ def test_a_landing_leaves_a_sparse_checkout_sparse(repo, start):
     [
         "git init -q app; (cd app; echo code > main; git add .; git commit -qm start)",
         'git -c protocol.file.allow=always submodule -q add "$(git rev-parse --git-common-dir)" app; '
-        "(cd app; echo code > main; git add .; git commit -qm unpushed)",
+        "(cd app; echo code > main; git add .; git commit -qm unpushed; git tag local)",
     ],
 )
 def test_a_repository_inside_a_worktree_neither_lands_as_a_pointer_nor_is_deleted(repo, start, work):
@@ -308,3 +309,37 @@ def test_a_worktree_that_starts_during_a_rebase_lands_on_that_branch_once_it_is_
     repo.sh("git commit -q --amend -m reworded; : > .git/rebase-merge/git-rebase-todo; git rebase --continue")
     land(worktree)
     assert subjects(repo, "main") == ["work", "reworded", "first"]
+
+
+def test_a_submodules_commit_is_not_lost_by_putting_the_submodule_away(repo, start):
+    repo.sh("git config --global protocol.file.allow always; git clone -q . ../lib")
+    repo.sh('git submodule -q add "$PWD/../lib" lib; git commit -qm lib')
+    assert remove(start("idle", "git submodule -q update --init")) is None
+    work = f"git submodule -q update --init; (cd lib; {commit('fix')}); git commit -qam bump; "
+    work += "git submodule -q deinit -f lib"
+    with pytest.raises(Unfit, match="pushed first"):
+        land(worktree := start("one", work))
+    assert not removal.clear(removal.shelve(worktree, repo.path.parent / "kept")).gone
+
+
+@pytest.mark.parametrize("place", [".", "deps"])
+def test_an_ignored_folder_that_was_moved_into_a_worktree_outlives_it(repo, start, place):
+    repo.commit({".gitignore": "data\ndeps\n"})
+    repo.write({"data/only.csv": "1", "deps/lib": "lib"})
+    assert remove(start("one", f"sleep 0.02; mv ../../my*/data {place}", ["deps"])) is None
+    assert len(list(repo.path.parent.rglob("only.csv"))) == 1
+
+
+def test_a_merge_that_holds_work_of_its_own_is_not_rebased_away(repo, start):
+    worktree = start("one", commit("w"))
+    repo.sh(commit("a"))
+    repo.sh(f"git merge -q --no-commit main; {commit('fix')}", worktree.folder)
+    repo.sh(commit("b"))
+    with pytest.raises(Unfit, match="merge with changes of its own"):
+        land(worktree)
+
+
+def test_a_private_file_stays_private_under_its_new_name(repo, start):
+    repo.sh("chmod 600 README.md")
+    land(start("one", "git mv README.md moved; git commit -qm moved"))
+    assert repo.files() == {"moved": (b"hello\n", 0o600)}

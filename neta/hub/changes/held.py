@@ -1,7 +1,7 @@
 """A change on a branch of its own: recording it, landing it, discarding it and bringing it back."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
@@ -9,17 +9,18 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
-from neta.hub.changes.record import Record, Stretch, from_text, git_log_file, note_summary, to_text
-from neta.hub.changes.rewriting import Intent, carry_out, tell_of
+from neta.hub.changes.record import Record, from_text, git_log_file, note_summary, to_text, works_of
+from neta.hub.changes.rewriting import Intent, carry_out, note_done, tell_of
 from neta.hub.session import Session
 from neta.repo import landing, removal, worktrees
 from neta.repo.activity import read_activity
+from neta.repo.attribution import all_as_one
 from neta.repo.authorship import OWN_BRANCHES
 from neta.repo.handoff import Handoff
 from neta.repo.names import listing
 from neta.repo.removal import Shelved
-from neta.repo.rewrite import Overtaken
-from neta.repo.slot import TreeSlot
+from neta.repo.rewrite import Overtaken, Rewrite
+from neta.repo.snapshot import Snapshot
 from neta.repo.worktrees import Worktree
 from neta.store.listing import WORKTREES
 from neta.team.change import Actor, Change, ChangeState, Move
@@ -65,31 +66,37 @@ class HeldChange:
         worktree, state = record.worktree, record.change.state
         assert worktree
 
-        def look() -> tuple[list[Stretch], Handoff, str | None, str | None, bool, Worktree]:
-            before, now = worktrees.unlanded(worktree)
-            new = record.on_branch((before, now))
-            added = any(work.commits or work.working for stretch in new for work in stretch.works)
-            stretches = [*([] if state is ChangeState.UNDONE else record.in_checkout()), *new]
-            return (
-                stretches,
-                record.summary(stretches),
-                before.head,
-                now.head,
-                added,
-                worktrees.rebased_on(worktree, before.head),
-            )
-
-        stretches, summary, base, tip, added, current = await run_sync(look)
+        before, now = await run_sync(worktrees.unlanded, worktree)
+        new = await run_sync(record.on_branch, (before, now))
+        added = any(work.commits or work.working for work in works_of(new))
+        if record.change.waiting and record.change.base and not added and before.head == record.change.tip:
+            await self._note_merged_by_hand(record.change)
+            record, state = self.record, ChangeState.LANDED
+        stretches = [*([] if state is ChangeState.UNDONE else await run_sync(record.in_checkout)), *new]
+        summary = await run_sync(record.summary, stretches)
+        current = await run_sync(worktrees.rebased_on, worktree, before.head)
         with self._store.changes.editing(self._id) as change:
             if added or state is ChangeState.HELD:
                 if state is ChangeState.UNDONE:
                     change.first_span = len(self._store.changes.spans(self._id))
                 if state is not ChangeState.HELD:
                     change.move(Move.HOLD, "host")
-                change.base, change.tip, change.target, change.branch = base, tip, worktree.target, worktree.branch
+                change.base, change.tip = before.head, now.head
+                change.target, change.branch = worktree.target, worktree.branch
                 note_summary(change, stretches, summary)
             self.save(current)
         return summary
+
+    async def _note_merged_by_hand(self, change: Change) -> None:
+        git, heads = self.record.git, (Snapshot(head=change.base), Snapshot(head=change.tip, branch=change.target))
+        work = await run_sync(all_as_one, git, *heads)
+        done = Rewrite(branch=change.target, old_head=change.base, new_head=change.tip, reason="")
+        account = f"landed by the user, with git: {listing(work.commits)}"
+        note_done(
+            self._session,
+            self._id,
+            Intent(move=Move.LAND, by="user", root=git.root, rewrite=done, work=work, account=account),
+        )
 
     async def ready(self) -> None:
         """Raises Unfit if its writer has something to mend first."""
@@ -148,7 +155,7 @@ class HeldChange:
             self.save(await run_sync(landing.rebase, self.worktree, self.worker.generated_paths))
             await self.take_stock()
         with self._store.changes.editing(self._id) as change:
-            change.own = change.commits
+            change.own = list(dict.fromkeys([*change.own, *change.commits]))
             if approved and change.verdict and change.tip:  # the same change, on newer ground
                 change.verdict.commit = change.tip
         return change
@@ -164,8 +171,7 @@ class HeldChange:
         intent = Intent(
             move=Move.LAND, by=by, root=git.root, rewrite=planned.rewrite, work=planned.work, account=account
         )
-        with nullcontext() if git.root == worktree.checkout else TreeSlot(git).held(f"The landing of {self._id}"):
-            await carry_out(self._session, self._id, git, intent)
+        await carry_out(self._session, self._id, git, intent)
 
     async def tidy(self) -> str:
         """Remove the worktree if it holds nothing more. Returns what there is to say of it."""
@@ -187,6 +193,7 @@ class HeldChange:
                 self.save(None)  # somebody has deleted all of it
         if self.worker.worktree:
             await self.take_stock()
+            self.record.change.require(Move.DISCARD, self._id)
             shelved = await run_sync(removal.shelve, self.worktree, self._keep_in)
         with anyio.CancelScope(shield=True):
             with self._store.changes.editing(self._id) as change:

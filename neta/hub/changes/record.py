@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from neta.base.errors import Refused
 from neta.repo import worktrees
 from neta.repo.activity import read_activity
-from neta.repo.attribution import Attribution, all_as_one, attribute
+from neta.repo.attribution import Attribution, all_as_one, attribute, losses
 from neta.repo.evidence import Evidence
 from neta.repo.git import Git, require_git
 from neta.repo.handoff import Handoff, of_stretch, over_all
@@ -147,7 +147,10 @@ class Record:
         now = now.model_copy(update={"files": files})
         git = worktrees.open_both(self.worktree)[1] if self.worktree and now.taken else self.git
         work = all_as_one(git, before, now)
-        return [Stretch(works=[work], handoff=of_stretch(git, before, now, Attribution(work)))]
+        missing = self.worktree and now.taken and not set(self.worktree.stashes) <= set(now.stashes)
+        activity = read_activity(git, git_log_file(self.session_folder, self.worker.id)) if missing else []
+        lost = losses(self.worktree.stashes, now.stashes, activity) if self.worktree else []
+        return [Stretch(works=[work], handoff=of_stretch(git, before, now, Attribution(work, losses=lost)))]
 
     def whole(self) -> list[Stretch]:
         return [*self.in_checkout(), *self.on_branch()]

@@ -1,5 +1,6 @@
 """Changes the checkout and the record together. The intent is stored first, so that a crash between them is mended."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import anyio
@@ -11,6 +12,7 @@ from neta.hub.session import Session
 from neta.repo.git import Git, git_at
 from neta.repo.handoff import Handoff
 from neta.repo.rewrite import HalfDone, Rewrite
+from neta.repo.slot import TreeSlot
 from neta.repo.snapshot import Snapshot
 from neta.repo.work import Work, own_commits
 from neta.store.records import Kind
@@ -27,13 +29,14 @@ class Intent(BaseModel):
     rewrite: Rewrite
     work: Work  # what the rewrite does
     account: str
+    remains_on: list[str] = []  # the branches that an undo leaves it on
 
 
 async def carry_out(session: Session, worker_id: str, git: Git, intent: Intent) -> None:
     """With the writer slot held."""
     changes = session.store.changes
-    changes.set_note(worker_id, "pending", to_text(intent))
-    with anyio.CancelScope(shield=True):
+    with anyio.CancelScope(shield=True), _slot_of(session, git):
+        changes.set_note(worker_id, "pending", to_text(intent))
         try:
             await anyio.to_thread.run_sync(intent.rewrite.apply, git, session.project.directory)
         except HalfDone:
@@ -41,22 +44,27 @@ async def carry_out(session: Session, worker_id: str, git: Git, intent: Intent) 
         except Refused:
             changes.set_note(worker_id, "pending", None)
             raise
-        _note(session, worker_id, intent)
+        note_done(session, worker_id, intent)
 
 
 async def finish_pending(session: Session) -> None:
-    """With the writer slot held. A rewrite that had begun is finished, and one that had not is forgotten."""
+    """With the writer slot held, whose taking has finished any rewrite that had begun. The others are forgotten."""
     changes = session.store.changes
     for worker_id in changes.with_pending():
         intent = from_text(Intent, changes.note(worker_id, "pending") or "")
         git = git_at(intent.root)
-        with anyio.CancelScope(shield=True):
-            if git is not None and await anyio.to_thread.run_sync(
-                intent.rewrite.finish, git, session.project.directory
-            ):
-                _note(session, worker_id, intent)
-            else:
-                changes.set_note(worker_id, "pending", None)
+        with _slot_of(session, git) if git else nullcontext():
+            begun = git is not None and intent.rewrite.has_begun(git)
+        if begun:
+            note_done(session, worker_id, intent)
+        else:
+            changes.set_note(worker_id, "pending", None)
+
+
+def _slot_of(session: Session, git: Git) -> AbstractContextManager[None]:
+    """A branch may be checked out in another working tree, which has a writer slot of its own."""
+    own = git.root == session.project.layout.root
+    return nullcontext() if own else TreeSlot(git).held(f"Session {session.id}")
 
 
 def tell_of(session: Session, worker_id: str, by: Actor, account: str) -> None:
@@ -71,10 +79,11 @@ def tell_of(session: Session, worker_id: str, by: Actor, account: str) -> None:
     session.milestone(worker, account)
 
 
-def _note(session: Session, worker_id: str, intent: Intent) -> None:
+def note_done(session: Session, worker_id: str, intent: Intent) -> None:
     store = session.store
     with store.changes.editing(worker_id) as change:
         change.move(intent.move, intent.by)
+        change.remains_on = intent.remains_on
         store.changes.set_note(worker_id, "pending", None)
         store.changes.set_note(worker_id, "way_back", to_text(intent.work) if intent.move is Move.UNDO else None)
         if intent.move is Move.LAND:

@@ -44,7 +44,8 @@ def movable(store: Store, word: str, move: Move, by: Actor) -> Record:
     if worker.active:
         raise Refused(f"{worker.id} is still at work. Wait for it, or `neta kill {worker.id}`, first.")
     record.change.require(move, worker.id)
-    if by == "leader" and (why := leader_may_not(move, record.change, worker.person_lands, bool(worker.review))):
+    below = store.changes.find(record.change.builds_on or "")
+    if by == "leader" and (why := leader_may_not(move, record.change, worker.person_lands, bool(worker.review), below)):
         raise Refused(f"Cannot {move} {worker.id}: {why}")
     return record
 
@@ -64,9 +65,9 @@ class ChangeMove:
     def check(self) -> Record:
         store = self.session.store
         worker = store.workers.get(self.given.worker_id)
-        if self.session.settings.writers.land == "hold" and worker.writer and not worker.person_lands:
+        if worker.writer and not worker.active:
             with store.workers.editing(worker.id) as stored:
-                stored.person_lands = True
+                stored.obey(self.session.settings.writers.required_checks, self.session.settings.writers.land == "hold")
         return movable(store, worker.id, self.move, self.by)
 
     def needs_slot(self, record: Record) -> bool:
@@ -76,6 +77,7 @@ class ChangeMove:
         """With the writer slot held, if it needs that."""
         session, record = self.session, self.check()
         worker_id, held = record.worker.id, HeldChange(session, record.worker.id)
+        named = worker_id if session.socket else f"{worker_id} --session {session.id}"
         if self.needs_slot(record):
             await finish_pending(session)
             await close_leftover_spans(session)
@@ -83,13 +85,13 @@ class ChangeMove:
         if self.move is Move.LAND:
             text = await self._land(held, record)
         elif self.move is Move.DISCARD:
-            text = f"Discarded {worker_id}. `neta redo {worker_id}` brings it back.\n{await held.discard(self.by)}"
+            text = f"Discarded {worker_id}. `neta redo {named}` brings it back.\n{await held.discard(self.by)}"
         elif record.change.state is ChangeState.DISCARDED and self.move is Move.REDO:
             await held.bring_back(self.by)
             text = f"{worker_id} is held again."
         else:
             done = await reverse(session, record, self.move, self.by, self.given.spare_unsure)
-            way_back = f"`neta {'redo' if self.move is Move.UNDO else 'undo'} {worker_id}` reverses this."
+            way_back = f"`neta {'redo' if self.move is Move.UNDO else 'undo'} {named}` reverses this."
             head = f"{'Undid' if self.move is Move.UNDO else 'Redid'} {worker_id}"
             text = "\n".join([f"{head}:", *(f"- {line}" for line in done.account(done=True)), way_back])
             text = text if done.account() else f"{head}: nothing was left to change."
@@ -118,7 +120,9 @@ class ChangeMove:
             await workspace.prepare()
             await held.ready()
             async with held.aimed_at(self.given.onto):
-                await held.land(self.by, passes, self.given.squash)
+                if held.record.change.state is ChangeState.HELD:  # or the user has merged it with git
+                    self.check()  # it may have grown since its review
+                    await held.land(self.by, passes, self.given.squash)
         except Refused as obstacle:
             raise Refused(f"{worker.id} is still held. {obstacle}") from obstacle
         finally:

@@ -11,8 +11,10 @@ from neta.hub import render
 from neta.hub.changes.record import Record, works_of
 from neta.hub.operations.kinds import Arguments, Call, OneWorker, Operation, Reply, Word, asking_git
 from neta.repo.diff import diff
+from neta.repo.names import listing
 from neta.store.store import Store
 from neta.team.change import ChangeState
+from neta.team.lifecycle import State
 
 DIFF_SHOWN = 24_000
 
@@ -65,7 +67,17 @@ def differ(store: Store, given: Differing) -> Callable[[], Reply]:
     ):
         return lambda: _reply(worker.id, "")
     record = record_of(store, worker.id)
-    return lambda: _reply(worker.id, diff(record.git, works_of(record.whole()), given.stat))
+
+    def compute() -> Reply:
+        stretches = record.whole()
+        reply = _reply(worker.id, diff(record.git, works_of(stretches), given.stat))
+        theirs = dict.fromkeys(name for stretch in stretches for name in stretch.handoff.others_files)
+        if record.worker.state is not State.INTERRUPTED or not theirs:
+            return reply
+        doubt = f"Somebody has since changed {listing(theirs)}, so an edit of {worker.id}'s there cannot be shown."
+        return reply._replace(text=f"{reply.text}\n{doubt}" if reply.json()["diff"] else doubt)
+
+    return compute
 
 
 def _reply(worker_id: str | None, text: str) -> Reply:

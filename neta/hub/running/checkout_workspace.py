@@ -42,7 +42,9 @@ class CheckoutWorkspace(Workspace):
             await close_leftover_spans(session, also=worker_id)
             self._before = await anyio.to_thread.run_sync(take, git)
             open_span(session, worker_id, self._before)
-            self._observer = ListeningObserver(git, self._before, self._commands_alive, self._save_evidence)
+            self._observer = ListeningObserver(
+                git, self.directory, self._before, self._commands_alive, self._save_evidence
+            )
         self.surveyed.set()
 
     def _commands_alive(self, since: float) -> bool:

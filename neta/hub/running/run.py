@@ -67,9 +67,9 @@ class Run:
         with self._session.editing(self.worker.id) as worker:
             worker.move(Event.ADMIT)
             worker.started_at, worker.ended_at = self._session.now(), None
-            if worker.writer:  # the settings may be newer than the worker
-                worker.verify = list(dict.fromkeys([*worker.verify, *self._session.settings.writers.required_checks]))
-                self.worker.verify = worker.verify
+            writers = self._session.settings.writers
+            for each in (worker, self.worker) if worker.writer else ():
+                each.obey(writers.required_checks, writers.land == "hold")
         self._host.began(worker)
         await self._workspace.prepare()
         turns = partial(self.conversation.hold, self._conclude_early)

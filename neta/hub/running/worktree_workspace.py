@@ -18,11 +18,13 @@ from neta.hub.session import Session
 from neta.repo import worktrees
 from neta.repo.activity import marking
 from neta.repo.environment import OwnEnvironment, own_environment, way_back
-from neta.repo.git import require_git
+from neta.repo.git import Git, require_git
 from neta.repo.layout import find_layout
-from neta.repo.names import listing
+from neta.repo.loose_files import loose_paths, sources_since
+from neta.repo.names import listing, real, shown
 from neta.repo.ports import own_ports
 from neta.repo.snapshot import Snapshot, take
+from neta.repo.status import index_entries
 from neta.team.change import Change, ChangeState, Checks
 from neta.team.worker import Worker
 
@@ -38,6 +40,11 @@ def held_before(session: Session, worker: Worker) -> dict[str, Change]:
         other: change for other, change in store.changes.in_state(ChangeState.HELD) if other in seen and change.waiting
     }
     return {other: change for other, change in held.items() if all(c.builds_on != other for c in held.values())}
+
+
+def _still_uncommitted(git: Git, state: Snapshot, paths: set[str]) -> list[str]:
+    tracked = index_entries(git, list(paths))
+    return sorted(p for p in paths if (git.root / p).exists() and (p not in tracked or shown(p) in state.files))
 
 
 class OwnFolder(Workspace):
@@ -129,6 +136,11 @@ class WorktreeWorkspace(OwnFolder):
 
     async def prepare(self) -> None:
         store, worker_id = self._session.store, self._worker.id
+        if self._worker.worktree and self.change.record.change.state is ChangeState.DISCARDED:
+            raise Refused(
+                f"its discarded work is still in {self._folder}, and would land with any more. "
+                "Delegate a new writer, or bring that work back with redo."
+            )
         if self._worker.worktree:
             await self.change.reopen()
             fresh = not store.transcripts.prompts(worker_id)
@@ -173,11 +185,12 @@ class WorktreeWorkspace(OwnFolder):
         if commands:
             await self._move_in()  # it may have a virtual environment of its own by now
         now = await self._state()
+        provided = await run_sync(loose_paths, require_git(self._folder)) if fresh and commands else None
         with session.store.changes.editing(worker_id) as change:
-            change.needs_set_up = False
+            change.needs_set_up, change.checks.ended_at = False, session.now()
             self._note_generated(now.files.keys() - before.files.keys())
-            if fresh:
-                self.change.save(self.change.worktree.ready())
+            if provided is not None:
+                self.change.save(self.change.worktree.ready(provided))
 
     async def _state(self) -> Snapshot:
         return await run_sync(take, worktrees.open_both(self.change.worktree)[1], Snapshot())
@@ -191,14 +204,24 @@ class WorktreeWorkspace(OwnFolder):
         await self.change.reopen()
         await self._move_in()
         assert self._own
-        before, worker, source = await self._state(), self.change.worker, self.change.worktree.checkout
-        leads_back = await run_sync(way_back, worker.verify, self._own.variables, source, self._folder, before)
-        beyond = any(name not in worker.generated_paths or file.committed for name, file in before.files.items())
+        git, worker, earlier = require_git(self._folder), self.change.worker, self.change.record.change.checks
+        before, source = await run_sync(take, git), self.change.worktree.checkout
+        beyond = [name for name, file in before.files.items() if name not in worker.generated_paths or file.committed]
+        written = await run_sync(sources_since, git, earlier.ended_at)
+        code = {*earlier.uncommitted_code, *written, *(real(name) for name in beyond if name in before.overlooked)}
+        checks = Checks(commit=None if beyond else before.head)
+        checks.uncommitted_code = await run_sync(_still_uncommitted, git, before, code)
+        checks.doubt = self._own.doubt or await run_sync(
+            way_back, worker.verify, self._own.variables, source, self._folder, before
+        )
+        if checks.uncommitted_code:
+            checks.doubt = f"they could use {listing(map(shown, checks.uncommitted_code))}, which no commit has"
         try:
-            yield Checks(commit=None if beyond else before.head, doubt=self._own.doubt or leads_back)
+            yield checks
         finally:
             with anyio.CancelScope(shield=True):
                 self._note_generated((await self._state()).files.keys() - before.files.keys())
+                checks.ended_at = self._session.now()
 
     def describe(self) -> str:
         worktree, worker, change = self.change.worktree, self.change.worker, self.change.record.change
@@ -224,7 +247,7 @@ class WorktreeWorkspace(OwnFolder):
 
     async def close(self) -> list[str]:
         self._claims.close()
-        if self.change.worker.worktree is None:
+        if self.change.worker.worktree is None or self._own is None:  # it never moved in
             return []
         with suppress(Refused):  # said below, in the words of the step that needs it
             await self.change.reopen()

@@ -115,7 +115,7 @@ class Agents:
             raise Refused("A Ralph loop is running here, and its rollback could take the merge back. Stop it, or wait.")
         async with self._holding(agent):
             await run_sync(end_leftovers, agent.session)
-            return await run_sync(work.merge, agent)
+            return await run_sync(work.merge, agent, self._registry.save)
 
     async def remove(self, name: str) -> str:
         self._conversation.require_writing("Removing an agent")

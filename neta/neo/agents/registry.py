@@ -35,6 +35,15 @@ class Agent(Stored):
     usage: Json | None = None  # of its whole session
 
 
+def own_folder(agent: Agent) -> Path:
+    """For what its processes need outside its worktree."""
+    return agent.worktree.folder.parent / ".own" / agent.session
+
+
+def git_log_of(agent: Agent) -> Path:
+    return own_folder(agent) / "git-commands"
+
+
 class AgentRegistry:
     def __init__(self, layout: Layout) -> None:
         folders = control_folders(layout)

@@ -16,9 +16,10 @@ from neta.confine import sandbox
 from neta.confine.processes import open_processes
 from neta.confine.trees import ProcessTree, Program
 from neta.neo.agents.child import AgentReport, Orders
-from neta.neo.agents.registry import Agent, AgentRegistry
+from neta.neo.agents.registry import Agent, AgentRegistry, git_log_of, own_folder
 from neta.neo.core.conversation import Conversation
 from neta.neo.prompt.memory import MemoryFiles
+from neta.repo.activity import marking
 from neta.repo.environment import own_environment
 from neta.repo.layout import find_layout
 
@@ -68,11 +69,12 @@ def _program(agent: Agent) -> Program:
     worktree = agent.worktree
     writable = [folder for folder in (worktree.folder, find_layout(worktree.checkout).common_dir) if folder]
     argv = own_command(module="neta.neo.agents.child")
-    spare = worktree.folder.parent / ".python" / agent.session
+    spare = private_folder(own_folder(agent)) / "python"
     env = own_environment(os.environ, worktree.checkout, worktree.folder, worktree.cwd, spare).variables
+    env |= marking(git_log_of(agent))
     if sandbox.detect().kind == "landlock":  # it also closes the folders above the checkout, and /tmp may be one
         env["TMPDIR"] = str(private_folder(worktree.folder.parent / ".tmp"))
-    return Program(sandbox.detect().wrap(argv, [worktree.checkout], writable), env, worktree.cwd)
+    return Program(sandbox.detect().wrap(argv, [worktree.checkout], [*writable, spare.parent]), env, worktree.cwd)
 
 
 async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> AgentReport:

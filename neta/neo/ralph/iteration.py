@@ -20,7 +20,7 @@ from neta.neo.providers.prices import as_json, total
 from neta.neo.ralph import rules
 from neta.neo.ralph.checks import VerifyCommands
 from neta.neo.ralph.records import Carry, LedgerEntry, Records
-from neta.neo.ralph.tree import Change, State, WorkingTree
+from neta.neo.ralph.tree import State, TreeChange, WorkingTree
 from neta.repo.observer import HoldingObserver
 from neta.repo.snapshot import Snapshot
 
@@ -94,7 +94,7 @@ class Iterations:
         entry.warnings += [f"`{command}` is flaky: it failed, and then passed." for command in flaky]
         return outcome
 
-    def note(self, entry: LedgerEntry, change: Change) -> None:
+    def note(self, entry: LedgerEntry, change: TreeChange) -> None:
         entry.changed = [encodable(path) for path in change.paths[:PATHS_KEPT]]
         entry.warnings += change.warnings
         if change.patch:
@@ -112,7 +112,7 @@ class Iterations:
         self.records.append(entry)
         self._observer = None
 
-    async def _change_since(self, before: State) -> Change:
+    async def _change_since(self, before: State) -> TreeChange:
         if self._observer:
             self.tree.require_repository()
             await self._observer.catch_up()

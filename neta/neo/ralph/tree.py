@@ -29,7 +29,7 @@ State = Snapshot | Stamps
 
 
 @dataclass
-class Change:
+class TreeChange:
     paths: list[str] = field(default_factory=list)
     committed: bool = False
     patch: bytes = b""
@@ -65,7 +65,7 @@ class WorkingTree:
     def observer(self, before: State, processes: Processes) -> HoldingObserver | None:
         if not (self._git and isinstance(before, Snapshot)):
             return None
-        return HoldingObserver(self._git, before, processes.jobs_in_background)
+        return HoldingObserver(self._git, self._directory, before, processes.jobs_in_background)
 
     def marks(self) -> dict[str, str]:
         """For the model's commands in one iteration, so that its commits can be told from the user's."""
@@ -74,12 +74,12 @@ class WorkingTree:
         self._git_log(self._git).unlink(missing_ok=True)
         return marking(self._git_log(self._git))
 
-    def change_since(self, before: State, evidence: Evidence | None, commands: Sequence[str] = ()) -> Change:
+    def change_since(self, before: State, evidence: Evidence | None, commands: Sequence[str] = ()) -> TreeChange:
         """The model's part of what changed. Without evidence, as after a crash, that is all but others' commits."""
         git = self._git
         if git is None or isinstance(before, dict):
             earlier, after = before if isinstance(before, dict) else {}, self._stamps()
-            return Change(sorted(path for path in earlier | after if earlier.get(path) != after.get(path)))
+            return TreeChange(sorted(path for path in earlier | after if earlier.get(path) != after.get(path)))
         self.require_repository()
         if evidence is None:
             evidence = Evidence(last=before)
@@ -93,8 +93,8 @@ class WorkingTree:
             warnings.append(f"Tests were weakened: {listing(handoff.weakened)}.")
         paths = [path for path in handoff.changed if not is_under(real(path), self._own)]
         written = patch(git, works, self._own) if paths else b""
-        return Change(
-            paths, before.head != evidence.last.head and (found.alone or bool(handoff.commits)), written, warnings
+        return TreeChange(
+            paths, before.head != evidence.last.head and bool(handoff.commits or found.work.dropped), written, warnings
         )
 
     def roll_back(self, before: Snapshot, evidence: Evidence) -> list[str]:
