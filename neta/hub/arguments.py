@@ -15,3 +15,4 @@ class HubArguments:
     restarted: bool
     bare: bool
     mux: str | None = None
+    confines: bool = False  # what `writers.confine` is where the settings leave it unset

@@ -32,7 +32,9 @@ from neta.team.lifecycle import ACTIVE, Event
 SLOT_SECONDS = 2
 
 
-async def open_session(session_id: str, directory: Path, socket: str, before_crash: Settings | None) -> Session:
+async def open_session(
+    session_id: str, directory: Path, socket: str, before_crash: Settings | None, confines: bool = False
+) -> Session:
     """A hub that takes over from one that has just crashed is given that one's settings: the files may have changed."""
     project = Project.at(directory, before_crash)
     folder = private_folder(session_folder(session_id))
@@ -44,6 +46,8 @@ async def open_session(session_id: str, directory: Path, socket: str, before_cra
     about.opened_at = time.time()
     if before_crash is None:
         about.warnings, about.unattended = [project.loaded.warning] if project.loaded.warning else [], False
+    asked = project.settings.writers.confine
+    about.confines_writers = confines if asked is None else asked
     about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.enabled() if not b.missing()}
     with store.transaction():
         store.set_fact(about)

@@ -43,7 +43,7 @@ async def run(given: HubArguments) -> None:
     try:
         saved = await anext(from_owner) if given.restarted else None
         earlier = Settings.model_validate_json(saved) if saved else None
-        session = await open_session(given.id, directory, given.socket, earlier)
+        session = await open_session(given.id, directory, given.socket, earlier, given.confines)
         session.bare = given.bare
     except (Refused, OSError) as error:
         _tell_owner({"error": str(error)})

@@ -12,7 +12,7 @@ from neta.quick.relay import McpRelay
 
 def serve_mcp(resume: tuple[str, Path] | None) -> int:
     session_id, directory = resume or (None, current_directory())
-    with Owner(directory, session_id, bare=True) as owner:
+    with Owner(directory, session_id, bare=True, confines=False) as owner:
         for warning in owner.await_hub():
             print(f"neta: {plain(warning)}", file=sys.stderr)
         owner.keep = True

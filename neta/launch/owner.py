@@ -36,7 +36,12 @@ class Owner:
     """The socket stays open here while a crashed hub is restarted, so callers wait instead of failing."""
 
     def __init__(
-        self, directory: Path, resume: str | None = None, mux: tuple[str, str | None] | None = None, bare: bool = False
+        self,
+        directory: Path,
+        resume: str | None = None,
+        mux: tuple[str, str | None] | None = None,
+        bare: bool = False,
+        confines: bool = True,
     ) -> None:
         refuse_workers("lead a session")
         self.id = resume or os.urandom(6).hex()
@@ -48,7 +53,7 @@ class Owner:
         self._listener, self.socket = _listen(self.folder)
         self._leader: int | None = None
         self._turn = threading.Lock()
-        self._bare, self._closing = bare, False
+        self._bare, self._confines, self._closing = bare, confines, False
         self._settings = ""  # as the first hub read them; kept in memory, since they may hold keys
         self._supervisor: threading.Thread | None = None
         self._hub = self._start_hub(restarted=False)
@@ -62,7 +67,7 @@ class Owner:
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:
         listener, mux = self._listener.fileno(), self._mux[0]
         given = HubArguments(
-            self.id, str(self.directory), self.socket, listener, self._lock, restarted, self._bare, mux
+            self.id, str(self.directory), self.socket, listener, self._lock, restarted, self._bare, mux, self._confines
         )
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:

@@ -101,7 +101,7 @@ class _Narrator:
 def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[str], seconds: float | None) -> RunResult:
     project = Project.at(directory)
     backend = _choose(project, leader)
-    with Owner(directory) as owner:
+    with Owner(directory, confines=False) as owner:
         check_workers(project)
         for warning in owner.await_hub():
             say(warning)

@@ -73,6 +73,12 @@ class WriterSettings(Section):
         "auto", description="hold: every change is held, and only you can land one."
     )
     required_checks: Commands = Field([], description="Shell commands that check every writer, whatever its own are.")
+    confine: bool | None = Field(
+        None, description="The kernel keeps writers to their tree. Unset: yes, except under `neta mcp` and `neta run`."
+    )
+    writable: Words = Field([], description="More paths that a confined writer may write.")
+    hidden: Words = Field([], description="More paths that a confined writer may not read.")
+    ask: Commands = Field([], description="Command prefixes that a worker may run only once you allow it.")
 
 
 class CopySettings(Section):
@@ -139,3 +145,4 @@ class Settings(Section):
     limits: LimitSettings = LimitSettings()
     verify: Commands = Field([], description="Shell commands that check every writer's work, unless it has its own.")
     notifications: bool = Field(True, description="Notify when a worker is blocked or the last one ends.")
+    notify_urls: Words = Field([], description="Apprise URLs to tell when you are needed, or the work ends.")

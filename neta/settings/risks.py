@@ -24,6 +24,7 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
             risky[".".join(path)] = holder.pop(path[-1])
 
     withhold("verify")
+    withhold("notifyUrls")
     withhold("copies", "setup")
     withhold("copies", "copy")
 
@@ -49,12 +50,16 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
     if leader.get("strictMcp") is False and user.leader.strict_mcp:
         withhold("leader", "strictMcp")
 
-    deny = project.get("writers", {}).get("deny")
-    if deny is not None and not set(user.writers.deny) <= set(deny):
-        withhold("writers", "deny")
-        safe["writers"]["deny"] = list(dict.fromkeys([*user.writers.deny, *deny]))
-
     writers = project.get("writers", {})
+    for key in ("deny", "ask", "hidden"):
+        users = getattr(user.writers, key)
+        if key in writers and not set(users) <= set(writers[key]):
+            withhold("writers", key)
+            safe["writers"][key] = list(dict.fromkeys([*users, *writers[key]]))
+    if not set(writers.get("writable", [])) <= set(user.writers.writable):
+        withhold("writers", "writable")
+    if writers.get("confine", True) is not True and user.writers.confine is not False:
+        withhold("writers", "confine")
     if writers.get("requiredChecks", user.writers.required_checks) != user.writers.required_checks:
         withhold("writers", "requiredChecks")
     if writers.get("land") == "auto" and user.writers.land == "hold":

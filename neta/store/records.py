@@ -20,6 +20,7 @@ class About(BaseModel):
     prompted: bool = False  # the leader's conversation has had a message, so its CLI can resume it
     tiers: list[str] = list(TIERS)
     confinement: dict[str, str] = {}  # backend: what keeps its readers from writing
+    confines_writers: bool = False
     warnings: list[str] = []
     unattended: bool = False  # led by `neta run`, so nobody can approve anything
     commands: int = 0  # neta_exec calls so far
