@@ -60,13 +60,22 @@ class Processes(TreeStarter):
             raise Refused(f"{done.output}\nThe command {done.exit_description}.".lstrip())
         return done
 
-    async def launch(self, program: Program) -> ProcessTree:
-        """For a program that outlives the caller's task."""
+    async def launch(self, program: Program, hear: Callable[[bytes], None] | None = None) -> ProcessTree:
+        """For a program that outlives the caller's task. `hear` gets its stdout, to the end."""
+
+        async def listen(tree: ProcessTree, hear: Callable[[bytes], None]) -> None:
+            async for chunk in tree.stdout:
+                hear(chunk)
 
         async def hold(*, task_status: TaskStatus[ProcessTree]) -> None:
-            async with self.start(LABEL, program) as tree:
+            async with self.start(LABEL, program) as tree, task_group() as tasks:
+                if hear:
+                    tasks.start_soon(listen, tree, hear)
                 task_status.started(tree)
                 await tree.gone.wait()
+                tasks.cancel_scope.cancel()  # something outside the tree may hold the pipe
+                if hear:
+                    hear(tree.stdout.waiting())
 
         launched: ProcessTree = await self._tasks.start(hold)
         return launched

@@ -5,7 +5,17 @@ from contextlib import suppress
 from neta.acp.peer import Disconnected, Peer, RpcError, as_object
 from neta.neo.acp import content
 from neta.neo.base.actions import Action
-from neta.neo.base.events import Answer, Event, Replied, Retrying, Text, Thinking, ToolFinished, ToolStarted
+from neta.neo.base.events import (
+    Answer,
+    Event,
+    Replied,
+    Retrying,
+    Text,
+    Thinking,
+    ToolFinished,
+    ToolProgress,
+    ToolStarted,
+)
 from neta.neo.base.messages import ToolUse, interrupted
 from neta.neo.base.schema import Json
 from neta.neo.core.conversation import Conversation
@@ -49,6 +59,8 @@ class AcpWatcher:
                 action = self._running.pop(event.call.id).action
                 shows_diff = bool(action and action.diff) and not event.result.failed
                 await self._send(content.tool_result(event.call.id, event.result, shows_diff))
+            case ToolProgress():
+                pass
             case Retrying() if self._mid_reply:  # the protocol cannot take text back
                 self._mid_reply = False
                 await self._send(content.chunk("agent_message", "\n\n[The reply broke off, and starts again.]\n\n"))

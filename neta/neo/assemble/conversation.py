@@ -19,7 +19,7 @@ from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.read import READ_FILE
 from neta.neo.tools.search import LIST_FILES, SEARCH_FILES
-from neta.neo.tools.shell import SHELL
+from neta.neo.tools.shell import JOB, SHELL
 from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import find_layout
 
@@ -43,7 +43,7 @@ async def open_conversation(
             config,
             loaded.files,
             layout,
-            WorkspaceBounds(loaded.workspace, config, scratch),
+            WorkspaceBounds(loaded.workspace, config, sessions.folders[0].with_name("output").resolve(), scratch),
             Client(config, setup.keys),
             Permissions(config.permissions, setup.read_only),
             ToolRegistry(chosen.tools if chosen else None),
@@ -65,7 +65,7 @@ async def open_conversation(
 
 async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
     """Register tools and prompt sections. An optional part is imported only when it is on."""
-    conversation.tools.add((READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES, SHELL))
+    conversation.tools.add((READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES, SHELL, JOB))
     prompt_sections.equip(conversation)
     if conversation.setup.surface == "chat":
         from neta.neo.tools.workflow import WORKFLOW

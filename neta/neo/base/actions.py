@@ -42,3 +42,4 @@ class Action:
     diff: Diff | None = None
     why: str = ""  # what makes it a change, if that is not plain
     grant: str = ""  # what "always" allows besides the tool's name: this very command, say
+    so_far: Callable[[], str] = str  # its output, if it is stopped on the way

@@ -45,6 +45,17 @@ class ToolStarted:
 
 
 @dataclass
+class ToolProgress:
+    """The next piece of a running command's output, as plain text; a piece need not end a line.
+
+    Pieces come at most 20 times a second, and a flood is thinned to its end. The last ones are in the result alone.
+    """
+
+    call: ToolUse
+    text: str
+
+
+@dataclass
 class ToolFinished:
     call: ToolUse
     result: ToolResult
@@ -62,7 +73,7 @@ class Notice:
     text: str
 
 
-Event = Text | Thinking | Retrying | Replied | ToolStarted | ToolFinished | Reviewed | Notice
+Event = Text | Thinking | Retrying | Replied | ToolStarted | ToolProgress | ToolFinished | Reviewed | Notice
 Answer = Literal["once", "always", "no", "nobody"]  # always: this tool or command, for the session
 
 

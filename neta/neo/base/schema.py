@@ -23,6 +23,9 @@ _SWITCH_WORDS = dict.fromkeys(("yes", "y", "on", "t", "1.0"), True) | dict.fromk
 )
 
 
+UNLISTED = msgspec.Meta(title="unlisted")  # for `Annotated`: an argument that is understood, but not offered
+
+
 def about(description: str | None = None, *, least: float | None = None) -> msgspec.Meta:
     """For `Annotated`: a description for the model, or a lower bound."""
     return msgspec.Meta(description=description, ge=least)
@@ -70,7 +73,7 @@ def schema(kind: Any) -> Json:
         return {"type": "object"}
     if not is_dataclass(kind):
         return {} if kind is Any else {"type": _JSON_TYPES[kind]}
-    properties = {one.name: schema(one.type) for one in fields(kind)}
+    properties = {one.name: schema(one.type) for one in fields(kind) if UNLISTED not in get_args(one.type)}
     required = [one.name for one in fields(kind) if one.default is MISSING and one.default_factory is MISSING]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 

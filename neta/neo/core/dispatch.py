@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import groupby
 
 import anyio
@@ -10,8 +11,8 @@ from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import clip, encodable
 from neta.neo.base.actions import Action, ToolOutput
-from neta.neo.base.events import Reviewed, ToolFinished, ToolStarted, Watcher
-from neta.neo.base.messages import ToolResult, ToolUse
+from neta.neo.base.events import Reviewed, ToolFinished, ToolProgress, ToolStarted, Watcher
+from neta.neo.base.messages import INTERRUPTED, ToolResult, ToolUse
 from neta.neo.core.state import ConversationState
 from neta.neo.providers.errors import ProviderError
 
@@ -54,6 +55,10 @@ class Dispatcher:
             await self._state.permissions.require(actual, action, self._watcher.approve)
             await anyio.lowlevel.checkpoint_if_cancelled()
             output = await action.run()
+        except anyio.get_cancelled_exc_class():
+            if action and (so_far := action.so_far()):
+                self._keep(ToolResult(call.id, call.name, f"{so_far}\n[{INTERRUPTED}]", failed=True))
+            raise
         except Refused as error:
             output = ToolOutput(str(error), failed=True)
         except OSError as error:
@@ -70,7 +75,12 @@ class Dispatcher:
     def _prepare(self, call: ToolUse) -> Action:
         if call.fault:
             raise Refused(call.fault)
-        return self._state.tools.get(call.name).prepare(call.arguments, self._state.tool_context(self._watcher))
+
+        async def progress(text: str) -> None:
+            await self._watcher.show(ToolProgress(call, text))
+
+        context = replace(self._state.tool_context(self._watcher), progress=progress)
+        return self._state.tools.get(call.name).prepare(call.arguments, context)
 
     async def _review(self, call: ToolUse) -> tuple[ToolUse, str]:
         """The call to run, and what the model is told of the verdict."""

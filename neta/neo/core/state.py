@@ -20,7 +20,9 @@ from neta.neo.providers.catalog import context_tokens
 from neta.neo.providers.client import Client, ModelReply
 from neta.neo.providers.wire import Block, Request
 from neta.neo.tools.base import ToolRegistry
+from neta.neo.tools.commands import Commands
 from neta.neo.tools.context import ToolContext
+from neta.neo.tools.known_files import KnownFiles
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import Layout
@@ -49,6 +51,14 @@ class ConversationState:
     notes: list[str] = field(default_factory=list)  # for the next request
     phase: str | None = None
 
+    def __post_init__(self) -> None:
+        self.commands = Commands(self.processes)
+        self.files = KnownFiles(lambda: self.session)
+
+    @property
+    def logs(self) -> Path:
+        return self.workspace.logs / self.session.id
+
     def steer(self, note: str) -> None:
         """Add a note to the next request, of this turn or the next. It never causes a request."""
         self.notes.append(encodable(note))
@@ -73,6 +83,9 @@ class ConversationState:
             self.result_limit,
             self.tools.names,
             watcher.approve,
+            self.commands,
+            self.files,
+            self.logs,
         )
 
     def frame(self) -> tuple[Request, int]:

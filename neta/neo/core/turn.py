@@ -86,6 +86,9 @@ class Turn:
             await self._compact(self._state.context_size)
         recoveries = 0
         while True:
+            for sentence, output in self._state.commands.take_endings():
+                self._state.steer(f"[{sentence}]\n{output}".rstrip())
+                await self._watcher.show(Notice(sentence))
             self._add_notes()
             try:
                 request = replace(self._frame, messages=self._session.messages)

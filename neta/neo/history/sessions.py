@@ -124,6 +124,8 @@ class SavedSession:
         self.id, self.path = path.stem, path
         self.messages: list[Message] = []
         self.spent: list[Spend] = []
+        self.files: dict[str, str] = {}  # a digest of each, as the model last saw it
+        self.changed: set[str] = set()  # those that it wrote
         self.rewrites = 0
         self.tokens = 0  # an estimate, of `messages`
         self._file: BinaryIO | None = None
@@ -160,6 +162,11 @@ class SavedSession:
         self._append({"type": "spend", **vars(spend), "usage": vars(spend.usage)})
         self.spent.append(spend)
 
+    def note_file(self, path: str, digest: str, changed: bool = False) -> None:
+        if changed or self.files.get(path) != digest:
+            self._append(record := {"type": "file", "path": path, "digest": digest, "changed": changed})
+            self._replay(record)
+
     def rewrite(self, messages: list[Message]) -> None:
         """From here on the model sees `messages` in place of all that came before."""
         self._append({"type": "rewrite", "messages": [_record(message) for message in messages]})
@@ -178,6 +185,9 @@ class SavedSession:
         if record["type"] == "rewrite":
             self.messages = [_message(inner) for inner in record["messages"]]
             self.rewrites += 1
+        elif record["type"] == "file":
+            self.files[record["path"]] = record["digest"]
+            self.changed.update([record["path"]] if record["changed"] else ())
         elif record["type"] == "spend":
             self.spent.append(Spend(record["provider"], record["model"], TokenUsage(**record["usage"])))
         elif record["type"] in _CLASSES:

@@ -2,12 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from neta.confine.processes import Processes
 from neta.neo.config.model import Config
+from neta.neo.tools.commands import Commands, Progress
+from neta.neo.tools.known_files import KnownFiles
 from neta.neo.tools.permissions import Approve, Permissions
 from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import Layout
+
+
+async def _unwatched(text: str) -> None:
+    return
 
 
 @dataclass(frozen=True)
@@ -20,3 +27,7 @@ class ToolContext:
     result_limit: int  # in characters
     tool_names: Collection[str]
     approve: Approve  # for a question that arises only while the action runs
+    commands: Commands
+    files: KnownFiles
+    logs: Path  # the session's folder for long output
+    progress: Progress = _unwatched  # takes the output of a command while it runs

@@ -1,15 +1,23 @@
-"""The shell tool."""
+"""The shell tool, and the job tool for what it leaves running."""
 
+import re
+import time
 from dataclasses import dataclass
 from typing import Annotated
 
+import anyio
+
 from neta.base.errors import Refused
-from neta.confine.commands import OUTPUT_LIMIT, Completed, shell
-from neta.neo.base.actions import Action, ToolOutput
-from neta.neo.base.schema import about
+from neta.confine.commands import Completed, shell
+from neta.confine.processes import PARTING_SECONDS
+from neta.confine.trees import Program
+from neta.neo.base.actions import Action, Effect, ToolOutput
+from neta.neo.base.schema import UNLISTED, about
 from neta.neo.providers.keys import environment_without_keys
 from neta.neo.tools.base import tool
+from neta.neo.tools.commands import Command
 from neta.neo.tools.context import ToolContext
+from neta.neo.tools.output import Output
 
 LONGEST_SECONDS = 3600
 COMMAND_LIMIT = 100_000
@@ -21,43 +29,123 @@ _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TE
 class Shell:
     command: str
     timeout_seconds: Annotated[float, about("Default 120", least=0.01)] = 120
+    background: Annotated[bool, UNLISTED] = False
+
+
+@dataclass
+class Job:
+    id: int
+    wait_seconds: Annotated[float, about(least=0)] = 0
+    stop: bool = False
 
 
 def report(finished: Completed, seconds: float) -> ToolOutput:
-    text = finished.output
-    if finished.code == 0:
+    return _report(finished.output, finished.code, seconds)
+
+
+def _report(text: str, code: int | None, seconds: float) -> ToolOutput:
+    if code == 0:
         return ToolOutput(text or "[No output; exit code 0.]")
-    if finished.code is None:
+    if code is None:
         ending = f"[Timed out after {seconds:g} s, and was killed. Raise timeout_seconds, or run it with &.]"
     else:
-        ending = f"[Killed by signal {-finished.code}.]" if finished.code < 0 else f"[Exit code {finished.code}.]"
-    return ToolOutput(f"{text}\n{ending}".lstrip("\n"), failed=True)
+        ending = f"[Killed by signal {-code}.]" if code < 0 else f"[Exit code {code}.]"
+    return ToolOutput(_lines(text, ending), failed=True)
 
 
 def _prepare(arguments: Shell, context: ToolContext) -> Action:
-    command, workspace = arguments.command, context.workspace
-    if not command.strip() or len(command) > COMMAND_LIMIT:
+    text, workspace = arguments.command, context.workspace
+    if not text.strip() or len(text) > COMMAND_LIMIT:
         raise Refused(f"A command must have 1 to {COMMAND_LIMIT:,} characters. Put a longer script in a file.")
     seconds = min(arguments.timeout_seconds, LONGEST_SECONDS)
-    argv, objection = shell(command), "it may write"
+    alone = _without_ampersand(text)
+    argv, objection = shell(alone or text), "it may write"
     if context.permissions.mode != "auto":
         from neta.confine import guard, sandbox
 
-        objection = guard.objection(command, workspace.root, workspace.scratch) or ""
+        objection = guard.objection(text, workspace.root, workspace.scratch) or ""
         if not objection:  # it runs unasked, so the kernel holds it to the guard's verdict
             argv = sandbox.detect().wrap(argv, context.layout.protected, workspace.scratch)
+    output = Output(context.logs, workspace.shown, context.result_limit - 600)
 
     async def run() -> ToolOutput:
         env = environment_without_keys(context.config) | _UNATTENDED | {"PWD": str(workspace.root)}
-        limit = min(OUTPUT_LIMIT, context.result_limit - 300)
-        return report(await context.processes.run(argv, workspace.root, env, seconds, limit), seconds)
+        program = Program(argv, env | dict(context.processes.marks), workspace.root, converses=False, lingers=True)
+        began = time.time()
+        command = await context.commands.start(text, program, output)
+        try:
+            return await _follow(command, bool(alone) or arguments.background, seconds, context)
+        except BaseException:
+            await command.stop()
+            raise
+        finally:
+            if objection:
+                context.files.command_ran(began, time.time())
 
-    return Action(f"shell {command}", run, "change" if objection else "none", "execute", why=objection, grant=command)
+    effect: Effect = "change" if objection else "none"
+    return Action(f"shell {text}", run, effect, "execute", why=objection, grant=text, so_far=output.take)
+
+
+async def _follow(command: Command, background: bool, seconds: float, context: ToolContext) -> ToolOutput:
+    """A job that fails at once is answered as any command is, which saves the model a look at its log."""
+    tree = command.tree
+    exited = await command.watch(tree.exited, PARTING_SECONDS if background else seconds, context.progress)
+    if exited:
+        with anyio.move_on_after(PARTING_SECONDS):
+            await tree.gone.wait()
+    elif not background:
+        await command.stop()
+        return _report(command.take(), None, seconds)
+    if exited and tree.code is None:
+        await command.stop()
+        raise Refused(_lines(command.take(), f"The command {tree.exit_description}."))
+    if tree.gone.is_set():
+        return _report(command.take(), tree.code, seconds)
+    command.left_behind = exited
+    context.commands.make_job(command)
+    said = command.take()
+    result = _report(said, tree.code, seconds) if tree.code else ToolOutput(said)
+    job = f"What it left running is job {command.id}" if exited else f"It runs on as job {command.id}"
+    note = f"[{job}; {command.output.whereabouts} as it comes. You will be told when it ends.]"
+    return ToolOutput(_lines(result.text, note), result.failed)
+
+
+def _without_ampersand(text: str) -> str | None:
+    """The command, if all of it is put in the background. Run without the &, it has an exit code to report."""
+    if not re.search(r"(?<![&\\])&\Z", text.rstrip()):
+        return None
+    from neta.confine.guard.syntax import Source
+    from neta.confine.guard.words import Objection
+
+    try:
+        parts = [node.type for node in Source(text).root.children]
+    except Objection:
+        return None
+    return text.rstrip()[:-1] if parts[1:] == ["&"] else None
+
+
+def _prepare_job(arguments: Job, context: ToolContext) -> Action:
+    job = context.commands.job(arguments.id)
+
+    async def run() -> ToolOutput:
+        if arguments.stop:
+            await job.stop()
+        ended = await job.watch(job.tree.gone, min(arguments.wait_seconds, LONGEST_SECONDS), context.progress)
+        job.reported = ended
+        failed = ended and not job.stopped and not job.left_behind and job.tree.code != 0
+        return ToolOutput(_lines(job.take(), f"[Job {job.id} {job.state}.]"), failed)
+
+    return Action(f"job {job.id}{' stop' * arguments.stop}: {job.text}", run, "none", "execute")
+
+
+def _lines(*parts: str) -> str:
+    return "\n".join(filter(None, parts))
 
 
 SHELL = tool(
     "shell",
-    "Run a bash command in the workspace, with no input. Each starts afresh; end one with & to leave it running.",
+    "Run a bash command in the workspace, with no input. Each starts afresh; end one with & to make it a job.",
     Shell,
     _prepare,
 )
+JOB = tool("job", "Get a job's new output, wait for its end, or stop it.", Job, _prepare_job)

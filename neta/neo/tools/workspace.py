@@ -12,6 +12,7 @@ from neta.neo.config.model import Config
 class WorkspaceBounds:
     root: Path  # a real path
     config: Config
+    logs: Path  # where long output is kept, in a folder for each session
     scratch: list[Path] = field(default_factory=list)  # writable even when the workspace is not
     readable: list[Path] = field(default_factory=list)  # Neo's own additions, such as a skill's folder
 
@@ -26,7 +27,7 @@ class WorkspaceBounds:
         return path
 
     def allows(self, real: Path, writing: bool = False) -> bool:
-        folders = (self.root, *self.scratch, *(() if writing else self.readable))
+        folders = (self.root, *self.scratch, *(() if writing else (self.logs, *self.readable)))
         return self.config.full_access or any(real.is_relative_to(folder) for folder in folders)
 
     def is_scratch(self, real: Path) -> bool:

@@ -5,6 +5,7 @@ from fixtures.model import call
 from fixtures.needs import needs
 from fixtures.neo import KEY, Recorder
 from fixtures.rig import until
+from neta.neo.base.events import ToolProgress
 
 
 def shell(command, **more):
@@ -29,10 +30,17 @@ def test_endless_output_is_cut_in_the_middle(turn):
     )
 
 
+def test_output_is_published_while_the_command_runs(turn, inside):
+    watcher = Recorder(on_event=lambda event: isinstance(event, ToolProgress) and (inside.repo / "seen").touch())
+    command = r"printf '\033[31mcaf\303'; until [ -e seen ]; do sleep 0.02; done; printf '\251'"
+    played = turn(shell(command, timeout_seconds=30), watcher=watcher)
+    assert watcher.of(ToolProgress)[0].text == "caf" and played.results == ["café"]
+
+
 def test_a_background_job_keeps_running_and_writing_until_the_conversation_ends(turn, inside):
     job = "(until [ -e go ]; do sleep 0.02; done; seq 100000 && touch wrote; sleep 4321) & echo started"
     played = turn(shell(job), shell("touch go; until [ -e wrote ]; do sleep 0.02; done", timeout_seconds=30))
-    assert played.results[0] == "started" and played.failed == [False, False]
+    assert played.results[0].startswith("started\n") and played.failed == [False, False]
     until(lambda: not inside.running("sleep 4321"), "the job ending")
 
 
