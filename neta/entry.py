@@ -43,9 +43,9 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _complain(message: str) -> None:
-    from neta.base.text import plain
+    from neta.base.text import say
 
-    print(f"neta: {plain(message)}", file=sys.stderr)
+    say(message)
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
-from neta.backends.profile import BackendProfile, Notices
+from neta.backends.profile import BackendProfile
 from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
@@ -59,7 +59,7 @@ class Claude(Backend):
         ),
         memory_mb=400,
         grace=4,
-        notices=Notices.HOOK,  # its own mid-turn message aborts the model request in progress
+        fetches_notices=True,  # its own mid-turn message aborts the model request in progress
         cost_only_between_turns=True,
     )
 

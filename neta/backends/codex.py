@@ -14,7 +14,7 @@ from neta.backends import codex_arguments, programs
 from neta.backends.backend import Backend
 from neta.backends.codex_cli import Cli, flags
 from neta.backends.failures import Cause
-from neta.backends.profile import BackendProfile, Notices
+from neta.backends.profile import BackendProfile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder
@@ -63,7 +63,7 @@ class Codex(Backend):
         ),
         memory_mb=300,
         grace=4,
-        notices=Notices.HOOK,
+        fetches_notices=True,
         cancel_stops_commands=False,
         shell_reaches_hub=False,
         remarks_apart=True,

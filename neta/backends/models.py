@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from neta.acp.client import Choice, split_model
@@ -31,14 +31,8 @@ class Offer:
         return [tier for tier, asked in self.tier_models.items() if model.id in (asked, split_model(asked)[0])]
 
     def json(self) -> dict[str, object]:
-        models = [{"id": model.id, "description": model.description} for model in self.models]
-        return {
-            "name": self.backend,
-            "models": models,
-            "efforts": self.efforts,
-            "tierModels": self.tier_models,
-            "error": self.error,
-        }
+        offered = {"models": list(map(asdict, self.models)), "efforts": self.efforts}
+        return {"name": self.backend, **offered, "tierModels": self.tier_models, "error": self.error}
 
 
 async def survey_models(project: Project, backends: Sequence[Backend]) -> list[Offer]:

@@ -13,7 +13,7 @@ from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, cause_in
 from neta.backends.opencode_setup import AGENT, PLUGIN, OpenCodeSetup, install, plugin_folder
-from neta.backends.profile import BackendProfile, Notices
+from neta.backends.profile import BackendProfile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -41,7 +41,7 @@ class OpenCode(Backend):
         session_variables=("OPENCODE", "OPENCODE_PID"),
         memory_mb=600,
         grace=2,
-        notices=Notices.HOOK,
+        fetches_notices=True,
         cost_only_between_turns=True,
         unpriced_costs_zero=True,
         start_clash="database is locked",  # all of its processes share one SQLite file

@@ -2,15 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
-
-
-class Notices(Enum):
-    """How news reaches a running turn without costing a model request. Replies of our tools always carry it."""
-
-    STEER = auto()  # the agent's mid-turn message, if it has one
-    STEER_IN_TOOL = auto()  # the same, but only while a tool runs, since then another request follows anyway
-    HOOK = auto()  # the agent fetches it after each tool call, with `neta hook notices`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +18,7 @@ class BackendProfile:
     helper_programs: tuple[str, ...] = ()  # its own, which start with its first command and write nothing themselves
     memory_mb: int = 50  # of one worker, to tell how many fit
     grace: float = 1  # seconds to leave by itself once stdin has closed
-    notices: Notices = Notices.STEER
+    fetches_notices: bool = False  # with `neta hook notices`, after each tool call; else they come by steering
     cancel_stops_commands: bool = True  # if not, steering ends the process and resumes in a new one
     shell_reaches_hub: bool = True
     cost_only_between_turns: bool = False

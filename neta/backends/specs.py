@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from neta.acp.client import split_model
 from neta.acp.peer import Json
+from neta.base.prices import list_price
 from neta.confine.sandbox import Sandbox
 
 SERVER = "neta"  # the name of our MCP server, in every agent
@@ -65,3 +67,8 @@ class Tokens:
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
+
+    def list_price(self, model: str) -> float | None:
+        """In US dollars, for an agent that does not say. None if the model or the split of its tokens is unknown."""
+        name, parts = split_model(model)[0].rpartition("/")[2], (self.input, self.output)
+        return list_price(name, *parts, self.cache_read, self.cache_write) if any(parts) else None

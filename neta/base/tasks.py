@@ -1,7 +1,8 @@
 """Task groups whose failure is an ordinary exception."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -18,6 +19,16 @@ async def task_group() -> AsyncIterator[TaskGroup]:
             raise
         failure = group.exceptions[0]
         raise failure from failure.__cause__
+
+
+@asynccontextmanager
+async def alongside(*jobs: Callable[[], Coroutine[Any, Any, object]]) -> AsyncIterator[TaskGroup]:
+    """The jobs run until the block ends."""
+    async with task_group() as tasks:
+        for job in jobs:
+            tasks.start_soon(job)
+        yield tasks
+        tasks.cancel_scope.cancel()
 
 
 class Signal:

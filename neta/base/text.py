@@ -1,7 +1,9 @@
 """Keeps text from people, workers and models harmless and short."""
 
 import re
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 
 _ESCAPES = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # CSI
@@ -18,6 +20,11 @@ def encodable(text: str) -> str:
 def plain(text: str) -> str:
     """Remove whatever could drive a terminal. Newlines and tabs stay."""
     return _ESCAPES.sub("", encodable(text))
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(f"neta: {plain(text)}", file=sys.stderr)
 
 
 def one_line(text: str, limit: int = 200) -> str:

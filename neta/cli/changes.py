@@ -6,50 +6,50 @@ from typing import Any
 import click
 
 from neta.base.errors import Refused
-from neta.cli.options import ask, ask_and_show, complete_worker, json_option, session_option, target_of, worker_argument
+from neta.base.text import say
+from neta.cli.options import (
+    ask,
+    ask_and_show,
+    complete_worker,
+    session_command,
+    target_of,
+    worker_argument,
+)
 from neta.quick.commands import show
 from neta.quick.target import TargetSession
 from neta.quick.wire import UNKNOWN_OPERATION
 
 
-@click.command()
+@session_command
 @click.argument("worker", required=False, shell_complete=complete_worker)
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
-@session_option
-@json_option
 def diff(worker: str | None, stat: bool, session: str | None, as_json: bool) -> None:
     """Show one writer's change, or all that the session landed."""
     arguments = {"workerId": worker or "", **({"stat": True} if stat else {})}
     ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", arguments, as_json)
 
 
-@click.command()
+@session_command
 @worker_argument
 @click.option("--onto", metavar="BRANCH", default="", help="Another branch than the one that it began on.")
 @click.option("--squash", is_flag=True, help="As one commit.")
-@session_option
-@json_option
 def land(worker: str, onto: str, squash: bool, session: str | None, as_json: bool) -> None:
     """Land a held change, after checking it again if its branch has moved."""
     _move(_this_or_latest(session), "land", worker, as_json, onto=onto, squash=squash)
 
 
-@click.command()
+@session_command
 @worker_argument
-@session_option
-@json_option
 def discard(worker: str, session: str | None, as_json: bool) -> None:
     """Drop a held change. It can be had back."""
     _move(_this_or_latest(session), "discard", worker, as_json)
 
 
-@click.command()
+@session_command
 @worker_argument
 @click.option("--dry-run", is_flag=True, help="Only say what would be done.")
 @click.option("--spare-unsure", is_flag=True, help="Leave the files that may be somebody else's.")
 @click.option("--yes", is_flag=True, help="Do not ask about those.")
-@session_option
-@json_option
 def undo(worker: str, dry_run: bool, spare_unsure: bool, yes: bool, session: str | None, as_json: bool) -> None:
     """Take one writer's change back, sparing everyone else's."""
     target = target_of(session, anywhere=False, or_latest=dry_run)
@@ -62,10 +62,8 @@ def undo(worker: str, dry_run: bool, spare_unsure: bool, yes: bool, session: str
     _move(target, "undo", worker, as_json, **options)
 
 
-@click.command()
+@session_command
 @worker_argument
-@session_option
-@json_option
 def redo(worker: str, session: str | None, as_json: bool) -> None:
     """Reverse an undo or a discard, byte for byte."""
     _move(_this_or_latest(session), "redo", worker, as_json)
@@ -74,7 +72,7 @@ def redo(worker: str, session: str | None, as_json: bool) -> None:
 def _this_or_latest(session: str | None) -> TargetSession:
     target = target_of(session, anywhere=False, or_latest=True)
     if session is None and target.socket is None:
-        click.echo(f"neta: Using this directory's latest session, {target.id}.", err=True)
+        say(f"Using this directory's latest session, {target.id}.")
     return target
 
 
@@ -107,9 +105,7 @@ def _move(target: TargetSession, op: str, worker: str, as_json: bool, **options:
     show({"text": reply.text, "data": reply.json()}, as_json)
 
 
-@click.command()
-@session_option
-@json_option
+@session_command
 def report(session: str | None, as_json: bool) -> None:
     """Print the session as Markdown, for a pull request."""
     ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "report", {}, as_json)

@@ -3,22 +3,23 @@
 import click
 
 from neta.cli.options import ask_and_show
+from neta.quick.commands import WORDS
 
 _ANY_WORDS = {"ignore_unknown_options": True}
 
 
-@click.command(context_settings=_ANY_WORDS)
-@click.argument("message", nargs=-1, required=True)
-def progress(message: tuple[str, ...]) -> None:
-    """Record a milestone for the leader."""
-    ask_and_show(None, "progress", {"message": " ".join(message)})
+def _of_words(name: str, purpose: str) -> click.Command:
+    @click.command(name, help=purpose, context_settings=_ANY_WORDS)
+    @click.argument("words", metavar=f"{WORDS[name].upper()}...", nargs=-1, required=True)
+    def command(words: tuple[str, ...]) -> None:
+        ask_and_show(None, name.replace("-", "_"), {WORDS[name]: " ".join(words)})
+
+    return command
 
 
-@click.command(context_settings=_ANY_WORDS)
-@click.argument("question", nargs=-1, required=True)
-def blocked(question: tuple[str, ...]) -> None:
-    """End this turn with a question for the leader."""
-    ask_and_show(None, "blocked", {"question": " ".join(question)})
+progress = _of_words("progress", "Record a milestone for the leader.")
+blocked = _of_words("blocked", "End this turn with a question for the leader.")
+room_post = _of_words("room-post", "Post to your team's room.")
 
 
 @click.command()
@@ -28,13 +29,6 @@ def blocked(question: tuple[str, ...]) -> None:
 def discover(impact: str, finding: str, suggest: str | None) -> None:
     """Report something unexpected."""
     ask_and_show(None, "discover", {"impact": impact, "finding": finding, "suggest": suggest})
-
-
-@click.command("room-post", context_settings=_ANY_WORDS)
-@click.argument("message", nargs=-1, required=True)
-def room_post(message: tuple[str, ...]) -> None:
-    """Post to your team's room."""
-    ask_and_show(None, "room_post", {"message": " ".join(message)})
 
 
 @click.command()

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from neta.base.home import current_directory
+from neta.base.text import say
 from neta.cli.options import complete_session
 
 mux_option = click.option(
@@ -16,9 +17,8 @@ mux_option = click.option(
 
 
 def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume: str | None = None) -> int:
-    from neta.launch.leader import LaunchOptions, say
+    from neta.launch.leader import LaunchOptions
     from neta.launch.resuming import check_conversation, closed_session
-    from neta.launch.selectors import CANCELLED, Cancelled
     from neta.launch.start_mux import launch
 
     if resume is None:
@@ -27,10 +27,7 @@ def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume:
         about = closed_session(resume)
         check_conversation(about)
         options = LaunchOptions(Path(about.directory), about.leader, arguments, about)
-    try:
-        code, farewell = launch(options, mux)
-    except Cancelled:
-        return CANCELLED
+    code, farewell = launch(options, mux)
     if farewell:
         say(farewell)
     return code
@@ -42,15 +39,9 @@ def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume:
 @mux_option
 def resume(session_id: str | None, arguments: tuple[str, ...], mux: str | None) -> int:
     """Reopen a closed session, in its leader's exact conversation."""
-    if session_id is None:
-        from neta.launch.resuming import choose_session
-        from neta.launch.selectors import CANCELLED, Cancelled
+    from neta.launch.resuming import choose_session
 
-        try:
-            session_id = choose_session(current_directory())
-        except Cancelled:
-            return CANCELLED
-    return start(None, mux, arguments, session_id)
+    return start(None, mux, arguments, choose_session(current_directory()) if session_id is None else session_id)
 
 
 COMMANDS = [resume]

@@ -4,7 +4,7 @@ import click
 
 from neta import __version__
 from neta.base.errors import Refused
-from neta.base.text import nearest, one_line
+from neta.base.text import nearest, one_line, say
 from neta.cli import changes, channel, doctor, leading, running, sessions, setup, team, watching
 
 USAGE_ERROR = 2
@@ -72,7 +72,7 @@ def run(arguments: list[str]) -> int:
         return neta.main(arguments, "neta", standalone_mode=False) or 0
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "neta"
-        click.echo(f"neta: {one_line(error.format_message(), 400)} See `{command} --help`.", err=True)
+        say(f"{one_line(error.format_message(), 400)} See `{command} --help`.")
         return USAGE_ERROR
     except click.Abort as error:
         if isinstance(error.__context__, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):

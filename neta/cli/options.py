@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from contextlib import closing, redirect_stderr
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -15,20 +15,20 @@ from neta.quick.target import NoneLive, TargetSession, find_target
 from neta.quick.wire import call
 from neta.store.registry import session_folder, stored_sessions
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 
 def complete_session(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     return [session for session in stored_sessions() if session.startswith(typed)]
 
 
 def complete_worker(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """A parameter that is called `subject` takes a room too."""
     try:
         with redirect_stderr(io.StringIO()):
             workers = ask(context.params.get("session"), "workers", data=True)["data"]["workers"]
     except Refused:
         return []
-    return [worker["id"] for worker in workers if worker["id"].startswith(typed)]
+    keys = ("id", "team") if parameter.name == "subject" else ("id",)
+    return list(dict.fromkeys(name for key in keys for w in workers if (name := w[key]) and name.startswith(typed)))
 
 
 session_option = click.option(
@@ -36,6 +36,11 @@ session_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 worker_argument = click.argument("worker", shell_complete=complete_worker)
+
+
+def session_command(function: Callable[..., Any]) -> click.Command:
+    """A command that takes --session and --json."""
+    return json_option(session_option(click.command()(function)))
 
 
 def target_of(session: str | None, anywhere: bool = True, or_latest: bool = False) -> TargetSession:

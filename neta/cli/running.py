@@ -8,7 +8,7 @@ import click
 from neta.base.errors import Refused
 from neta.base.files import TEXT_LIMIT, decode
 from neta.base.home import current_directory
-from neta.base.text import plain
+from neta.base.text import plain, say
 from neta.cli.options import json_option
 
 
@@ -23,7 +23,6 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
 
     A TASK of - is read from stdin. The exit code is 0 only if the leader finished and every check passed.
     """
-    from neta.launch.leader import say
     from neta.launch.unattended import run_task
 
     if task == "-":

@@ -1,19 +1,20 @@
 """Commands that list, end, reopen and remove sessions."""
 
 import json
-import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
 from neta.base.errors import Refused
-from neta.base.text import count
-from neta.cli.options import complete_session, json_option, session_option
+from neta.base.text import count, say
+from neta.cli.options import complete_session, json_option, session_command
 from neta.cli.tables import print_table
 from neta.quick.commands import show
 from neta.quick.target import find_target
-from neta.quick.wire import hang_up, open_line
+from neta.quick.wire import open_line
 
 DAY = 86400
 
@@ -51,7 +52,7 @@ def _print(rows: list[dict[str, Any]]) -> None:
     print_table(("ID", "STATE", "LEADER", "LAST USED", "DIRECTORY", "NOTE"), map(cells, rows), shrink=("DIRECTORY",))
     for row in rows:
         if row["error"]:
-            print(f"neta: {row['error']}", file=sys.stderr)
+            say(row["error"])
 
 
 def _prune(rows: list[dict[str, Any]], yes: bool, as_json: bool) -> None:
@@ -71,22 +72,16 @@ def _prune(rows: list[dict[str, Any]], yes: bool, as_json: bool) -> None:
     show({"text": "\n".join(lines), "data": {"removed": removed, "kept": kept}}, as_json)
 
 
-@click.command()
+@session_command
 @click.argument("session_id", metavar="[ID]", required=False, shell_complete=complete_session)
-@session_option
-@json_option
 def stop(session_id: str | None, session: str | None, as_json: bool) -> None:
     """End a live session cleanly: its leader and its workers."""
     target = find_target(session_id or session)
     if target.socket is None:
         raise Refused(f"Session {target.id} is closed already.")
     connection, lines, answer = open_line(target.socket, "stop", data=True)
-    try:
+    with suppress(ConnectionError), connection, lines:
         lines.read()  # until the hub has gone
-    except ConnectionError:
-        pass
-    finally:
-        hang_up(connection, lines)
     show(answer, as_json)
 
 
@@ -94,8 +89,6 @@ def stop(session_id: str | None, session: str | None, as_json: bool) -> None:
 @click.option("--resume", metavar="ID", shell_complete=complete_session, help="Reopen this closed session.")
 def mcp(resume: str | None) -> int:
     """Serve the leader's tools on stdio, for any MCP host."""
-    from pathlib import Path
-
     from neta.launch.bare import serve_mcp
     from neta.launch.resuming import closed_session
 

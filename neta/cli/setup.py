@@ -2,19 +2,19 @@
 
 import json
 import os
+from collections.abc import Mapping
 
 import click
 
 from neta.base.errors import Refused
 from neta.base.home import current_directory
-from neta.base.text import plain
+from neta.base.text import plain, say
 from neta.cli.options import json_option
 from neta.cli.tables import print_table
 
 
 def list_backends(as_json: bool) -> None:
     from neta.backends.catalog import Project
-    from neta.launch.leader import say
 
     project = Project.at(current_directory())
     rows = [
@@ -33,23 +33,16 @@ def list_backends(as_json: bool) -> None:
     if as_json:
         print(json.dumps({"backends": rows}, indent=2))
         return
-    states = [
-        "disabled"
-        if row["disabled"]
-        else "missing"
-        if not row["installed"]
-        else "broken"
-        if row["problem"]
-        else "ready"
-        for row in rows
-    ]
-    cells = [
-        (r["name"], state, "yes" if r["leads"] else "no", r["command"]) for r, state in zip(rows, states, strict=True)
-    ]
+    cells = [(row["name"], _state(row), "yes" if row["leads"] else "no", row["command"]) for row in rows]
     print_table(("BACKEND", "STATE", "LEADS", "COMMAND"), cells, shrink=("COMMAND",))
     for row in rows:
         if row["problem"]:
             print(plain(f"{row['name']}: {row['problem']}"))
+
+
+def _state(row: Mapping[str, object]) -> str:
+    faults = {"disabled": row["disabled"], "missing": not row["installed"], "broken": row["problem"]}
+    return next((state for state, holds in faults.items() if holds), "ready")
 
 
 @click.command()
@@ -61,7 +54,6 @@ def models(backend: str | None, as_json: bool) -> int:
 
     from neta.backends.catalog import Project
     from neta.backends.models import survey_models
-    from neta.launch.leader import say
 
     project = Project.at(current_directory())
     installed = [each for each in project.backends.enabled() if not each.missing()]

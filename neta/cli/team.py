@@ -5,18 +5,31 @@ from typing import Any
 import click
 
 from neta.base.errors import Refused
-from neta.cli.options import ask, ask_and_show, complete_worker, json_option, session_option, worker_argument
+from neta.cli.options import (
+    ask,
+    ask_and_show,
+    complete_worker,
+    json_option,
+    session_command,
+    session_option,
+    worker_argument,
+)
 from neta.cli.tables import print_table
 from neta.quick.commands import show
 
 STILL_AT_WORK = 124
 
 
-@click.command()
+def worker_command(name: str, purpose: str) -> click.Command:
+    def perform(worker: str, session: str | None, as_json: bool) -> None:
+        ask_and_show(session, name, {"workerId": worker}, as_json)
+
+    return json_option(session_option(click.command(name, help=purpose)(worker_argument(perform))))
+
+
+@session_command
 @click.option("--goal", is_flag=True, help="Only the goal.")
 @click.option("--writers", is_flag=True, help="Only the active, queued and finished writers.")
-@session_option
-@json_option
 def status(goal: bool, writers: bool, session: str | None, as_json: bool) -> None:
     """Show the writer slot, unfinished workers and open notes."""
     if goal and writers:
@@ -24,9 +37,7 @@ def status(goal: bool, writers: bool, session: str | None, as_json: bool) -> Non
     ask_and_show(session, "status", {"view": "goal" if goal else "writers"} if goal or writers else {}, as_json)
 
 
-@click.command()
-@session_option
-@json_option
+@session_command
 def workers(session: str | None, as_json: bool) -> None:
     """List the workers, and what they have cost."""
     answer = ask(session, "workers", {"brief": not as_json}, data=True)
@@ -40,14 +51,12 @@ def workers(session: str | None, as_json: bool) -> None:
     show(answer, as_json=False)
 
 
-@click.command()
+@session_command
 @click.argument("ids", nargs=-1, metavar="[WORKER]...", shell_complete=complete_worker)
 @click.option(
     "--timeout", type=click.FloatRange(0), metavar="SECONDS", help=f"Give up, with exit code {STILL_AT_WORK}."
 )
 @click.option("--first", is_flag=True, help="Return as soon as one ends.")
-@session_option
-@json_option
 def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str | None, as_json: bool) -> int:
     """Wait until workers end or one blocks; by default, all that are at work."""
     arguments: dict[str, Any] = {"workerIds": list(ids), "first": first, "timeoutSeconds": 3600}
@@ -69,22 +78,6 @@ def send(worker: str, message: tuple[str, ...], session: str | None, as_json: bo
     ask_and_show(session, "send", {"workerId": worker, "message": " ".join(message)}, as_json)
 
 
-@click.command()
-@worker_argument
-@session_option
-@json_option
-def kill(worker: str, session: str | None, as_json: bool) -> None:
-    """Stop a worker for good."""
-    ask_and_show(session, "kill", {"workerId": worker}, as_json)
-
-
-@click.command()
-@worker_argument
-@session_option
-@json_option
-def inspect(worker: str, session: str | None, as_json: bool) -> None:
-    """Show a worker's recent input and output."""
-    ask_and_show(session, "inspect", {"workerId": worker}, as_json)
-
-
+kill = worker_command("kill", "Stop a worker for good.")
+inspect = worker_command("inspect", "Show a worker's recent input and output.")
 COMMANDS = [status, workers, wait, send, kill, inspect]

@@ -11,7 +11,7 @@ import psutil
 
 from neta.backends.catalog import clean_environment
 from neta.base.errors import Refused
-from neta.base.tasks import Signal, task_group
+from neta.base.tasks import Signal
 from neta.base.text import count
 from neta.hub.session import Session
 from neta.panes.choice import check_installed, surrounding
@@ -52,11 +52,6 @@ class Display:
     def has_tabs(self) -> bool:
         return self._tabs is not None
 
-    async def keep_up(self) -> None:
-        async with task_group() as tasks:
-            tasks.start_soon(self._keep_tabs)
-            tasks.start_soon(self._keep_notifying)
-
     async def open_own_tab(self, title: str, argv: Sequence[str], env: Mapping[str, str], directory: Path) -> None:
         assert self._tabs
         await self._in_turn(partial(self._tabs.open_own, title, argv, env, directory))
@@ -78,7 +73,7 @@ class Display:
             self._stopped.append(worker.id)
         self._moved.fire()
 
-    async def _keep_tabs(self) -> None:
+    async def keep_tabs(self) -> None:
         while True:
             while self._tabs and self._stale:
                 label, may_open = self._stale.pop(next(iter(self._stale)))
@@ -86,7 +81,7 @@ class Display:
                     self._warn(f"{label.id} got no tab: {fault}. `neta watch ID` follows a worker from any terminal.")
             await self._moved.wait()
 
-    async def _keep_notifying(self) -> None:
+    async def keep_notifying(self) -> None:
         while True:
             while not self._stopped:
                 await self._moved.wait()

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from neta import __version__
 from neta.base.errors import Refused
-from neta.base.tasks import task_group
+from neta.base.tasks import alongside
 from neta.base.text import encodable
 from neta.hub import render
 from neta.hub.instructions import leader_instructions
@@ -59,11 +59,9 @@ class McpEndpoint:
                             message, for_server = _parse(line)
                             await (inbox if for_server else replies).send(message)
 
-        async with task_group() as tasks:
-            tasks.start_soon(send)
+        async with alongside(send) as tasks:
             tasks.start_soon(receive, writes.clone())
             await server.run(reads, writes, server.create_initialization_options())
-            tasks.cancel_scope.cancel()
 
     def _instructions(self) -> str | None:
         """A leader that neta launched has them already."""
@@ -97,11 +95,9 @@ class McpEndpoint:
         name, failed = params.name.removeprefix("neta_"), True
         store = self._call.hub.store
         try:
-            async with task_group() as tasks:
-                tasks.start_soon(beat)
+            async with alongside(beat):
                 warning = self._note_prompt()
                 text = (await perform(self._call, name, params.arguments or {})).text + warning
-                tasks.cancel_scope.cancel()
             failed = False
         except Exception as error:
             text = explain(error, self._call)

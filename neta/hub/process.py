@@ -52,7 +52,8 @@ async def run(given: HubArguments) -> None:
     async with task_group() as tasks:
         display = Display(session, given.mux)
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
-        tasks.start_soon(display.keep_up)
+        tasks.start_soon(display.keep_tabs)
+        tasks.start_soon(display.keep_notifying)
         tasks.start_soon(session.journal.keep_flushing)
         tasks.start_soon(serve, hub, socket.socket(fileno=given.listener))
         tasks.start_soon(_follow_owner, from_owner, hub, leaders)

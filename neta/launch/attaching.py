@@ -1,7 +1,7 @@
 """`neta attach`: replaces this process with a worker's own CLI."""
 
 import os
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 from neta.backends.catalog import Project, clean_environment
@@ -27,20 +27,10 @@ def _from_hub(socket: str, word: str) -> Handover:
 
 
 def _from_store(session_id: str, word: str) -> Handover:
-    """The directory's lock keeps the session from being reopened meanwhile. So does another session that holds it."""
-    folder = registry.session_folder(session_id)
-    with closing(Store.to_read(folder)) as store:
-        directory = Path(store.about().directory)
-    with ExitStack() as held:
-        try:
-            held.callback(os.close, registry.lock_directory(directory))
-        except registry.Occupied as occupied:
-            if occupied.live.id == session_id:
-                return _from_hub(occupied.live.socket, word)
-        with closing(Store.to_read(folder)) as store:
-            worker = store.workers.get(word)
-        command = handover(Project.at(directory), worker)
-        ProcessTrees(folder).end_leftovers()
-        with closing(Store.to_write(folder)) as store:
-            record_owner(store, worker.id)
-        return command
+    """Holding the store keeps the session from being reopened meanwhile."""
+    with closing(Store.to_write(registry.session_folder(session_id))) as store:
+        worker = store.workers.get(word)
+        command = handover(Project.at(Path(store.about().directory)), worker)
+        ProcessTrees(store.folder).end_leftovers()
+        record_owner(store, worker.id)
+    return command

@@ -1,11 +1,10 @@
 """`neta mcp`: a session for any MCP host, which lasts until stdin closes."""
 
-import sys
 from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.home import current_directory
-from neta.base.text import plain
+from neta.base.text import say
 from neta.launch.owner import Owner
 from neta.quick.relay import McpRelay
 
@@ -14,7 +13,7 @@ def serve_mcp(resume: tuple[str, Path] | None) -> int:
     session_id, directory = resume or (None, current_directory())
     with Owner(directory, session_id, bare=True, confines=False) as owner:
         for warning in owner.await_hub():
-            print(f"neta: {plain(warning)}", file=sys.stderr)
+            say(warning)
         owner.keep = True
         McpRelay(owner.socket, reconnects=False).run()
         if owner.close() != 0:

@@ -7,11 +7,11 @@ from typing import Any
 import anyio
 
 from neta.base.home import neta_home
+from neta.base.text import say
 from neta.confine.ancestry import started_by_agent
 from neta.hub.opening import open_closed_session
 from neta.hub.operations.changes import ChangeMove, MovingByHand
 from neta.hub.operations.kinds import Reply
-from neta.launch.leader import say
 from neta.launch.owner import refuse_workers
 from neta.launch.resuming import closed_session
 from neta.settings.validation import validate

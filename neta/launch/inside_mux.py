@@ -1,6 +1,7 @@
 """The launcher inside a session that neta made. Its pane goes when it ends, so what it has to say goes in a file."""
 
 import json
+import signal
 import sys
 import traceback
 from contextlib import suppress
@@ -11,7 +12,6 @@ from neta.base.errors import Refused
 from neta.base.text import encodable
 from neta.launch.leader import LaunchOptions, lead
 from neta.launch.resuming import closed_session
-from neta.launch.selectors import CANCELLED, Cancelled
 from neta.launch.start_mux import Launch, Outcome
 from neta.panes.choice import HOSTS
 
@@ -31,8 +31,8 @@ def host_leader(launch: Launch, orders: dict[str, Any]) -> None:
         if 0 < code < 128 or (code == 0 and options.arguments):  # it may have printed an error, or an answer
             with suppress(Refused, OSError):
                 outcome.screen = mux.last_screen(launch.folder).strip("\n").rstrip()
-    except (Cancelled, KeyboardInterrupt):
-        code, farewell = CANCELLED, ""
+    except KeyboardInterrupt:
+        code, farewell = 128 + signal.SIGINT, ""
     except (Refused, OSError) as error:
         code, farewell = 1, str(error)
     except Exception:

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from neta.backends.specs import EXEC_TOOL, AgentCommand, AgentPlace, LeaderSpec
 from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
-from neta.base.text import count, plain
+from neta.base.text import count, say
 from neta.confine.ancestry import LEADER
 from neta.confine.sandbox import detect
 from neta.hub.instructions import APPROVED_TOOLS, leader_instructions
@@ -37,11 +36,6 @@ class LaunchOptions:
     resume: About | None = None
 
 
-def say(text: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
-        print(f"neta: {plain(text)}", file=sys.stderr)
-
-
 def possible_leaders(project: Project, asked_for: str | None) -> list[Backend]:
     backends = project.backends
     name = asked_for or project.settings.leader.backend
@@ -52,7 +46,7 @@ def possible_leaders(project: Project, asked_for: str | None) -> list[Backend]:
         lacking = "" if name else "No agent CLI was found. "
         say(f"{lacking}{backend.profile.title}, which is built in, needs a model to lead.")
         if not backend.set_up():
-            raise selectors.Cancelled
+            raise KeyboardInterrupt
         if backend.can_lead():
             return [backend]
     if name:
@@ -150,7 +144,7 @@ def _at_work(owner: Owner) -> list[str]:
 
 
 def _offer_to_finish(owner: Owner) -> None:
-    with suppress(Refused, selectors.Cancelled, KeyboardInterrupt, OSError):
+    with suppress(Refused, KeyboardInterrupt, OSError):
         # A session that was stopped from elsewhere is no longer listed, and is ending its workers already.
         if not live_in(owner.directory) or not (ids := _at_work(owner)):
             return

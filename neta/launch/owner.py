@@ -9,7 +9,6 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
@@ -61,7 +60,7 @@ class Owner:
     def __enter__(self) -> "Owner":
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     def _start_hub(self, restarted: bool) -> subprocess.Popen[bytes]:

@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from questionary import Question
 
 FORMAT = 1
-CANCELLED = 130  # the exit code
-
-
-class Cancelled(Exception):
-    """The person pressed Esc or Ctrl-C."""
 
 
 def interactive() -> bool:
@@ -76,6 +71,7 @@ def confirm(question: str, default: bool) -> bool:
 
 
 def _ask(question: "Question") -> Any:
+    """Esc interrupts, as Ctrl-C does."""
     from prompt_toolkit.key_binding import KeyBindings, merge_key_bindings
 
     escape, application = KeyBindings(), question.application
@@ -84,8 +80,8 @@ def _ask(question: "Question") -> Any:
     application.ttimeoutlen = 0.05
     try:
         return question.unsafe_ask()
-    except (KeyboardInterrupt, EOFError) as error:
-        raise Cancelled from error
+    except EOFError as error:
+        raise KeyboardInterrupt from error
 
 
 def _remembered() -> dict[str, Any]:

@@ -15,15 +15,15 @@ from pydantic import BaseModel, ValidationError
 from neta.backends.catalog import Project
 from neta.base.files import private_folder, write_private
 from neta.base.home import neta_home, own_command
-from neta.base.text import plain
+from neta.base.text import plain, say
 from neta.launch import selectors
-from neta.launch.leader import LaunchOptions, lead, possible_leaders, reopening, say
+from neta.launch.leader import LaunchOptions, lead, possible_leaders, reopening
 from neta.launch.owner import refuse_workers
 from neta.panes.choice import HOSTS, check_installed, surrounding, to_start
 from neta.panes.mux import MuxHost
 from neta.panes.pane_command import PaneCommand
 from neta.store import registry
-from neta.store.listing import list_sessions
+from neta.store.listing import last_used, list_sessions
 
 KEPT_SECONDS = 86400
 LEAVING_SECONDS = 1  # for a launcher to go, once its pane has been closed
@@ -148,17 +148,11 @@ def _detached(session_id: str | None) -> str:
 def _launches() -> list[Launch]:
     """Newest first: a resumed session has several."""
     folders = (neta_home() / "launches").glob("*")
-    return [Launch(folder) for folder in sorted(folders, key=_changed_at, reverse=True)]
-
-
-def _changed_at(folder: Path) -> float:
-    with suppress(OSError):
-        return folder.stat().st_mtime
-    return 0
+    return [Launch(folder) for folder in sorted(folders, key=last_used, reverse=True)]
 
 
 def _clear_old_launches() -> None:
     """Not at their own end, when any number of terminals may still want the outcome."""
     for old in _launches():
-        if _changed_at(old.folder) < time.time() - KEPT_SECONDS and not old.pane_command.running():
+        if last_used(old.folder) < time.time() - KEPT_SECONDS and not old.pane_command.running():
             shutil.rmtree(old.folder, ignore_errors=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from neta.backends.catalog import Project
 from neta.base.errors import Refused
 from neta.base.home import current_directory
-from neta.base.text import one_line, plain
+from neta.base.text import one_line, say
 from neta.confine.commands import shell
 from neta.confine.sandbox import detect
 from neta.repo.environment import OwnEnvironment, own_environment
@@ -27,7 +27,7 @@ def run_in_copy(command: Sequence[str]) -> int:
     project, layout = Project.at(Path(os.environ.get("NETA_CHECKOUT") or here)), find_layout(here)
     copies, scratch = project.settings.copies, os.environ.get("NETA_SCRATCH")
     if project.loaded.warning and any(key.startswith("copies.") for key in project.loaded.risky):
-        print(f"neta: {plain(project.loaded.warning)}", file=sys.stderr)
+        say(project.loaded.warning)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # so that the copy is still deleted
 
@@ -54,7 +54,7 @@ def run_in_copy(command: Sequence[str]) -> int:
                 )
         env = own() if copies.setup else env
         if env.doubt:
-            print(f"neta: The copy may not run its own code: {plain(env.doubt)}.", file=sys.stderr)
+            say(f"The copy may not run its own code: {env.doubt}.")
         if not shutil.which(copy.cwd / command[0] if "/" in command[0] else command[0], path=env.variables.get("PATH")):
             raise Refused(
                 f"'{one_line(command[0])}' is not a program in the copy. An ignored path must be listed in "

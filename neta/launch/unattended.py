@@ -18,8 +18,8 @@ from neta.backends.backend import Backend
 from neta.backends.catalog import Project
 from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
-from neta.base.tasks import task_group
-from neta.base.text import one_line
+from neta.base.tasks import alongside
+from neta.base.text import one_line, say
 from neta.base.tiers import TIERS
 from neta.confine.ancestry import LEADER
 from neta.confine.checks import Check, run_check
@@ -29,16 +29,15 @@ from neta.hub.instructions import leader_instructions
 from neta.hub.operations.status import Listing, all_workers
 from neta.hub.running.briefing import after_refusal
 from neta.launch import selectors
-from neta.launch.leader import check_workers, place_of, say
+from neta.launch.leader import check_workers, place_of
 from neta.launch.owner import Owner
-from neta.quick.wire import Unreachable, call
+from neta.quick.wire import call_across_restarts
 from neta.settings.prompts import shipped
 from neta.store.store import Store
 from neta.team.change import ChangeState, still_failing
 from neta.team.lifecycle import State
 
 ATTEMPTS = 3
-RECONNECTS = 10
 SAID_LIMIT = 4_000_000
 
 
@@ -144,22 +143,14 @@ class _UnattendedLeader:
         self._trees = ProcessTrees(self._spec.folder, mark=f"{owner.id}-{LEADER}")
 
     async def _ask_hub(self, operation: str, **arguments: object) -> dict[str, Any]:
-        ask = partial(call, self._owner.socket, operation, arguments, data=True)
-        for _ in range(RECONNECTS):
-            try:
-                return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
-            except Unreachable:
-                if self._owner.ended:
-                    break
-        raise Refused("The session was stopped.")
+        ask = partial(call_across_restarts, self._owner.socket, operation, arguments)
+        return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
 
     async def carry_out(self, task: str, seconds: float | None) -> None:
         try:
             with anyio.fail_after(seconds):
-                async with task_group() as tasks:
-                    tasks.start_soon(self._show_the_team)
+                async with alongside(self._show_the_team):
                     await self._lead(task)
-                    tasks.cancel_scope.cancel()
         except TimeoutError:
             self.outcome.finished, self.outcome.problem = False, f"Timed out after {seconds:g} s."
         except Refused as refusal:

@@ -57,10 +57,8 @@ class WorkerTabs:
             self._close(worker_id)
 
     def _open(self, label: Label) -> None:
-        pane_command, watch = (
-            self._pane_command(label.id),
-            own_command(self._socket, label.id, module="neta.panes.watch"),
-        )
+        pane_command = self._pane_command(label.id)
+        watch = own_command(self._socket, label.id, module="neta.panes.watch")
         unmarked = label._replace(state="").title
         self._handles[label.id] = self._start(pane_command, unmarked, pane_command.order(watch, self._env, Path("/")))
         write_private(self._folder / "tabs.json", json.dumps({"format": FORMAT, "tabs": self._handles}))

@@ -7,10 +7,10 @@ from neta.base.text import plain
 from neta.quick.wire import call
 
 # command: the field that its words fill
-_WORDS = {"progress": "message", "blocked": "question", "room-post": "message"}
+WORDS = {"progress": "message", "blocked": "question", "room-post": "message"}
 _OPTIONS = {"discover": ("impact", "finding", "suggest"), "room": ("tail",), "status": ("session",)}
 _SWITCHES = {"--goal": ("view", "goal"), "--writers": ("view", "writers"), "--json": ("json", "yes")}
-NAMES = (*_WORDS, *_OPTIONS)
+NAMES = (*WORDS, *_OPTIONS)
 
 
 def show(answer: dict[str, object], as_json: bool) -> None:
@@ -40,8 +40,8 @@ def _live_socket(session: str | None) -> str | None:
 
 
 def _parse(command: str, words: list[str]) -> dict[str, str] | None:
-    if command in _WORDS:
-        return {_WORDS[command]: " ".join(words)} if words and words[0] not in ("-h", "--help", "--") else None
+    if command in WORDS:
+        return {WORDS[command]: " ".join(words)} if words and words[0] not in ("-h", "--help", "--") else None
     fields: dict[str, str] = {}
     rest = iter(words)
     for word in rest:

@@ -3,13 +3,12 @@
 import json
 import os
 import sys
-import time
+from contextlib import suppress
 
 from neta.base.errors import Refused
-from neta.quick.wire import Unreachable, call
+from neta.quick.wire import Unreachable, call, call_across_restarts
 
 WAKE = 2  # the exit code that makes an agent start a turn with our stderr
-WAKE_TRIES = 10
 
 
 def main(arguments: list[str]) -> int:
@@ -26,9 +25,10 @@ def main(arguments: list[str]) -> int:
         case "idle":
             call(path, "idle")
         case "wake":
-            if news := _await_news(path):
-                print(news, file=sys.stderr)
-                return WAKE
+            with suppress(Unreachable):
+                if news := call_across_restarts(path, "wake")["text"]:
+                    print(news, file=sys.stderr)
+                    return WAKE
         case _:
             raise Refused(f"There is no hook '{name}'. Quit the leader, then reopen the session with `neta resume`.")
     return 0
@@ -39,14 +39,3 @@ def _event() -> dict[str, object]:
         return dict(json.loads(sys.stdin.buffer.read() or b"{}"))
     except (ValueError, TypeError) as error:
         raise Refused("A hook's input must be one JSON object.") from error
-
-
-def _await_news(path: str) -> str:
-    for _ in range(WAKE_TRIES):
-        try:
-            return str(call(path, "wake")["text"])
-        except Unreachable:
-            if not os.path.exists(path):
-                break
-            time.sleep(0.2)
-    return ""

@@ -1,13 +1,12 @@
 """Which session a command means."""
 
 import os
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from neta.base.errors import Refused
 from neta.base.home import current_directory
-from neta.base.text import one_line
+from neta.base.text import one_line, say
 from neta.store.registry import live_sessions, session_named
 
 
@@ -45,5 +44,5 @@ def find_target(prefix: str | None, anywhere: bool = True) -> TargetSession:
     if len(live) > 1:
         ids = ", ".join(session.id for session in live)
         raise Refused(f"Several sessions are live, and none in this directory. Add --session with one of: {ids}.")
-    print(f"neta: Using the only live session, in {one_line(live[0].directory)}.", file=sys.stderr)
+    say(f"Using the only live session, in {one_line(live[0].directory)}.")
     return TargetSession(live[0].id, live[0].socket)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import socket
+import time
 from io import BufferedReader
 
 from neta.base.errors import Refused
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # Raised only when an older hub could misread a newer command. New operations and fields do not need it.
 PROTOCOL = 1
 REQUEST_LIMIT = 16 << 20
+TRIES, RETRY_SECONDS = 10, 0.2
 UNKNOWN_OPERATION = "hub does not know"  # in the refusal of every release
 
 
@@ -56,3 +58,15 @@ def call(path: str, operation: str, arguments: dict[str, Any] | None = None, dat
     connection, lines, answer = open_line(path, operation, arguments=arguments or {}, data=data)
     hang_up(connection, lines)
     return answer
+
+
+def call_across_restarts(path: str, operation: str, arguments: dict[str, Any] | None = None) -> dict[str, Any]:
+    """For a call that may be made twice. A launcher keeps the socket while it restarts a hub, but a call is cut off."""
+    for _ in range(TRIES):
+        try:
+            return call(path, operation, arguments, data=True)
+        except Unreachable:
+            if not os.path.exists(path):
+                break
+            time.sleep(RETRY_SECONDS)
+    raise Unreachable("The session has ended.")

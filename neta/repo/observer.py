@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from neta.base.errors import Refused
-from neta.base.tasks import Signal, task_group
+from neta.base.tasks import Signal, alongside
 from neta.repo.evidence import Evidence
 from neta.repo.git import Git
 from neta.repo.snapshot import Snapshot, take
@@ -127,10 +127,8 @@ class ListeningObserver(Observer):
     async def during_turn(self) -> AsyncIterator[None]:
         self._prompted, self._called_in_turn = time.time(), False
         try:
-            async with task_group() as tasks:
-                tasks.start_soon(self._watch)
+            async with alongside(self._watch):
                 yield
-                tasks.cancel_scope.cancel()
         finally:
             # An agent that reported no call may be one that never does, so its silence proves nothing.
             if self._open or not self._called_in_turn:

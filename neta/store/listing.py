@@ -25,7 +25,7 @@ def list_sessions(closed_too: bool) -> list[dict[str, Any]]:
 def _row(session_id: str, live: registry.Live | None) -> dict[str, Any]:
     folder = registry.session_folder(session_id)
     row = {"id": session_id, "live": live is not None, "directory": live and live.directory, "pid": live and live.pid}
-    row |= {"leader": None, "conversationId": None, "lastUsed": _last_used(folder), "error": None}
+    row |= {"leader": None, "conversationId": None, "lastUsed": last_used(folder), "error": None}
     try:
         with closing(Store.to_read(folder)) as store:
             about = store.about()
@@ -37,7 +37,7 @@ def _row(session_id: str, live: registry.Live | None) -> dict[str, Any]:
 def latest_closed(limit: int = 200) -> list[str]:
     """Newest first."""
     closed = set(registry.stored_sessions()) - {session.id for session in registry.live_sessions()}
-    return sorted(closed, key=lambda name: -_last_used(registry.session_folder(name)))[:limit]
+    return sorted(closed, key=lambda name: -last_used(registry.session_folder(name)))[:limit]
 
 
 def unfinished_work(root: Path, sessions: Iterable[str]) -> dict[str, str]:
@@ -66,7 +66,7 @@ def unfinished_work(root: Path, sessions: Iterable[str]) -> dict[str, str]:
     return lines
 
 
-def _last_used(folder: Path) -> float:
+def last_used(folder: Path) -> float:
     for path in (folder / FILE, folder):
         try:
             log = Path(f"{path}-wal")

@@ -121,11 +121,8 @@ def summary(store: Store) -> Reply:
     lines += [f"Unresolved {render.discovery(found)}" for found in store.discoveries.pending()]
     tally = ", ".join(f"{number} {state}" for state, number in counts.items()) or "none yet"
     lines.append(f"Workers: {'; '.join(filter(None, [tally, render.cost(usage)]))}")
-    lines += [f"  {render.row(worker)}" for worker in unresolved]
-    lines += [f"  {render.row(worker)}" for worker in interrupted]
-    lines += (
-        ["Held changes:", *(f"  {_held_row(store, worker_id, change)}" for worker_id, change in held)] if held else []
-    )
+    lines += [f"  {render.row(worker)}" for worker in (*unresolved, *interrupted)]
+    lines += ["Held changes:", *(f"  {_held_row(store, *pair)}" for pair in held)] if held else []
     lines += ["Open notes:", *(f"  {render.note(store, note)}" for note in notes)] if notes else []
 
     def data() -> dict[str, object]:
@@ -134,7 +131,7 @@ def summary(store: Store) -> Reply:
             "live": store.live,
             "writerSlot": store.slot().model_dump(),
             "goal": render.goal_json(current),
-            "workers": [render.worker_json(worker) for worker in sorted(unresolved, key=_by_number)],
+            "workers": [render.worker_json(worker) for worker in sorted(unresolved, key=lambda w: w.number)],
             "notes": [render.note_json(note) for note in notes],
             "interrupted": [worker.id for worker in interrupted],
             "held": [worker_id for worker_id, _ in held],
@@ -151,10 +148,6 @@ def _held_row(store: Store, worker_id: str, change: Change) -> str:
     worker = store.workers.get(worker_id)
     size = f"{count(len(change.commits), 'commit')}, {count(len(change.files), 'file')}, " if change.summarized else ""
     return f"{worker.id} ({size}for {one_line(change.target or 'HEAD')}): {one_line(worker.name or worker.task, 120)}"
-
-
-def _by_number(worker: Worker) -> int:
-    return worker.number
 
 
 def _confinement(about: About) -> str:

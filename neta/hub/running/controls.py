@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from neta.base.tasks import Signal, task_group
+from neta.base.tasks import Signal, alongside
 from neta.team.budget import Usage
 from neta.team.lifecycle import Event
 
@@ -47,10 +47,8 @@ class Controls:
                 await self.poked.wait()
             tasks.cancel_scope.cancel()
 
-        async with task_group() as tasks:
-            tasks.start_soon(watch)
+        async with alongside(watch) as tasks:
             yield
-            tasks.cancel_scope.cancel()
 
     def ask(self, question: str) -> None:
         self.question = question

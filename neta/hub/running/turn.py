@@ -9,10 +9,8 @@ import anyio
 from neta.acp.peer import Json
 from neta.backends.agent import RunningAgent
 from neta.backends.failures import AgentFailure
-from neta.backends.profile import Notices
-from neta.base.tasks import task_group
+from neta.base.tasks import alongside
 from neta.hub.running.controls import Controls, Ending
-from neta.hub.running.prices import estimate
 from neta.hub.running.recorder import TURN_LIMIT, OnCall, Recorder
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -59,12 +57,9 @@ class WorkerTurn:
         reply: Json | None = None
         self._controls.heard()
         try:
-            async with task_group() as tasks:
+            async with alongside(self._pass_on_notices, self._mind_the_others_costs) as tasks:
                 tasks.start_soon(self._supervise, tasks.cancel_scope)
-                tasks.start_soon(self._pass_on_notices)
-                tasks.start_soon(self._mind_the_others_costs)
                 reply = await self._agent.prompt(prompt, self._recorder)
-                tasks.cancel_scope.cancel()
         except AgentFailure:
             await self._count_tokens(self._agent.reply)
             raise
@@ -141,10 +136,10 @@ class WorkerTurn:
 
     async def _pass_on_notices(self) -> None:
         agent, controls = self._agent, self._controls
-        if agent.backend.profile.notices is Notices.HOOK or not agent.client.steerable:
+        if agent.backend.profile.fetches_notices or not agent.client.steerable:
             return
         while True:
-            if controls.notices and not self._stop and (agent.calls or agent.backend.profile.notices is Notices.STEER):
+            if controls.notices and not self._stop:
                 waiting = list(controls.notices)
                 if not await agent.client.steer(controls.take_notices()):
                     controls.notices.extendleft(reversed(waiting))
@@ -168,7 +163,7 @@ class WorkerTurn:
         self._save_usage(self._worker.usage.plus_tokens(tokens.total))
         model = self._agent.model
         if self._recorder.cost is None and not self._worker.usage.conversation_usd and model:
-            usd = await anyio.to_thread.run_sync(estimate, model, tokens)
+            usd = await anyio.to_thread.run_sync(tokens.list_price, model)
             if usd is not None:
                 self._save_usage(self._worker.usage.plus_estimate(usd))
 

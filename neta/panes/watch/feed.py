@@ -1,38 +1,17 @@
 """Follows a worker, a room or the team, one answer of the hub at a time."""
 
-import os
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from neta.quick.follow_reply import Update
-from neta.quick.wire import Unreachable, call
+from neta.quick.wire import call, call_across_restarts
 
 Ask = Callable[[str, dict[str, Any]], dict[str, Any]]
 
-# A launcher keeps the socket open while it restarts its hub, so only calls that were in flight fail.
-RETRIES = 3
-RETRY_SECONDS = 0.2
 
-
-class SessionOver(Exception):
-    pass
-
-
-def asking(socket: str) -> Ask:
-    def ask(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        for _ in range(RETRIES if operation == "follow" else 0):  # a message must not be sent twice
-            try:
-                return call(socket, operation, arguments, data=True)
-            except Unreachable:
-                if not os.path.exists(socket):
-                    break
-                time.sleep(RETRY_SECONDS)
-        if operation == "follow":
-            raise SessionOver
-        return call(socket, operation, arguments, data=True)
-
-    return ask
+def ask_hub(socket: str, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A message must not be sent twice."""
+    return (call_across_restarts if operation == "follow" else call)(socket, operation, arguments)
 
 
 def follow(ask: Ask, subject: str, tail: int = 0) -> Iterator[Update]:
@@ -40,7 +19,6 @@ def follow(ask: Ask, subject: str, tail: int = 0) -> Iterator[Update]:
     update: Update = ask("follow", {"subject": subject, "tail": tail})["data"]
     yield update
     while update["live"] or update["more"]:
-        update = ask("follow", {"subject": update["subject"], "after": update["after"], "seen": update["stamp"]})[
-            "data"
-        ]
+        position = {"subject": update["subject"], "after": update["after"], "seen": update["stamp"]}
+        update = ask("follow", position)["data"]
         yield update

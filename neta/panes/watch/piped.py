@@ -5,14 +5,15 @@ from contextlib import suppress
 
 from neta.base.text import one_line, plain
 from neta.panes.watch import looks
-from neta.panes.watch.feed import Ask, SessionOver, follow
+from neta.panes.watch.feed import Ask, follow
 from neta.panes.watch.team_view import in_order, slot_line
 from neta.quick.follow_reply import Card, Update
+from neta.quick.wire import Unreachable
 
 
 def watch_as_lines(ask: Ask, subject: str) -> str:
     """Returns what to say afterwards, if anything."""
-    with suppress(SessionOver):
+    with suppress(Unreachable):
         updates = _until_rest(follow(ask, subject))
         for text in _stream(updates) if subject else _team(updates):
             print(plain(text), end="", flush=True)

@@ -14,12 +14,13 @@ from queue import SimpleQueue
 from neta.base.errors import Refused
 from neta.panes.watch import looks
 from neta.panes.watch.cells import GREEN, RED
-from neta.panes.watch.feed import Ask, SessionOver, follow
+from neta.panes.watch.feed import Ask, follow
 from neta.panes.watch.keys import Key, KeyDecoder
 from neta.panes.watch.stream_view import StreamView
 from neta.panes.watch.team_view import TeamView
 from neta.panes.watch.terminal import WatchTerminal
 from neta.quick.follow_reply import Update
+from neta.quick.wire import Unreachable
 
 TAIL = 300_000  # characters of history to start with
 FRAME_SECONDS = 0.04
@@ -28,7 +29,7 @@ ESCAPE_SECONDS = 0.05
 
 def watch_on_screen(ask: Ask, subject: str, in_tab: bool = False) -> str:
     """Returns what to say afterwards, if anything."""
-    with suppress(SessionOver):
+    with suppress(Unreachable):
         updates = follow(ask, subject, TAIL)
         first = next(updates)  # a wrong name is refused before the screen is taken
         with WatchTerminal() as terminal:
