@@ -20,6 +20,14 @@ NAMES_KEPT = 5_000
 _BUSY_SHARE = 0.1  # of the time, at most, goes into snapshots
 
 
+def paths_named(git: Git, directory: Path, arguments: str) -> set[str]:
+    """The paths in the repository that a call's arguments may stand for."""
+    words = [*re.findall(r"[^\s\"'`;|&<>()=,]+", arguments[:4000]), *arguments[:4000].splitlines()]
+    files = (os.path.normpath(os.path.join(directory, word)) for word in words)
+    top = os.path.join(git.root, "")
+    return {file.removeprefix(top) for file in files if file.startswith(top)}
+
+
 class Observer:
     def __init__(
         self, git: Git, directory: Path, before: Snapshot, save: Callable[[Evidence], None] = lambda _: None
@@ -50,10 +58,7 @@ class Observer:
 
     def _note_names(self, arguments: str) -> None:
         if len(self._names) < NAMES_KEPT:
-            words = [*re.findall(r"[^\s\"'`;|&<>()=,]+", arguments[:4000]), *arguments[:4000].splitlines()]
-            files = (os.path.normpath(os.path.join(self._directory, word)) for word in words)
-            top = os.path.join(self._git.root, "")
-            self._names.update(file.removeprefix(top) for file in files if file.startswith(top))
+            self._names |= paths_named(self._git, self._directory, arguments)
 
     async def _advance(self, step: Callable[[Git, Snapshot], None], save: bool = True) -> Snapshot:
         evidence, earlier = self.evidence, self.evidence.last

@@ -57,7 +57,7 @@ class Undoing:
             branch=branch, old_head=self.now.head, new_head=head, reason=reason, staged=self.staged, files=self.files
         )
         working = {
-            path: [Edit(_as_git_would(old), _as_git_would(new), old, new)] for path, (old, new) in self.files.items()
+            path: [Edit(as_git_would(old), as_git_would(new), old, new)] for path, (old, new) in self.files.items()
         }
         committed, staged = chains_of(self.committed), chains_of(self.staged)
         return rewrite, Work(branch=branch, commits=commits, committed=committed, staged=staged, working=working)
@@ -173,7 +173,7 @@ def _is_elsewhere(git: Git, work: Work, now: Snapshot) -> bool:
     return not (now.head and git.is_ancestor(work.commits[-1].id, now.head))
 
 
-def _as_git_would(exact: str) -> str:
+def as_git_would(exact: str) -> str:
     """The entry of a file that no filter changes."""
     if not objects.is_file(exact):
         return exact

@@ -27,13 +27,26 @@ class ProgramCall(NamedTuple):
     scope: Scope
     stdin: str  # the mark for what it is fed
     run_script: Callable[[str, Scope, str], str]
+    excuse: "Excuse | None" = None
 
     @property
     def words(self) -> list[str]:
         return self.argv[1:]
 
 
+Excuse = Callable[[ProgramCall], bool]  # whether a command may run although it does not only read
+
+
 def judge(call: ProgramCall) -> str:
+    try:
+        return _judge_by_program(call)
+    except Objection:
+        if call.excuse and call.excuse(call):
+            return ANYTHING
+        raise
+
+
+def _judge_by_program(call: ProgramCall) -> str:
     if not call.argv:
         return NUMBER
     folder, program = os.path.split(call.argv[0])

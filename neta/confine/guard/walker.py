@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from neta.confine.guard.expansion import Expander
-from neta.confine.guard.programs import ProgramCall, judge
+from neta.confine.guard.programs import Excuse, ProgramCall, judge
 from neta.confine.guard.scope import Scope
 from neta.confine.guard.syntax import Source
 from neta.confine.guard.words import ANYTHING, NAME, NUMBER, Objection, mark_for, quote, refuse_hidden_command
@@ -23,8 +23,10 @@ class Walker:
     source: Source
     expand: Expander
 
-    def __init__(self, scope: Scope, stdin: str = ANYTHING, steps: Iterator[int] | None = None) -> None:
-        self.scope, self.stdin = scope, stdin
+    def __init__(
+        self, scope: Scope, stdin: str = ANYTHING, steps: Iterator[int] | None = None, excuse: Excuse | None = None
+    ) -> None:
+        self.scope, self.stdin, self.excuse = scope, stdin, excuse
         self.steps = steps or itertools.count()
 
     def script(self, text: str) -> str:
@@ -44,7 +46,7 @@ class Walker:
         return printed
 
     def _run_script(self, text: str, scope: Scope, stdin: str) -> str:
-        return Walker(scope, stdin, self.steps).script(text)
+        return Walker(scope, stdin, self.steps, self.excuse).script(text)
 
     def _statement(self, node: Node, redirects: Sequence[Node] = ()) -> str:
         """The grammar hangs a redirection on a whole list or pipeline; it is handed down to the last command."""
@@ -202,7 +204,7 @@ class Walker:
                 argv[:1] == ["read"] and re.fullmatch(r"IFS=(?:[^-$`(]*|\$'\\[nt]')", self.source.text(assignment))
             ):
                 self._assign(assignment)
-        printed = judge(ProgramCall(argv, self.scope, self.stdin, self._run_script))
+        printed = judge(ProgramCall(argv, self.scope, self.stdin, self._run_script, self.excuse))
         if argv and assignments:
             self.scope.merge(before)
         self.stdin = stdin

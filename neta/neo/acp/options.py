@@ -41,6 +41,7 @@ def set_option(conversation: Conversation, name: str, value: object) -> None:
         conversation.permissions.set_mode(value)
     elif name == "model":
         config.model = value.strip()
+        conversation.keep_model()
     elif name != "reasoning_effort":
         raise Refused(unknown("option", name, ("mode", "model", "reasoning_effort")))
     elif value not in _EFFORTS:

@@ -21,18 +21,24 @@ from neta.neo.base.schema import Json
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.printer import progress_line
 from neta.neo.providers.prices import total
+from neta.neo.tools.permissions import Offer
 
-_OPTIONS = [
-    {"optionId": "once", "name": "Allow", "kind": "allow_once"},
-    {"optionId": "always", "name": "Allow for this session", "kind": "allow_always"},
-    {"optionId": "no", "name": "Reject", "kind": "reject_once"},
-]
-_ANSWERS: dict[str, Answer] = {"once": "once", "always": "always"}
+_ANSWERS: dict[str, Answer] = {"once": "once", "always": "always", "project": "project"}
 
 
 async def send_update(peer: Peer, session: str, update: Json) -> None:
     with suppress(Disconnected):  # the server is ending, and the turn with it
         await peer.notify("session/update", {"sessionId": session, "update": update})
+
+
+def _options(offer: Offer) -> list[Json]:
+    project = {"optionId": "project", "name": f"Allow {offer} in this project", "kind": "allow_always"}
+    return [
+        {"optionId": "once", "name": "Allow", "kind": "allow_once"},
+        {"optionId": "always", "name": f"Allow {offer} for this session", "kind": "allow_always"},
+        {"optionId": "no", "name": "Reject", "kind": "reject_once"},
+        *([project] if offer.lasting else []),
+    ]
 
 
 class AcpWatcher:
@@ -72,7 +78,7 @@ class AcpWatcher:
         params = {
             "sessionId": self._conversation.session.id,
             "toolCall": content.tool_call(call, action),
-            "options": _OPTIONS,
+            "options": _options(self._conversation.permissions.offer(call, action)),
         }
         try:
             outcome = as_object((await self._peer.request("session/request_permission", params)).get("outcome"))

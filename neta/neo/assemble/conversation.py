@@ -16,6 +16,7 @@ from neta.neo.prompt.library import profile
 from neta.neo.providers.client import Client
 from neta.neo.tools.base import Tool, ToolRegistry
 from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
+from neta.neo.tools.grants import ProjectGrants
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.read import READ_FILE
 from neta.neo.tools.search import LIST_FILES, SEARCH_FILES
@@ -36,7 +37,7 @@ async def open_conversation(
     chosen = profile(setup.profile, loaded.workspace, layout.root) if setup.profile else None
     instructions = read_text(setup.instructions_file).strip() if setup.instructions_file else ""
     scratch = [Path(folder).resolve()] if (folder := os.environ.get("NETA_SCRATCH")) else []
-    sessions = Sessions(layout)
+    sessions = Sessions(layout, loaded.workspace if setup.personal else None)
     async with AsyncExitStack() as stack:
         conversation = Conversation(
             setup,
@@ -45,7 +46,9 @@ async def open_conversation(
             layout,
             WorkspaceBounds(loaded.workspace, config, sessions.folders[0].with_name("output").resolve(), scratch),
             Client(config, setup.keys),
-            Permissions(config.permissions, setup.read_only),
+            Permissions(
+                config.permissions, setup.read_only, loaded.workspace, ProjectGrants(layout) if setup.personal else None
+            ),
             ToolRegistry(chosen.tools if chosen else None),
             sessions,
             _session(sessions, setup),
@@ -107,6 +110,8 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
 
 
 def _session(sessions: Sessions, setup: Setup) -> SavedSession:
+    if setup.latest:
+        return sessions.resume(sessions.latest())
     if setup.resume is not None:
         return sessions.resume(setup.resume)
     if setup.session_id is None:

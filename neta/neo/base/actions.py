@@ -43,3 +43,9 @@ class Action:
     why: str = ""  # what makes it a change, if that is not plain
     grant: str = ""  # what "always" allows besides the tool's name: this very command, say
     so_far: Callable[[], str] = str  # its output, if it is stopped on the way
+    command: str | None = None  # the line of shell that it runs in the workspace, if that is all it does
+
+    @property
+    def written(self) -> list[Path]:
+        """Every file that a file tool writes or deletes. Undo keeps those that git does not see."""
+        return [self.path] if self.kind == "edit" and self.path else []

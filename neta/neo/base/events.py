@@ -74,7 +74,15 @@ class Notice:
 
 
 Event = Text | Thinking | Retrying | Replied | ToolStarted | ToolProgress | ToolFinished | Reviewed | Notice
-Answer = Literal["once", "always", "no", "nobody"]  # always: this tool or command, for the session
+
+
+@dataclass
+class Declined:
+    reason: str  # in the person's words, for the model
+
+
+# always: this action and its like, for the session. project: the same, remembered for the project.
+Answer = Literal["once", "always", "project", "no", "nobody"] | Declined
 
 
 class Watcher(Protocol):

@@ -31,6 +31,10 @@ def text_file(path: Path, name: str) -> Attachment:
     kind = next((kind for start, kind in _DOCUMENTS.items() if data.startswith(start)), None)
     if kind or sniff(data) is None or _mostly_controls(text := decode(data)):
         raise Refused(f"{name} is a binary file{f' ({kind})' if kind else ''}. Save it as text, and attach that.")
+    return as_attachment(text, name)
+
+
+def as_attachment(text: str, name: str) -> Attachment:
     text = text.rstrip("\n")
     lines = count(text.count("\n") + 1, "line")
     return Attachment(name, lines, encodable(f'<file path="{name}">\n{text}\n</file>'))

@@ -37,6 +37,7 @@ class SlashCommand:
     run: Callable[["Chat", str], Awaitable[None]]  # gets the rest of the line; raises Refused
     choices: Callable[["Chat"], Iterable[str]] = lambda chat: ()  # completions of its first word
     secret: bool = False  # its line may hold a secret: see history.withheld
+    mid_turn: bool = False  # it may run between two steps of a turn
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Chat:
         """A turn that the person did not start: its text is never a command, and their attachments stay queued."""
 
         async def turn(text: str) -> None:
-            self._ended(await self.conversation.ask(text, self.screen))
+            self._ended(await self.conversation.ask(text, self.screen, undoable=True))
 
         await self._attempt(text, turn)
 
@@ -105,7 +106,7 @@ class Chat:
         text = "\n\n".join([text, *(one.text for one in self.attached)])
         images = [one.image for one in self.attached if one.image]
         if not self.conversation.config.ralph:
-            outcome = await self.conversation.ask(text, self.screen, images)
+            outcome = await self.conversation.ask(text, self.screen, images, undoable=True)
         elif images:
             raise Refused("The Ralph loop takes no images. Use /ralph off, or /attach clear.")
         else:

@@ -24,6 +24,7 @@ THEME = Theme(
 )
 YOU, NEO, THOUGHT, TOOL, SYSTEM, FAULT = "❯", "◆", "∴", "→", "⚙", "✗"
 _MARK_STYLES = {YOU: "bold cyan", NEO: "magenta", THOUGHT: "dim", TOOL: "yellow", SYSTEM: "cyan", FAULT: "red"}
+PATCH_LINES = 5000
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
@@ -92,12 +93,20 @@ def diff(change: Diff, most: int) -> Text:
     return shown if lines else Text("No line's text changes.", "dim")
 
 
+def patch(text: str) -> Text:
+    lines, shown = plain(text).rstrip("\n").split("\n"), Text(tab_size=4)
+    heading = False
+    for one in lines[:PATCH_LINES]:
+        heading = one.startswith("diff --git ") or (heading and not one.startswith("@@"))
+        if not (heading and one.startswith(("index ", "--- ", "+++ "))):
+            style = "bold" if heading else "cyan" if one.startswith("@@") else _DIFF_STYLES.get(one[:1], "")
+            shown.append(excerpt(one, 1, wide=True) + "\n", style)
+    if len(lines) > PATCH_LINES:
+        shown.append(f"… {count(len(lines) - PATCH_LINES, 'more line')}; /diff --stat lists every file", "dim")
+    shown.rstrip()
+    return shown
+
+
 def proposal(action: Action) -> Text:
     """All that a person is asked to approve."""
     return diff(action.diff, 5000) if action.diff else Text(plain(action.title))
-
-
-def always(action: Action) -> str:
-    """What the answer "always" would cover."""
-    name = action.title.split()[0]
-    return {"shell": "this command", "web_fetch": "this host"}.get(name, f"{name} {action.grant}".strip())

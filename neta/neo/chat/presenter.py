@@ -72,6 +72,9 @@ class Presenter(ABC):
     def table(self, rows: Sequence[tuple[str, str]], title: str = "") -> None:
         self._add("table", look.Marked("", look.table(rows, title)), apart=True)
 
+    def patch(self, text: str) -> None:
+        self._add("table", look.Marked("", look.patch(text)), apart=True)
+
     def picture(self, image: Image) -> None:
         from neta.neo.chat.pictures import Picture
 

@@ -24,6 +24,7 @@ class Menu:
     hint: str  # the command that makes the choice, for a screen that can only list
     start: str | None = None  # the value under the cursor
     below: bool = False  # a detail goes under its label, not beside it
+    numbered: bool = False  # the shell, too, asks for the choice
 
 
 class Screen(Watcher, Protocol):
@@ -37,6 +38,9 @@ class Screen(Watcher, Protocol):
     def complain(self, text: str) -> None: ...
 
     def table(self, rows: Sequence[tuple[str, str]], title: str = "") -> None: ...
+
+    def patch(self, text: str) -> None:
+        """Git's own text of a diff."""
 
     def picture(self, image: Image) -> None: ...
 

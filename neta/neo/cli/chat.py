@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import anyio
 
@@ -18,7 +19,8 @@ from neta.neo.providers.choose import choose_provider
 Show = Callable[[Conversation], Awaitable[int]]
 
 
-def run(setup: Setup, full_screen: bool = False) -> int:
+def run(setup: Setup, full_screen: bool = False, material: str = "") -> int:
+    """`material` was piped in, and goes with the first prompt."""
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
     if full_screen and not interactive:
         raise Refused("--tui needs a terminal. Leave it out to pipe lines in, or use `neo run`.")
@@ -35,7 +37,9 @@ def run(setup: Setup, full_screen: bool = False) -> int:
     elif interactive:
         from neta.neo.shell.terminal import show
     else:
-        from neta.neo.shell.piped import show
+        from neta.neo.shell import piped
+
+        return asyncio.run(_hold(setup, partial(piped.show, material=material)))
     return asyncio.run(_hold(setup, show))
 
 

@@ -1,6 +1,7 @@
 """Neo's command line. It is one click command, so that every flag works before or after the subcommand."""
 
 import json
+import os
 import shlex
 import sys
 import time
@@ -58,11 +59,22 @@ def _await(work: Callable[..., Coroutine[Any, Any, int]], *arguments: Any) -> in
     return asyncio.run(work(*arguments))
 
 
-def _shell(given: Invocation, full_screen: bool) -> int:
+def _shell(given: Invocation, full_screen: bool, material: str = "") -> int:
     from neta.neo.cli.chat import run
 
-    given.setup.surface = "chat"
-    return run(given.setup, full_screen)
+    given.setup.surface, given.setup.personal = "chat", _by_a_person()
+    return run(given.setup, full_screen, material)
+
+
+def _by_a_person() -> bool:
+    return "NETA_SOCKET" not in os.environ
+
+
+def _piped_text() -> str:
+    piped = sys.stdin.buffer.read(PROMPT_LIMIT + 1)
+    if len(piped) > PROMPT_LIMIT:
+        raise Refused(f"The prompt is over {PROMPT_LIMIT >> 20} MB. Put the material in a file, and name that.")
+    return decode(piped)
 
 
 def _run(given: Invocation) -> int:
@@ -70,10 +82,7 @@ def _run(given: Invocation) -> int:
 
     prompt = " ".join(given.words)
     if prompt == "-" or not (given.words or sys.stdin.isatty()):
-        piped = sys.stdin.buffer.read(PROMPT_LIMIT + 1)
-        if len(piped) > PROMPT_LIMIT:
-            raise Refused(f"The prompt is over {PROMPT_LIMIT >> 20} MB. Put the material in a file, and name that.")
-        prompt = decode(piped)
+        prompt = _piped_text()
     if not prompt.strip():
         raise click.UsageError('There is no task. Give one: neo run "fix the failing test".')
     config = given.setup.load().config
@@ -83,6 +92,7 @@ def _run(given: Invocation) -> int:
         from neta.neo.ralph import plan
 
         return _await(ralph.run, given.setup, plan.goal_plan(prompt), given.json)
+    given.setup.personal = _by_a_person()
     return _await(run, given.setup, prompt, given.json)
 
 
@@ -105,7 +115,7 @@ def _gateway(given: Invocation) -> int:
 def _acp(given: Invocation) -> int:
     from neta.neo.acp.server import serve
 
-    given.setup.surface = "acp"
+    given.setup.surface, given.setup.personal = "acp", _by_a_person()
     return _await(serve, given.setup)
 
 
@@ -171,11 +181,12 @@ _FILE = click.Path(path_type=Path)
 @click.command(
     cls=_ListingSubcommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@click.argument("words", nargs=-1, metavar="[COMMAND]")
+@click.argument("words", nargs=-1, metavar="[COMMAND | PROMPT]")
 @_config_options
 @click.option("--tui", is_flag=True, help="Open the full screen in place of the shell.")
 @click.option("--config-file", type=_FILE, help="Use this in place of the workspace's config; it counts as trusted.")
 @click.option("--agent", metavar="NAME", help="Replace the base prompt with the profile .neo/agents/NAME.md.")
+@click.option("--continue", "-c", "latest", is_flag=True, help="Go on with this folder's latest session.")
 @click.option("--resume-session", metavar="ID", help="Go on with a saved session.")
 @click.option("--session-id", metavar="ID", help="Use exactly this session, starting it if it is new.")
 @click.option("--prompt", metavar="TEXT", help="Open the shell with this first prompt.")
@@ -191,24 +202,39 @@ _FILE = click.Path(path_type=Path)
 @click.option("--idle-command", metavar="COMMAND", help="Run after each turn; on exit code 2 its stderr starts a turn.")
 @click.version_option(__version__, message="neo %(version)s")
 def command(words: tuple[str, ...], **flags: Any) -> None:
-    """Neo, a coding agent for any model. With no command, it opens a shell."""
+    """Neo, a coding agent for any model. With no command it opens a shell, and sends the PROMPT if there is one."""
     given = Invocation(_setup_from(flags), list(words[1:]), flags["as_json"], flags["yes"])
+    if flags["latest"] and (flags["gateway_daemon"] or (words and words[0] in SUBCOMMANDS.keys() - {"run"})):
+        raise click.UsageError("--continue goes with the shell and with `neo run`.")
     if flags["gateway_daemon"]:
         if words:
             raise click.UsageError("--gateway-daemon takes no command.")
         sys.exit(_gateway(given))
     if not words:
         sys.exit(_shell(given, flags["tui"]))
-    if flags["tui"]:
-        raise click.UsageError("--tui takes no command. To open it with a prompt, use --prompt.")
     if flags["prompt"] is not None:
         raise click.UsageError("--prompt opens the shell, and takes no command. For one task: neo run PROMPT.")
     if words[0] not in SUBCOMMANDS:
-        raise click.UsageError(f"{unknown('command', words[0], SUBCOMMANDS)} To give a task, use `neo run`.")
+        if _is_mistyped_command(words[0]):
+            raise click.UsageError(f"{unknown('command', words[0], SUBCOMMANDS)} If it is a prompt, use --prompt.")
+        if flags["as_json"]:
+            raise click.UsageError("The shell prints no JSON. For one task: neo run PROMPT --json.")
+        given.setup.first_prompt = " ".join(words)
+        # As in `git diff | neo "review this"`, where a line of the input must never be taken for a command.
+        sys.exit(_shell(given, flags["tui"], "" if sys.stdin.isatty() or flags["tui"] else _piped_text()))
+    if flags["tui"]:
+        raise click.UsageError("--tui takes no command. To open it with a prompt, use --prompt.")
     takes, _, handler = SUBCOMMANDS[words[0]]
     if given.words and not takes:
         raise click.UsageError(f"`neo {words[0]}` takes no arguments.")
     sys.exit(handler(given))
+
+
+def _is_mistyped_command(word: str) -> bool:
+    from difflib import get_close_matches
+
+    shuffled = any(sorted(word) == sorted(name) for name in SUBCOMMANDS)
+    return " " not in word and (shuffled or bool(get_close_matches(word, SUBCOMMANDS, cutoff=0.8)))
 
 
 def _setup_from(flags: Json) -> Setup:
@@ -221,8 +247,8 @@ def _setup_from(flags: Json) -> Setup:
         overrides["browser"]["enabled"] = True
     if flags["verify"]:  # and with `neo run` or the shell, asking for a check is asking for the loop
         overrides |= {"ralph_verify_commands": list(flags["verify"]), "ralph": True}
-    if flags["resume_session"] and flags["session_id"]:
-        raise click.UsageError("Give either --resume-session or --session-id.")
+    if sum(bool(flags[name]) for name in ("latest", "resume_session", "session_id")) > 1:
+        raise click.UsageError("Give only one of --continue, --resume-session and --session-id.")
     try:
         idle_command = shlex.split(flags["idle_command"] or "")
     except ValueError as error:
@@ -233,6 +259,7 @@ def _setup_from(flags: Json) -> Setup:
         config_file=flags["config_file"] and flags["config_file"].absolute(),
         profile=flags["agent"],
         resume=flags["resume_session"],
+        latest=flags["latest"],
         session_id=flags["session_id"],
         read_only=flags["read_only"],
         instructions_file=flags["instructions_file"],

@@ -89,6 +89,7 @@ class Config:
     autonomous: bool = False  # loading folds it into `permissions`
     full_access: bool = False
     share_keys: bool = False
+    undo: bool = True
     max_tool_rounds: Count = 500
     team_mode: bool = False
     max_agents: Count = 4

@@ -36,7 +36,7 @@ HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     "active_skills": lambda value, own: "playwright-cli" not in value or "playwright-cli" in own.active_skills,
     "max_agents": lambda value, own: value <= own.max_agents,
     "browser": lambda value, own: value.keys() <= {"enabled", "default_timeout_ms"} and not value.get("enabled"),
-    "team_mode": lambda value, own: bool(value),
+    **dict.fromkeys(("team_mode", "undo"), lambda value, own: bool(value)),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
     # Bindings only choose a session, unless a reply would leave the machine: by their webhook, or the user's.
     "gateway": lambda value, own: (

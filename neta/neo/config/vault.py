@@ -4,7 +4,7 @@ import os
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from hashlib import pbkdf2_hmac
 from pathlib import Path
 
@@ -89,6 +89,12 @@ class Vault:
     def names(self) -> list[str]:
         with self._open() as database:
             return [str(name) for (name,) in database.execute("SELECT name FROM secrets ORDER BY name")]
+
+    def holds(self, name: str) -> bool:
+        """False, too, for a vault that cannot be read; whoever opens that is told why."""
+        with suppress(Refused):
+            return name in self.names()
+        return False
 
     def put(self, name: str, secret: str) -> None:
         if not 0 < len(secret) <= SECRET_LIMIT:

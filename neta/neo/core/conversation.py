@@ -1,5 +1,6 @@
 """One conversation, and the few things that can be done to it. `open_conversation` in assemble/ makes one."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from neta.neo.base.messages import Image, User
 from neta.neo.base.schema import Json
 from neta.neo.core.background import BackgroundJobs
 from neta.neo.core.outcome import TurnOutcome
+from neta.neo.core.recording import Recording
+from neta.neo.core.session_model import choice_of, return_to_model
 from neta.neo.core.state import ConversationState
 from neta.neo.core.turn import Turn
 from neta.neo.history import compaction
@@ -27,20 +30,44 @@ class Conversation(ConversationState):
     background: BackgroundJobs | None = None  # in a chat only
     browser: "Tabs | None" = None  # shared by the tool and /browser
 
-    async def ask(self, text: str, watcher: Watcher, images: Sequence[Image] = ()) -> TurnOutcome:
-        """Run one turn. A provider's failure is an outcome; Refused means that it could not start or be saved."""
-        turn = self._begin(watcher)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        chosen = not {"provider", "model", "base_url"}.isdisjoint(self.setup.overrides)
+        if not chosen and (self.setup.personal or self.setup.surface != "run"):
+            self.warnings += filter(None, [return_to_model(self)])
         try:
-            text, phase = self.library.expand(encodable(text))
-            self.phase = phase or self.phase
-            if compaction.text_tokens(text) > self.context_size:
-                raise Refused(
-                    f"The prompt is about {compaction.text_tokens(text):,} tokens, and context_tokens is "
-                    f"{self.context_size:,}. Shorten it, or put the material in a file."
-                )
-            return await turn.run(User(text, list(images)))
+            if self.permissions.project:
+                self.permissions.project.read()
+        except Refused as error:
+            self.warnings.append(str(error))
+
+    async def ask(
+        self, text: str, watcher: Watcher, images: Sequence[Image] = (), undoable: bool = False
+    ) -> TurnOutcome:
+        """Run one turn. A provider's failure is an outcome; Refused means that it could not start or be saved."""
+        # Under neta, git's trace is the hub's.
+        recorded = undoable and self.config.undo and "NETA_WORKER_ID" not in os.environ
+        recording = Recording(self, watcher) if recorded else None
+        turn = self._begin(recording or watcher, recorded)
+        try:
+            return await turn.run(self.message(text, images))
         finally:
-            self.turn = None
+            try:
+                if recording:
+                    await recording.end_call()
+            finally:
+                self.turn = None
+
+    def message(self, text: str, images: Sequence[Image] = ()) -> User:
+        """A person's words as the model gets them, with the phase and the skills that they name."""
+        text, phase = self.library.expand(encodable(text))
+        self.phase = phase or self.phase
+        if compaction.text_tokens(text) > self.context_size:
+            raise Refused(
+                f"The prompt is about {compaction.text_tokens(text):,} tokens, and context_tokens is "
+                f"{self.context_size:,}. Shorten it, or put the material in a file."
+            )
+        return User(text, list(images))
 
     async def compact(self, watcher: Watcher) -> TurnOutcome:
         turn = self._begin(watcher)
@@ -58,6 +85,12 @@ class Conversation(ConversationState):
         """Go on in another session: `sessions.new()` or `sessions.resume(id)`."""
         self.session.close()
         self.session, self.phase = session, None
+        self.warnings += filter(None, [return_to_model(self)])
+
+    def keep_model(self) -> None:
+        """After the person has changed it. A session in which nothing was said stays unsaved."""
+        if self.session.messages:
+            self.session.note_model(choice_of(self.config))
 
     def refresh_library(self) -> None:
         found = discover(self.workspace.root, self.layout.root, self.config)
@@ -89,9 +122,9 @@ class Conversation(ConversationState):
         await self.client.aclose()
         self.session.close()
 
-    def _begin(self, watcher: Watcher) -> Turn:
+    def _begin(self, watcher: Watcher, recorded: bool = False) -> Turn:
         if self.turn:
             raise Refused("A turn is already running in this session. Wait for it, or cancel it.")
         self.refresh_library()
-        self.turn = Turn(self, watcher)
+        self.turn = Turn(self, watcher, recorded)
         return self.turn

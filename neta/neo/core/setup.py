@@ -22,6 +22,8 @@ class Setup:
     config_file: Path | None = None
     profile: str | None = None
     resume: str | None = None  # an existing session, by any unambiguous prefix
+    latest: bool = False  # go on with this folder's latest session
+    personal: bool = False  # a person started it, and not neta, a schedule or a loop
     session_id: str | None = None  # exactly this session, new or not
     read_only: bool = False  # for good
     instructions_file: Path | None = None

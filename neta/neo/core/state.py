@@ -1,7 +1,7 @@
 """A conversation's parts, and what a turn works out from them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
@@ -9,6 +9,7 @@ from zlib import crc32
 from neta.base.text import encodable
 from neta.confine.processes import Processes
 from neta.neo.base.events import Watcher
+from neta.neo.base.messages import User
 from neta.neo.config.model import Config
 from neta.neo.core.setup import Setup
 from neta.neo.history import compaction
@@ -28,6 +29,10 @@ from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import Layout
 
 RESULT_LIMIT = 60_000
+
+
+async def _nobody_types() -> None:
+    return None
 
 
 @dataclass
@@ -50,6 +55,7 @@ class ConversationState:
     warnings: list[str] = field(default_factory=list)  # not yet shown
     notes: list[str] = field(default_factory=list)  # for the next request
     phase: str | None = None
+    interjection: Callable[[], Awaitable[User | None]] = _nobody_types  # the next line typed during the turn
 
     def __post_init__(self) -> None:
         self.commands = Commands(self.processes)

@@ -11,10 +11,12 @@ from neta.neo.base.events import Event, Notice, Replied, Retrying, Text, Watcher
 from neta.neo.base.messages import Assistant, ToolResult, ToolUse, User, interrupted
 from neta.neo.core.dispatch import Dispatcher
 from neta.neo.core.outcome import Stop, TurnOutcome
+from neta.neo.core.session_model import choice_of
 from neta.neo.core.state import ConversationState
 from neta.neo.history import compaction
 from neta.neo.providers.client import ModelReply
 from neta.neo.providers.errors import ProviderError
+from neta.neo.providers.keys import what_is_missing
 from neta.neo.providers.text_tool_calls import written_calls
 
 REPEATS = 5  # of one failing call, with no change made in between
@@ -22,8 +24,8 @@ RECOVERIES = 4  # for one request
 
 
 class Turn:
-    def __init__(self, state: ConversationState, watcher: Watcher) -> None:
-        self._state, self._watcher = state, watcher
+    def __init__(self, state: ConversationState, watcher: Watcher, recorded: bool = False) -> None:
+        self._state, self._watcher, self._recorded = state, watcher, recorded
         self.scope = anyio.CancelScope()
         self._session = state.session
         self._first_spend = len(self._session.spent)
@@ -46,8 +48,11 @@ class Turn:
                 if prompt is None:
                     await self._compact(min(self.used, self._state.context_size))
                     return self._outcome("done")
+                if missing := what_is_missing(self._state.config, self._state.client.keys):
+                    raise ProviderError("auth", missing)  # before anything is saved
                 self._add_notes()
-                self._session.add(prompt)
+                self._session.begin_turn(prompt, self._recorded)
+                self._session.note_model(choice_of(self._state.config))
                 return await self._rounds()
         except ProviderError as error:
             return replace(self._outcome("error", str(error)), error=error)
@@ -82,6 +87,8 @@ class Turn:
 
     async def _reply(self) -> ModelReply:
         """Get the next reply and record it, making room first, and mending what a provider says it cannot take."""
+        while typed := await self._state.interjection():
+            self._session.add(typed)
         if self.used > self._state.context_size * compaction.FULL:
             await self._compact(self._state.context_size)
         recoveries = 0

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
@@ -28,7 +28,8 @@ from neta.neo.base.messages import (
 from neta.neo.base.schema import Json, build
 from neta.neo.config.model import home
 from neta.neo.history import compaction
-from neta.repo.layout import Layout
+from neta.neo.history.turns import CallChanges, Moment, SavedTurn
+from neta.repo.layout import Layout, find_layout
 
 FORMAT = 1
 _ID = r"[A-Za-z0-9][\w.-]{0,127}"
@@ -45,6 +46,13 @@ class Summary:
     id: str
     title: str  # the start of its first prompt, as it was typed
     updated: float
+
+
+@dataclass
+class ModelChoice:
+    provider: str
+    model: str
+    address: str  # a digest
 
 
 def control_folders(layout: Layout) -> list[Path]:
@@ -64,7 +72,9 @@ def _writable(path: Path) -> bool:
 
 
 class Sessions:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, folder: Path | None = None) -> None:
+        """`folder` is where a person works. Only their own sessions are marked with it, for `latest`."""
+        self._root, self._folder = layout.root, folder
         self.folders = [folder / "sessions" for folder in control_folders(layout)]
 
     def new(self) -> "SavedSession":
@@ -79,7 +89,7 @@ class Sessions:
             )
         file = self._file(session_id)
         in_place = file and _writable(file) and _writable(file.parent)
-        session = SavedSession(file if file and in_place else self.folders[0] / f"{session_id}.jsonl")
+        session = SavedSession(file if file and in_place else self.folders[0] / f"{session_id}.jsonl", self._folder)
         if file:
             session.load(file)
         return session
@@ -96,6 +106,20 @@ class Sessions:
         if not matches:
             raise NoSuchSession(f"There is no session '{one_line(prefix, 80)}' here. `neo sessions` lists them.")
         return matches[0]
+
+    def latest(self) -> str:
+        """The person's last session in this folder, or failing that, elsewhere in its working tree."""
+        nearby = []
+        for name, file in sorted(self._files().items(), key=lambda item: -item[1].stat().st_mtime_ns):
+            with suppress(OSError, Refused), closing(_records(file)) as records:
+                folder = next(records, {}).get("folder", str(self._root))  # earlier releases stored none
+                if folder and any(record.get("kind") == "prompt" for record in records):
+                    if Path(folder) == self._folder:
+                        return name
+                    nearby += [name] if find_layout(Path(folder)).root == self._root else []
+        if not nearby:
+            raise NoSuchSession("There is no session of yours here to go on with. Leave --continue out to start one.")
+        return nearby[0]
 
     def summaries(self) -> list[Summary]:
         """The newest first."""
@@ -120,8 +144,11 @@ class Sessions:
 class SavedSession:
     """Open in one process at a time. `messages` is what the model sees; the file keeps everything."""
 
-    def __init__(self, path: Path) -> None:
-        self.id, self.path = path.stem, path
+    def __init__(self, path: Path, folder: Path | None = None) -> None:
+        self.id, self.path, self._folder = path.stem, path, folder
+        self.model: ModelChoice | None = None
+        self.turns: list[SavedTurn] = []
+        self.undone: list[SavedTurn] = []  # the one to redo comes last
         self.messages: list[Message] = []
         self.spent: list[Spend] = []
         self.files: dict[str, str] = {}  # a digest of each, as the model last saw it
@@ -151,7 +178,8 @@ class SavedSession:
     def save(self) -> None:
         """Make the file now, so that the id can be resumed even if nothing is said."""
         if self._file is None and not self._open():
-            self._append({"type": "session", "format": FORMAT, "id": self.id, "created": time.time()})
+            folder = self._folder and str(self._folder)
+            self._append({"type": "session", "format": FORMAT, "id": self.id, "created": time.time(), "folder": folder})
 
     def add(self, message: Message) -> None:
         self._append(_record(message))
@@ -164,8 +192,24 @@ class SavedSession:
 
     def note_file(self, path: str, digest: str, changed: bool = False) -> None:
         if changed or self.files.get(path) != digest:
-            self._append(record := {"type": "file", "path": path, "digest": digest, "changed": changed})
-            self._replay(record)
+            self._enter({"type": "file", "path": path, "digest": digest, "changed": changed})
+
+    def note_model(self, choice: ModelChoice | None) -> None:
+        if choice and choice != self.model:
+            self._enter({"type": "model", **vars(choice)})
+
+    def begin_turn(self, prompt: User, recorded: bool) -> None:
+        self._enter({"type": "turn", "title": one_line(as_typed(prompt.text), 60), "recorded": recorded})
+        self.add(prompt)
+
+    def note_changes(self, changes: CallChanges) -> None:
+        self._enter({"type": "changes", "of": vars(changes)})
+
+    def undo_turn(self, way_back: CallChanges | None) -> None:
+        self._enter({"type": "undo", "way_back": way_back and vars(way_back)})
+
+    def redo_turn(self) -> None:
+        self._enter({"type": "redo"})
 
     def rewrite(self, messages: list[Message]) -> None:
         """From here on the model sees `messages` in place of all that came before."""
@@ -181,8 +225,34 @@ class SavedSession:
             self._file.close()
             self._file = None
 
+    def _enter(self, record: Json) -> None:
+        self._append(record)
+        self._replay(record)
+
+    def _moment(self) -> Moment:
+        return Moment(self.messages, len(self.messages), self.rewrites, dict(self.files), set(self.changed))
+
+    def _return_to(self, moment: Moment) -> None:
+        self.messages, self.rewrites = paired(moment.history[: moment.length]), moment.rewrites
+        self.files, self.changed = dict(moment.files), set(moment.changed)
+        self.tokens = sum(map(compaction.tokens, self.messages))
+
     def _replay(self, record: Json) -> None:
-        if record["type"] == "rewrite":
+        if record["type"] == "turn":
+            self.turns.append(SavedTurn(record["title"], self._moment(), record["recorded"]))
+            self.undone = []
+        elif record["type"] == "changes" and self.turns:
+            self.turns[-1].calls[record["of"]["call"]] = CallChanges.read(record["of"])
+        elif record["type"] == "undo" and self.turns:
+            way_back = [CallChanges.read(record["way_back"])] if record["way_back"] else []
+            self.undone.append(turn := replace(self.turns.pop(), end=self._moment(), way_back=way_back))
+            self._return_to(turn.start)
+        elif record["type"] == "redo" and self.undone:
+            self.turns.append(turn := self.undone.pop())
+            self._return_to(turn.end or turn.start)
+        elif record["type"] == "model":
+            self.model = build(ModelChoice, record)
+        elif record["type"] == "rewrite":
             self.messages = [_message(inner) for inner in record["messages"]]
             self.rewrites += 1
         elif record["type"] == "file":
@@ -228,16 +298,23 @@ class SavedSession:
 
 
 def read_transcript(file: Path) -> list[Message]:
-    """Every message of a session, compacted or not. It takes no lock, so the session may be running."""
-    messages = []
+    """Every message of a session, compacted or not, but for undone turns. It takes no lock."""
+    turns: list[list[Message]] = [[]]
+    undone: list[list[Message]] = []
     for record in _records(file):
         with suppress(KeyError, TypeError, ValueError):
             if record["type"] in _CLASSES:
-                messages.append(_message(record))
-    return messages
+                turns[-1].append(_message(record))
+            elif record["type"] == "turn":
+                turns.append([])
+            elif record["type"] == "undo" and turns[1:]:
+                undone.append(turns.pop())
+            elif record["type"] == "redo" and undone:
+                turns.append(undone.pop())
+    return [message for turn in turns for message in turn]
 
 
-def _records(file: Path) -> Iterator[Json]:
+def _records(file: Path) -> Generator[Json]:
     with file.open("rb") as lines:
         for line in lines:
             try:

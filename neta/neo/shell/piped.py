@@ -12,6 +12,7 @@ from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import plain
 from neta.neo.base.messages import Image, Message
+from neta.neo.chat.attachments import as_attachment
 from neta.neo.chat.chat import LINE_LIMIT, Chat
 from neta.neo.chat.loop import converse
 from neta.neo.chat.screen import Menu, list_menu
@@ -22,9 +23,11 @@ from neta.neo.core.printer import Printer
 from neta.neo.tools.textfile import sniff
 
 
-async def show(conversation: Conversation) -> int:
+async def show(conversation: Conversation, material: str = "") -> int:
     screen = Piped()
     chat = Chat(conversation, screen, BUILT_IN)
+    if material.strip():
+        chat.attached.append(as_attachment(material, "stdin"))
     await converse(chat, screen.line)
     return int(chat.failed)
 
@@ -70,6 +73,9 @@ class Piped(Printer):
     def table(self, rows: Sequence[tuple[str, str]], title: str = "") -> None:
         width = min(44, max((len(left) for left, _ in rows), default=0))
         self.say("\n".join(filter(None, [title, *(f"{left:{width}}  {right}".rstrip() for left, right in rows)])))
+
+    def patch(self, text: str) -> None:
+        self.say(text.removesuffix("\n"))
 
     def turn_ended(self, outcome: TurnOutcome) -> None:
         self.end_line()

@@ -85,8 +85,13 @@ class Terminal(Presenter):
     def insert(self, text: str) -> None:
         self._keyboard.draft += text
 
-    async def pick(self, menu: Menu) -> None:
-        list_menu(self, menu)
+    async def pick(self, menu: Menu) -> str | None:
+        if not menu.numbered:
+            list_menu(self, menu)
+            return None
+        values = {str(number): option.value for number, option in enumerate(menu.options, 1)}
+        self.table([(f"{n:>2} {option.label}", option.detail) for n, option in enumerate(menu.options, 1)], menu.title)
+        return values.get((await self.ask("Its number (Enter for none)")).strip())
 
     async def ask(self, question: str, secret: bool = False) -> str:
         with self._still():
@@ -103,7 +108,9 @@ class Terminal(Presenter):
                 self.shown_whole(call)
             if action.why:
                 self.put(look.line("", f"Asking because {action.why.rstrip('.')}.", "dim"), gap=False)
-            question = f"Allow? [y]es, [n]o, [a]lways {one_line(look.always(action), 40)}:"
+            question = (
+                f"Allow? [y]es, [n]o, [a]lways {one_line(str(self.conversation.permissions.offer(call, action)))}:"
+            )
             while (answer := await self._keyboard.answer(question, fresh=True)) is not None:
                 if answer.strip().lower() in _ANSWERS:
                     return _ANSWERS[answer.strip().lower()]

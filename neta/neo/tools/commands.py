@@ -75,6 +75,11 @@ class Commands:
         command.tree = await self._processes.launch(program, output.add)
         return command
 
+    @property
+    def started(self) -> int:
+        """How many jobs there have been."""
+        return len(self._jobs)
+
     def make_job(self, command: Command) -> None:
         command.id = len(self._jobs) + 1
         command.output.start_log()

@@ -83,7 +83,7 @@ def _prepare(arguments: Shell, context: ToolContext) -> Action:
                 context.files.command_ran(began, time.time())
 
     effect: Effect = "change" if objection else "none"
-    return Action(f"shell {text}", run, effect, "execute", why=objection, grant=text, so_far=output.take)
+    return Action(f"shell {text}", run, effect, "execute", why=objection, grant=text, so_far=output.take, command=text)
 
 
 async def _follow(command: Command, background: bool, seconds: float, context: ToolContext) -> ToolOutput:

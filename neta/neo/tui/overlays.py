@@ -17,6 +17,7 @@ from neta.base.text import one_line, plain
 from neta.neo.base.actions import Action
 from neta.neo.chat import look
 from neta.neo.chat.screen import Menu, Option
+from neta.neo.tools.permissions import Offer
 
 
 class Overlay(ModalScreen[str | None]):
@@ -106,9 +107,9 @@ class Approval(Overlay):
         Binding("n,N", "answer('no')"),
     ]
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, action: Action, offer: Offer) -> None:
         super().__init__()
-        self._action = action
+        self._action, self._offer = action, offer
 
     def compose(self) -> ComposeResult:
         action = self._action
@@ -116,7 +117,7 @@ class Approval(Overlay):
             with VerticalScroll():
                 yield Static(look.proposal(action))
             why = f"Asking because {plain(action.why).rstrip('.')}.\n" if action.why else ""
-            always = f" always {one_line(look.always(action), 40)}"
+            always = f" always {one_line(str(self._offer))}"
             key = "bold reverse"
             answers = Text.assemble((why, "dim"), (" y ", key), " yes   ", (" n ", key), " no   ", (" a ", key), always)
             yield Static(answers, classes="answers")

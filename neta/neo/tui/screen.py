@@ -67,7 +67,7 @@ class FullScreen(Presenter):
         while (wait := self._composer.last_key + PAUSE_SECONDS - time.monotonic()) > 0:
             self.activity = "has a question when you pause"
             await anyio.sleep(wait)
-        return _ANSWERS.get(await self._open(Approval(action)), "no")
+        return _ANSWERS.get(await self._open(Approval(action, self.conversation.permissions.offer(call, action))), "no")
 
     @contextmanager
     def lent(self) -> Iterator[None]:

@@ -26,7 +26,7 @@ def test_help_lists_every_command_phase_and_skill(talk, world):
 
 @pytest.mark.parametrize("rest", ["", 'nonsense "half', "\0 \x1b[2J ’ --max"])
 def test_no_command_crashes_or_calls_the_model_whatever_follows_it(talk, rest):
-    names = [name for name in BUILT_IN if name not in ("exit", "quit")]
+    names = [name for name in BUILT_IN if name not in ("exit", "quit", "init")]
     said = talk(*(f"/{name} {rest}" for name in names), "!echo still here")
     assert said.out.endswith("still here\n") and "\x1b" not in said.out + said.err and not talk.model.requests
 

@@ -3,6 +3,7 @@
 from neta.neo.chat.slash import (
     agents,
     basics,
+    changes,
     files,
     gateway,
     programs,
@@ -16,5 +17,8 @@ from neta.neo.chat.slash import (
 )
 
 # In the order of /help.
-_GROUPS = (basics, providers, sessions, files, programs, prompt_sections, web, vault, schedules, ralph, agents, gateway)
+_GROUPS = (
+    *(basics, changes, providers, sessions, files, programs, prompt_sections),
+    *(web, vault, schedules, ralph, agents, gateway),
+)
 BUILT_IN = {command.name: command for group in _GROUPS for command in group.COMMANDS}

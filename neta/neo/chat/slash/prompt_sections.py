@@ -1,4 +1,4 @@
-"""/memory and /skills: what goes into every prompt."""
+"""/init, /memory and /skills: what goes into every prompt."""
 
 from neta.base.errors import Refused
 from neta.base.text import count, unknown
@@ -10,6 +10,18 @@ from neta.neo.prompt.memory import MemoryFiles
 
 _MEMORY = ("show", "list", "add", "remove", "clear")
 _SWITCHES = {"on": True, "enable": True, "off": False, "disable": False, "toggle": None}
+_INIT = (
+    "Write AGENTS.md at the top of this project, for a coding agent that is new to it. First read the README, the "
+    "build and CI files and some of the source. Give the commands to set up, build, lint and test it, one test "
+    "included; the layout; and the conventions that the code does not make plain. State only what you found, in under "
+    "60 lines. If there is an AGENTS.md already, improve it and keep what its authors wrote. If there is a CLAUDE.md "
+    "or another agent's rules file, carry its rules over."
+)
+
+
+async def _init(chat: Chat, rest: str) -> None:
+    chat.conversation.require_writing("/init")
+    await chat.prompt(f"{_INIT}\n\n{rest}".strip())
 
 
 async def _memory(chat: Chat, rest: str) -> None:
@@ -84,6 +96,7 @@ def _set(chat: Chat, name: str, on: bool) -> None:
 
 
 COMMANDS = (
+    SlashCommand("init", "[WISHES]", "Have the model write this project's AGENTS.md", _init),
     SlashCommand(
         "memory",
         "[add [--user] TEXT | remove N | clear [--user]]",

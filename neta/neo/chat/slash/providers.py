@@ -1,4 +1,4 @@
-"""/provider, /models, /setup and /login."""
+"""/provider, /model, /models, /setup and /login."""
 
 import shutil
 from collections.abc import Iterator
@@ -54,6 +54,7 @@ def _switching(chat: Chat, name: str) -> Iterator[Config]:
         chat.typed_keys.clear()
         chat.typed_keys.update(keys)
         raise
+    chat.conversation.keep_model()
 
 
 def _credentials(chat: Chat, config: Config) -> str:
@@ -106,21 +107,29 @@ async def _listed(chat: Chat) -> list[str]:
     return chat.models
 
 
-async def _pick_model(chat: Chat, hint: str) -> str | None:
+async def _pick_model(chat: Chat, hint: str, numbered: bool = False) -> str | None:
     active, names = status.model(chat.conversation), chat.models
     if not names:
         raise Refused("The provider lists no models. Name one: /models ID")
     options = [Option(name, f"{'★' if name == active else ' '} {name}") for name in names]
-    return await chat.screen.pick(Menu(f"Models of {chat.conversation.config.provider}", options, hint, active))
+    title = f"Models of {chat.conversation.config.provider}"
+    return await chat.screen.pick(Menu(title, options, hint, active, numbered=numbered))
 
 
-async def _models(chat: Chat, rest: str) -> None:
+async def _model(chat: Chat, rest: str) -> None:
+    if not rest:
+        _describe(chat)
+    await _models(chat, rest, numbered=True)
+
+
+async def _models(chat: Chat, rest: str, numbered: bool = False) -> None:
     if len(words(rest)) > 1:
         raise Refused("A model's id is one word. /models lists them.")
     if not rest:
         await _listed(chat)
-    if name := rest or await _pick_model(chat, "Switch with /models ID."):
+    if name := rest or await _pick_model(chat, "Switch with /models ID.", numbered):
         chat.conversation.config.model = name
+        chat.conversation.keep_model()
         unlisted = " The provider did not list it." if chat.models and name not in chat.models else ""
         chat.screen.say(f"The model is now {name}.{unlisted} /config save keeps it.")
 
@@ -212,6 +221,7 @@ async def _login(chat: Chat, rest: str) -> None:
 
 COMMANDS = (
     SlashCommand("provider", "[NAME [MODEL]]", "Show or switch the provider", _provider, lambda _: PROVIDERS),
+    SlashCommand("model", "[ID]", "Show the model, and choose another", _model, lambda chat: chat.models),
     SlashCommand("models", "[ID]", "List the models, or switch to one", _models, lambda chat: chat.models),
     SlashCommand(
         "setup",

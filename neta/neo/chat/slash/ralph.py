@@ -44,6 +44,7 @@ async def _run_beside(chat: Chat, words: str) -> None:
     parent.require_writing("The Ralph loop")
     plan = read_plan(words, parent.workspace.root)
     setup = replace(parent.setup, surface="run", overrides=parent.unattended_config(), resume=None, session_id=None)
+    setup.latest = setup.personal = False
 
     async def job(under_way: Callable[[], None]) -> None:
         def begun() -> None:

@@ -1,20 +1,24 @@
-"""/session, /export and /compact."""
+"""/session, /clear, /resume, /cost, /export and /compact."""
 
 import os
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.text import count
+from neta.base.text import count, one_line
+from neta.neo.base.messages import Spend, TokenUsage
 from neta.neo.chat import status
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.export import HEADING, as_markdown
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.chat.words import first, whole
 from neta.neo.history.sessions import SavedSession
+from neta.neo.providers.prices import total
 from neta.neo.tools.textfile import replace, require_file
 
 _ACTIONS = ("show", "list", "new", "resume")
+OFFERED = 20  # sessions, in a list that cannot be filtered
 
 
 async def _session(chat: Chat, rest: str) -> None:
@@ -25,13 +29,32 @@ async def _session(chat: Chat, rest: str) -> None:
     elif action in ("show", "status"):
         _describe(chat)
     elif prefix := (given if action in ("", "list", "resume") else action) or await _pick(chat):
-        if conversation.sessions.find(prefix).stem == conversation.session.id:
-            _describe(chat)
-        else:
-            _switch(chat, conversation.sessions.resume(prefix))
+        _go_to(chat, prefix)
 
 
-async def _pick(chat: Chat) -> str | None:
+async def _clear(chat: Chat, rest: str) -> None:
+    if rest:
+        raise Refused("/clear takes nothing more. Give the next prompt on its own.")
+    earlier = chat.conversation.session
+    _switch(chat, chat.conversation.sessions.new())
+    if earlier.messages:
+        chat.screen.say(f"/resume {earlier.id} goes back to the one before.")
+
+
+async def _resume(chat: Chat, rest: str) -> None:
+    if prefix := whole(rest) or await _pick(chat, numbered=True):
+        _go_to(chat, prefix)
+
+
+def _go_to(chat: Chat, prefix: str) -> None:
+    conversation = chat.conversation
+    if conversation.sessions.find(prefix).stem == conversation.session.id:
+        _describe(chat)
+    else:
+        _switch(chat, conversation.sessions.resume(prefix))
+
+
+async def _pick(chat: Chat, numbered: bool = False) -> str | None:
     current = chat.conversation.session.id
     options = [
         Option(
@@ -45,12 +68,17 @@ async def _pick(chat: Chat) -> str | None:
         chat.screen.say(f"No session is saved here yet. This one is {current}.")
         return None
     hint = f"This is {current}. Switch with /session resume ID, or start afresh with /session new."
-    return await chat.screen.pick(Menu("Sessions", options, hint, current))
+    title = "Sessions"
+    if numbered and not chat.screen.full and len(options) > OFFERED:
+        title, options = f"The latest {OFFERED} sessions; /session lists all {len(options)}", options[:OFFERED]
+    return await chat.screen.pick(Menu(title, options, hint, current, numbered=numbered))
 
 
 def _switch(chat: Chat, session: SavedSession) -> None:
     chat.conversation.switch(session)
     chat.screen.replay(session.transcript())
+    for warning in chat.conversation.take_warnings():
+        chat.screen.complain(warning)
     _describe(chat)
 
 
@@ -59,10 +87,30 @@ def _describe(chat: Chat) -> None:
     facts = (
         f"Session {conversation.session.id}",
         count(len(conversation.session.messages), "message"),
+        status.model(conversation),
         f"context {status.context_share(conversation):.0%}",
         status.spent(conversation),
     )
     chat.screen.say(" · ".join(filter(None, facts)))
+
+
+async def _cost(chat: Chat, rest: str) -> None:
+    conversation = chat.conversation
+    by_model: dict[str, list[Spend]] = defaultdict(list)
+    for spend in conversation.session.spent:
+        by_model[one_line(f"{spend.provider}/{spend.model}")].append(spend)
+    if len(by_model) > 1:
+        by_model["in all"] = conversation.session.spent
+    rows = [(name, f"{count(len(spent), 'request')} · {_usage(total(spent))}") for name, spent in by_model.items()]
+    context = f"about {conversation.context_used:,} of {conversation.context_size:,} tokens"
+    chat.screen.table([*(rows or [("spent", "nothing yet")]), ("context", context)], "This session")
+
+
+def _usage(usage: TokenUsage) -> str:
+    parts = {"in": usage.input, "out": usage.output, "cache read": usage.cache_read, "cache write": usage.cache_write}
+    tokens = ", ".join(f"{number:,} {name}" for name, number in parts.items() if number)
+    price = "price unknown" if usage.usd is None else f"${usage.usd:.4f}"
+    return f"{f'tokens: {tokens}' if tokens else 'no tokens reported'} · {price}"
 
 
 async def _export(chat: Chat, rest: str) -> None:
@@ -102,6 +150,15 @@ COMMANDS = (
         _session,
         lambda chat: [*_ACTIONS, *(one.id for one in chat.conversation.sessions.summaries())],
     ),
+    SlashCommand("clear", "", "Start a new session; this one is kept", _clear),
+    SlashCommand(
+        "resume",
+        "[ID]",
+        "Go on with an earlier session",
+        _resume,
+        lambda chat: [one.id for one in chat.conversation.sessions.summaries()],
+    ),
+    SlashCommand("cost", "", "Show the tokens and dollars that this session has used", _cost, mid_turn=True),
     SlashCommand("export", "[PATH]", "Write this session as Markdown", _export),
     SlashCommand("compact", "", "Replace the earlier messages with a summary", _compact),
 )
