@@ -15,12 +15,16 @@ class ToolCall:
     status: str = "pending"
     input: Json = field(default_factory=dict)
     output: str = ""  # the start of what its command printed, where that is streamed apart from its content
+    answer: str = ""  # the text of its latest content
 
     def absorb(self, update: Json) -> None:
         for name in ("kind", "title", "status"):
             if isinstance(value := update.get(name), str) and value:
                 setattr(self, name, value)
         self.input = as_object(update.get("rawInput")) or self.input
+        parts = content if isinstance(content := update.get("content"), list) else []
+        texts = [as_object(as_object(part).get("content")).get("text") for part in parts]
+        self.answer = "\n".join(text for text in texts if isinstance(text, str)).strip() or self.answer
         printed = as_object(as_object(update.get("_meta")).get("terminal_output_delta")).get("data")
         if isinstance(printed, str):
             self.output += printed[: OUTPUT_KEPT - len(self.output)]

@@ -18,6 +18,7 @@ from neta.backends.programs import node_version
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.confine.bounds import BOUNDS_VARIABLE
 from neta.confine.sandbox import Sandbox
 from neta.settings.model import BackendSettings
 
@@ -110,13 +111,13 @@ class Backend:
         settings, own = self.settings, self.prepare(spec)
         argv = [self.which(settings.command) or settings.command] if settings.command else self.command()
         argv += [*settings.args, *own.argv, *(settings.writer_args if spec.writer else settings.read_only_args)]
-        env = {**spec.env, **settings.env, **own.env}
+        env = {**spec.env, **settings.env, **own.env, **({BOUNDS_VARIABLE: spec.bounds_file()} if spec.bounds else {})}
         if spec.model:
             argv += [argument.replace("{model}", spec.model) for argument in settings.model_args]
             env |= {settings.model_env: spec.model} if settings.model_env else {}
         # A command of the user's own is a program whose shell we cannot single out.
-        if settings.command and not spec.writer:
-            argv = spec.read_only(argv)
+        if settings.command or (spec.bounds and self.profile.bounded_whole):
+            argv = spec.confined(argv)
         session = {"cwd": str(spec.directory), "mcpServers": self.servers(spec), **own.session}
         return AgentCommand(argv, env, session)
 

@@ -12,6 +12,7 @@ from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
 from neta.base.errors import Refused
 from neta.base.text import unknown
+from neta.confine.bounds import BOUNDS_VARIABLE
 from neta.confine.keeper import MARK
 from neta.confine.orphans import HUB_MARK
 from neta.repo.layout import Layout, find_layout
@@ -98,6 +99,7 @@ def clean_environment() -> dict[str, str]:
         *_OWN_VARIABLES,
         MARK,
         HUB_MARK,
+        BOUNDS_VARIABLE,
         *(name for backend in BUILT_IN.values() for name in backend.profile.session_variables),
     }
     return {name: value for name, value in os.environ.items() if name not in foreign}

@@ -57,6 +57,8 @@ class Claude(Backend):
             *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ATTENDED"),
             *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS"),
         ),
+        state=("$CLAUDE_CONFIG_DIR|.claude", ".claude.json"),
+        settings_files=("$CLAUDE_CONFIG_DIR|.claude/settings.json", "$CLAUDE_CONFIG_DIR|.claude/hooks"),
         memory_mb=400,
         grace=4,
         fetches_notices=True,  # its own mid-turn message aborts the model request in progress
@@ -78,7 +80,10 @@ class Claude(Backend):
         hooks: Json = {"PostToolUse": [_hook("hook", "notices")], "PreToolUse": [_no_subagents()]}
         if not spec.writer:
             hooks["PreToolUse"].append(_guard())
-            env |= {} if self.settings.command else _confined_shell(spec)
+        if spec.bounds:
+            hooks["PreToolUse"].append(_blocking("|".join([*_EDITING_TOOLS, "Read", "Grep", "LSP"]), spec.file_check()))
+            hooks["PostToolUseFailure"] = hooks["PostToolUse"]
+        env |= {} if self.settings.command or spec.free else _confined_shell(spec)
         # `ask` outranks the user's allow rules, so that every command is put to us.
         settings = {
             "env": env,
@@ -142,8 +147,12 @@ def _guard() -> Json:
 
 def _no_subagents() -> Json:
     """A skill may fork a subagent even where the Agent tool is denied."""
-    command, *args = own_command(module="neta.backends.claude_skills")
-    return {"matcher": "Skill", "hooks": [{"type": "command", "command": command, "args": args, "onFailure": "block"}]}
+    return _blocking("Skill", own_command(module="neta.backends.claude_skills"))
+
+
+def _blocking(tools: str, argv: list[str]) -> Json:
+    hook = {"type": "command", "command": argv[0], "args": argv[1:], "onFailure": "block"}
+    return {"matcher": tools, "hooks": [hook]}
 
 
 def _confined_shell(place: AgentPlace) -> dict[str, str]:
@@ -155,7 +164,7 @@ case "${{AI_AGENT:-}}:$1" in
   *_agent:* | *"pwd -P >|"*) ;;
   *) [ -z "${{CLAUDE_PROJECT_DIR:-}}" ] || exec {shlex.quote(bash)} -c "$1" ;;
 esac
-{programs.exec_line(place.read_only([shell, "-c"]), '"$1"')}"""
+{programs.exec_line(place.confined([shell, "-c"]), '"$1"')}"""
     return {"CLAUDE_CODE_SHELL_PREFIX": programs.write_script(place.folder / "shell", script)}
 
 

@@ -27,6 +27,12 @@ PROFILE = "neta"
 _OWN_HOOKS = "neta.backends.codex_hooks"
 _NO_SUBAGENTS = {"agents.enabled": False, "features.multi_agent_v2": False}
 _UNSANDBOXED = {"default_permissions": ":danger-full-access"}
+# The bridge's full access never asks, and Codex then rejects every `rm -f`.
+_ASKS_UNSANDBOXED = {
+    "default_permissions": PROFILE,
+    f"permissions.{PROFILE}": {"filesystem": {":root": "write"}, "network": {"enabled": True}},
+    "approval_policy": "on-request",
+}
 # Nothing may ask to leave the sandbox, but MCP tools still ask: under `never` those would just fail.
 _ONLY_TOOLS_ASK = {
     "granular": {
@@ -61,6 +67,9 @@ class Codex(Backend):
             *("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_PERMISSION_PROFILE", "CODEX_CI"),
             *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "INITIAL_AGENT_MODE"),
         ),
+        state=("$CODEX_HOME|.codex",),
+        settings_files=tuple(f"$CODEX_HOME|.codex/{name}" for name in ("config.toml", "hooks.json", "rules")),
+        bounded_whole=True,  # its model chooses the shell, and its own sandbox would not know Landlock or a socket
         memory_mb=300,
         grace=4,
         fetches_notices=True,
@@ -227,6 +236,8 @@ def _reading(place: AgentPlace, cli: Cli, confined_whole: bool = False) -> _Righ
 
 def _writing(spec: WorkerSpec, cli: Cli) -> _Rights:
     """What this leaves out, Codex asks for, and a writer is granted."""
+    if spec.bounds:  # all of it runs within them, and sandboxes do not always nest
+        return _Rights(_ASKS_UNSANDBOXED, [_check("apply_patch", spec.file_check())])
     if not _sandbox_runs(_profile(":read-only", {}), cli, []):
         return _Rights(_UNSANDBOXED)
     layout = find_layout(spec.directory)

@@ -28,6 +28,9 @@ class NeoBackend(Backend):
         title="Neo",
         program="neo",
         login="neo setup",
+        state=(".neo",),
+        settings_files=(".neo/config.json", ".neo/trust", ".neo/vault.db"),
+        bounded_whole=True,
         memory_mb=80,
         needs_set_up=True,
     )

@@ -29,6 +29,7 @@ _WITH_VALUE = (
     *("-m", "--model", "--prompt", "--agent", "--log-level", "--replay-limit"),
     *("--port", "--hostname", "--mdns-domain", "--cors"),
 )
+_SETTINGS_FILES = ("opencode.json", "opencode.jsonc", "plugin", "plugins")
 _CAUSES = {401: Cause.LOGIN, 402: Cause.LIMIT, 429: Cause.LIMIT}
 
 
@@ -39,6 +40,8 @@ class OpenCode(Backend):
         install="npm install -g opencode-ai",
         login="opencode auth login",
         session_variables=("OPENCODE", "OPENCODE_PID"),
+        state=("$XDG_CONFIG_HOME|.config/opencode",),
+        settings_files=tuple(f"$XDG_CONFIG_HOME|.config/opencode/{name}" for name in _SETTINGS_FILES),
         memory_mb=600,
         grace=2,
         fetches_notices=True,
@@ -63,10 +66,11 @@ class OpenCode(Backend):
     def prepare(self, spec: WorkerSpec) -> AgentCommand:
         setup = OpenCodeSetup(
             writes=spec.writer,
+            free=spec.free,
             confined_whole=bool(self.settings.command),
             rules={f"{SERVER}_{SERVER}_*": "allow", "question": "deny"},
             config={"agent": {"title": {"disable": True}}},
-            orders={"title": spec.title},
+            orders={"title": spec.title, "fileCheck": spec.bounds and spec.file_check()},
             checks=[own_command(*spec.deny, module="neta.backends.deny_hook")] if spec.deny else [],
             env={"OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)},  # it also listens on a local port
         )

@@ -8,6 +8,7 @@ const folder = dirname(fileURLToPath(import.meta.url))
 const orders = JSON.parse(readFileSync(join(folder, "orders.json"), "utf8"))
 
 const EDITING_TOOLS = ["edit", "write", "multiedit", "patch", "apply_patch"]
+const FILE_TOOLS = [...EDITING_TOOLS, "read", "grep", "lsp"]
 const ADDED_SCHEMA = Buffer.from('{\n  "$schema": "https://opencode.ai/config.json",')
 const LONGEST_RETRY_MS = 60_000
 const USED_UP = /usage.?limit|hit your [\w\- ]*limit|credit balance/i
@@ -56,12 +57,17 @@ function configure(config) {
 async function check(tool, args, cwd) {
   if (tool === "task") throw new Error("Denied by neta: subagents are off.")
   if (!orders.writes && EDITING_TOOLS.includes(tool)) throw new Error("Denied by neta: you are read-only.")
+  if (orders.fileCheck && FILE_TOOLS.includes(tool))
+    return consult([orders.fileCheck], { tool_name: tool, tool_input: args, cwd })
   if (tool !== "bash") return
   // OpenCode would use the ordinary shell, and say nothing.
-  if (orders.shell && !existsSync(orders.shell)) throw new Error("Denied by neta: the read-only shell is missing.")
-  const call = { tool_name: "Bash", tool_input: { command: args.command }, cwd }
-  for (const { code, stderr } of await Promise.all(orders.checks.map((command) => run(command, call))))
-    if (code !== 0) throw new Error(stderr.trim() || "Denied by neta: the command could not be checked.")
+  if (orders.shell && !existsSync(orders.shell)) throw new Error("Denied by neta: the confined shell is missing.")
+  await consult(orders.checks, { tool_name: "Bash", tool_input: { command: args.command }, cwd })
+}
+
+async function consult(checks, call) {
+  for (const { code, stderr } of await Promise.all(checks.map((command) => run(command, call))))
+    if (code !== 0) throw new Error(stderr.trim() || "Denied by neta: the call could not be checked.")
 }
 
 function leading(client) {
@@ -89,8 +95,8 @@ function leading(client) {
 function working(client) {
   const fail = (failure) => writeFileSync(join(folder, "failure.json"), JSON.stringify(failure))
   return {
-    "tool.execute.after": async (_, result) => {
-      const { stdout } = await hook("notices")
+    "tool.execute.after": async ({ tool, args }, result) => {
+      const { stdout } = await hook("notices", tool === "bash" ? { tool_input: args, tool_response: result.output } : {})
       const text = stdout && JSON.parse(stdout).hookSpecificOutput.additionalContext
       if (text && result.content) result.content.push({ type: "text", text })
       else if (text) result.output += `\n\n${text}`

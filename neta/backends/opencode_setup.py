@@ -26,6 +26,7 @@ _OPENING = re.compile(r"\ufeff?\s*\{")
 @dataclass(kw_only=True)
 class OpenCodeSetup:
     writes: bool = False
+    free: bool = False  # a writer with no bounds
     confined_whole: bool = False  # then its shell is confined already, and sandboxes do not always nest
     rules: Json  # permissions that hold for every agent, over the user's own
     defaults: Json = field(default_factory=dict)  # permissions of our agent that the user's may override
@@ -43,7 +44,7 @@ def install(place: AgentPlace, setup: OpenCodeSetup, env: Mapping[str, str]) -> 
     """Writes the files, and returns the variables that make OpenCode use them. `env` is the user's."""
     folder = plugin_folder(place)
     (folder / "loaded").unlink(missing_ok=True)
-    shell = None if setup.writes or setup.confined_whole else _confined_shell(place)
+    shell = None if setup.free or setup.confined_whole else _confined_shell(place)
     # An agent of our own, since a project's rules for a built-in one would outrank those at the top level.
     rules = {"task": "deny", **({} if setup.writes else {"edit": "deny"}), **setup.rules}
     agent = {"mode": "primary", "description": "Under neta's rules", "permission": {**setup.defaults, **rules}}
@@ -77,7 +78,7 @@ def install(place: AgentPlace, setup: OpenCodeSetup, env: Mapping[str, str]) -> 
 def _confined_shell(place: AgentPlace) -> str:
     """Named as the real shell is, which is how OpenCode knows its kind. What the person runs with `!` stays free."""
     shell = programs.usual_shell(place.env)
-    script = f'[ "$1" != -l ] || exec {shlex.quote(shell)} "$@"\n{programs.exec_line(place.read_only([shell]))}'
+    script = f'[ "$1" != -l ] || exec {shlex.quote(shell)} "$@"\n{programs.exec_line(place.confined([shell]))}'
     return programs.write_script(plugin_folder(place) / Path(shell).name, script)
 
 

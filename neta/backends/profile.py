@@ -16,6 +16,10 @@ class BackendProfile:
     # Set for a vendor's children. neta may be one, and must not pass them on as if its workers were.
     session_variables: tuple[str, ...] = ()
     helper_programs: tuple[str, ...] = ()  # its own, which start with its first command and write nothing themselves
+    # Paths are as `Home.located` takes them.
+    state: tuple[str, ...] = ()  # what it must write where all of it is within a writer's bounds
+    settings_files: tuple[str, ...] = ()  # which no writer may change, since they start programs
+    bounded_whole: bool = False  # as a writer; otherwise its backend confines its shell and checks its file tools
     memory_mb: int = 50  # of one worker, to tell how many fit
     grace: float = 1  # seconds to leave by itself once stdin has closed
     fetches_notices: bool = False  # with `neta hook notices`, after each tool call; else they come by steering

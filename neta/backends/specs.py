@@ -5,7 +5,10 @@ from pathlib import Path
 
 from neta.acp.client import split_model
 from neta.acp.peer import Json
+from neta.base.files import write_private
+from neta.base.home import own_command
 from neta.base.prices import list_price
+from neta.confine.bounds import Bounds
 from neta.confine.sandbox import Sandbox
 
 SERVER = "neta"  # the name of our MCP server, in every agent
@@ -28,6 +31,10 @@ class AgentPlace:
     def read_only(self, argv: list[str], *also_writable: Path) -> list[str]:
         return self.sandbox.wrap(argv, self.protected, [self.scratch, *also_writable])
 
+    def confined(self, argv: list[str]) -> list[str]:
+        """With the rights of this agent's commands."""
+        return self.read_only(argv)
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSpec(AgentPlace):
@@ -37,6 +44,24 @@ class WorkerSpec(AgentPlace):
     writer: bool = False
     model: str | None = None
     deny: list[str] = field(default_factory=list)
+    bounds: Bounds | None = None  # of a confined writer
+
+    @property
+    def free(self) -> bool:
+        return self.writer and not self.bounds
+
+    def confined(self, argv: list[str]) -> list[str]:
+        if self.bounds:
+            return self.sandbox.bound(argv, self.bounds)
+        return argv if self.writer else self.read_only(argv)
+
+    def bounds_file(self) -> str:
+        assert self.bounds
+        return str(write_private(self.folder / "bounds.json", self.bounds.saved()))
+
+    def file_check(self) -> list[str]:
+        """The command of a hook that holds the agent's file tools to the bounds."""
+        return own_command(self.bounds_file(), module="neta.backends.bounds_hook")
 
 
 @dataclass(frozen=True, kw_only=True)

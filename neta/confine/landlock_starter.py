@@ -14,38 +14,43 @@ ASK_VERSION = PATH_BENEATH = 1
 SET_NO_NEW_PRIVS = 38
 SIGPIPE, SIGXFSZ = 13, 25
 
-WRITE_FILE, REFER, TRUNCATE = 1 << 1, 1 << 13, 1 << 14
+WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))
 
 libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Ruleset:
-    def __init__(self) -> None:
+    def __init__(self, also: int = 0) -> None:
+        """It takes away the rights to write, and those in `also`."""
         version = system_call(CREATE_RULESET, None, 0, ASK_VERSION)
         self.file_rights = WRITE_FILE | (TRUNCATE if version >= 3 else 0)
         self.folder_rights = self.file_rights | MAKE_AND_REMOVE | (REFER if version >= 2 else 0)
-        self.descriptor = system_call(CREATE_RULESET, self.folder_rights.to_bytes(8, sys.byteorder), 8, 0)
+        self.descriptor = system_call(CREATE_RULESET, (self.folder_rights | also).to_bytes(8, sys.byteorder), 8, 0)
 
-    def grant_around(self, path: str, protected: list[str]) -> None:
-        if path in protected:
+    def grant_around(
+        self, path: str, protected: list[str], rights: int = 0, passed_over: list[str] | None = None
+    ) -> None:
+        """By default, the rights to write. What is `passed_over` gets none itself, but may inherit its folder's."""
+        if path in protected or path in (passed_over or ()):
             return
+        protected = [folder for folder in protected if within(folder, path)]
         try:
-            if not any(within(folder, path) for folder in protected):
-                self.grant(path)
+            if not protected:
+                self.grant(path, rights)
                 return
             names = os.listdir(path)
         except OSError:
             return  # gone, or out of reach: it stays read-only, which is the safe side
         for name in names:
-            self.grant_around(os.path.join(path, name), protected)
+            self.grant_around(os.path.join(path, name), protected, rights, passed_over)
 
-    def grant(self, path: str) -> None:
+    def grant(self, path: str, rights: int) -> None:
         target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         try:
             mode = os.fstat(target).st_mode
             if not stat.S_ISLNK(mode):
-                rights = self.folder_rights if stat.S_ISDIR(mode) else self.file_rights
+                rights = rights or (self.folder_rights if stat.S_ISDIR(mode) else self.file_rights)
                 rule = rights.to_bytes(8, sys.byteorder) + target.to_bytes(4, sys.byteorder)
                 system_call(ADD_RULE, self.descriptor, PATH_BENEATH, rule, 0)
         finally:
@@ -129,6 +134,11 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         print(f"neta: cannot make the repository read-only, so nothing was run: {error}", file=sys.stderr)
         return 126
+    return become(command, environment)
+
+
+def become(command: list[str], environment: dict[bytes, bytes]) -> int:
+    """Returns only if the command cannot be run, with a shell's code for that."""
     for ignored_by_python in (SIGPIPE, SIGXFSZ):
         libc.signal(ignored_by_python, None)
     try:

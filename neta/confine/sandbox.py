@@ -1,4 +1,4 @@
-"""Makes folders read-only for a command, with whatever help the kernel gives."""
+"""Makes folders read-only for a command, or keeps it within bounds, with whatever help the kernel gives."""
 
 import functools
 import os
@@ -10,9 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from neta.confine.bounds import Bounds
+
 Kind = Literal["bubblewrap", "landlock", "sandbox-exec", "none"]
 
 _STARTER = Path(__file__).resolve().with_name("landlock_starter.py")
+_BOUNDS_STARTER = _STARTER.with_name("bounds_starter.py")
 _PROBE_SECONDS = 5
 
 
@@ -45,11 +48,28 @@ class Sandbox:
             case "none":
                 return list(argv)
 
+    def bound(self, argv: Sequence[str], bounds: Bounds) -> list[str]:
+        """Like `wrap`, but for a writer: nothing can be written except where `bounds` allows it."""
+        if self.kind == "none":
+            return list(argv)
+        if self.kind == "sandbox-exec":
+            return [self.program, *_seatbelt_bounds(bounds), "--", *argv]
+        mechanism = "landlock" if self.kind == "landlock" else _with_age(self.program)
+        rules = [word for rule in bounds.rules for word in (rule.access + ("" if rule.firm else "?"), rule.path)]
+        return [sys.executable, "-I", "-S", str(_BOUNDS_STARTER), mechanism, *rules, "--", *argv]
+
 
 @functools.cache
 def detect() -> Sandbox:
     """The best sandbox that really holds on this machine."""
     return next((sandbox for sandbox in _candidates() if _holds(sandbox)), Sandbox("none"))
+
+
+@functools.cache
+def _with_age(bwrap: str) -> str:
+    """Before 0.5 it could not give a mount a mode."""
+    usage = subprocess.run([bwrap, "--help"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return bwrap if b"--perms" in usage else f"old:{bwrap}"
 
 
 def _candidates() -> Iterator[Sandbox]:
@@ -80,9 +100,22 @@ def _rules(protected: Sequence[Path], writable: Sequence[Path]) -> list[tuple[st
 
 
 def _seatbelt(rules: Sequence[tuple[str, bool]]) -> list[str]:
+    return _profile([(path, "allow file-write*" if opened else "deny file-write*") for path, opened in rules])
+
+
+def _seatbelt_bounds(bounds: Bounds) -> list[str]:
+    verdicts = {
+        "write": "allow file-write* file-read-data",
+        "read": "deny file-write*",
+        "none": "deny file-write* file-read-data",
+    }
+    return _profile([(rule.path, verdicts[rule.access]) for rule in bounds.rules])
+
+
+def _profile(verdicts: Sequence[tuple[str, str]]) -> list[str]:
     """Paths go in as parameters, so that none needs quoting. The last rule that matches wins."""
     profile, parameters = "(version 1)(allow default)", []
-    for number, (path, opened) in enumerate(rules):
-        profile += f'({"allow" if opened else "deny"} file-write* (subpath (param "PATH{number}")))'
+    for number, (path, verdict) in enumerate(verdicts):
+        profile += f'({verdict} (subpath (param "PATH{number}")))'
         parameters += ["-D", f"PATH{number}={path}"]
     return [*parameters, "-p", profile]

@@ -22,7 +22,7 @@ from neta.repo import worktrees
 from neta.repo.git import find_git, require_git
 from neta.repo.rewrite import was_cut_short
 from neta.settings.model import Settings
-from neta.store.records import About, Slot
+from neta.store.records import About, BoundsInForce, Slot
 from neta.store.registry import session_folder
 from neta.store.store import Store
 from neta.team.change import ChangeState
@@ -46,8 +46,10 @@ async def open_session(
     about.opened_at = time.time()
     if before_crash is None:
         about.warnings, about.unattended = [project.loaded.warning] if project.loaded.warning else [], False
-    asked = project.settings.writers.confine
-    about.confines_writers = confines if asked is None else asked
+    writers = project.settings.writers
+    about.confines_writers = confines if writers.confine is None else writers.confine
+    bounds = BoundsInForce(sandbox=sandbox.kind, writable=writers.writable, hidden=writers.hidden)
+    about.writer_bounds = bounds if about.confines_writers and sandbox.enforced else None
     about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.enabled() if not b.missing()}
     with store.transaction():
         store.set_fact(about)

@@ -18,6 +18,7 @@ from neta.backends.catalog import Project
 from neta.base.errors import Refused
 from neta.base.home import neta_home
 from neta.confine.sandbox import Sandbox, detect
+from neta.confine.territory import Territory
 from neta.panes.choice import check_installed, surrounding, to_start
 from neta.repo.layout import find_layout
 
@@ -40,7 +41,14 @@ def examine(directory: Path) -> list[Finding]:
         return [*findings, Finding("settings", "fault", f"{refusal} The backends were not checked.")]
     with ThreadPoolExecutor() as pool:
         backends = list(pool.map(lambda each: _backend(project, each, sandbox), project.backends.all.values()))
-    return [*findings, _settings(project), _multiplexer(project), *backends, *_leader(project)]
+    return [
+        *findings,
+        _settings(project),
+        _writers(project, sandbox),
+        _multiplexer(project),
+        *backends,
+        *_leader(project),
+    ]
 
 
 def _version(program: str, flag: str = "--version") -> str:
@@ -83,6 +91,27 @@ def _settings(project: Project) -> Finding:
     if project.loaded.warning:
         return Finding("settings", "warning", project.loaded.warning)
     return Finding("settings", "ok", f"valid, with {file}" if (file := project.loaded.project_file) else "valid")
+
+
+def _writers(project: Project, sandbox: Sandbox) -> Finding:
+    writers, root = project.settings.writers, project.layout.root
+    if writers.confine is False:
+        return Finding("writers", "note", "Not confined: writers.confine is off.")
+    if not sandbox.enforced:
+        return Finding("writers", "warning", "Not confined, since no sandbox works. They can change all that you can.")
+    territory = Territory(env=os.environ, root=root)
+    hidden = dict(zip(writers.hidden, territory.paths(writers.hidden), strict=True))
+    if absent := [entry for entry, path in hidden.items() if not os.path.exists(path)]:
+        cure = "Correct it: an entry is one path, and no pattern."
+        return Finding("writers", "warning", f"writers.hidden names {absent[0]}, which does not exist. {cure}")
+    inside = [entry for entry, path in hidden.items() if path.is_relative_to(root)]
+    if inside and sandbox.kind == "landlock":
+        fault = f"To hide {inside[0]}, Landlock also keeps writers from reading new files in the folders above it."
+        return Finding("writers", "warning", f"{fault} Install bubblewrap, or move that out of the project.")
+    parts = [f"confined by {sandbox.kind}" + ("" if writers.confine else ", except under `neta mcp` and `neta run`")]
+    parts += [f"may also write {', '.join(writers.writable)}"] if writers.writable else []
+    parts += [f"may not read {', '.join(writers.hidden)}"] if writers.hidden else []
+    return Finding("writers", "ok", "; ".join(parts))
 
 
 def _multiplexer(project: Project) -> Finding:

@@ -6,9 +6,11 @@ import sys
 from contextlib import suppress
 
 from neta.base.errors import Refused
+from neta.base.text import encodable
 from neta.quick.wire import Unreachable, call, call_across_restarts
 
 WAKE = 2  # the exit code that makes an agent start a turn with our stderr
+OUTPUT_SENT = 100_000
 
 
 def main(arguments: list[str]) -> int:
@@ -19,9 +21,10 @@ def main(arguments: list[str]) -> int:
         case "conversation" | "prompted":
             call(path, "conversation", {"id": _event().get("session_id"), "prompted": name == "prompted"})
         case "notices":
-            event = _event().get("hook_event_name")
-            if notices := call(path, "notices")["text"]:
-                print(json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": notices}}))
+            event = _event()
+            if notices := call(path, "notices", _last_command(event) if "NETA_BOUNDS" in os.environ else {})["text"]:
+                answer = {"hookEventName": event.get("hook_event_name"), "additionalContext": notices}
+                print(json.dumps({"hookSpecificOutput": answer}))
         case "idle":
             call(path, "idle")
         case "wake":
@@ -32,6 +35,16 @@ def main(arguments: list[str]) -> int:
         case _:
             raise Refused(f"There is no hook '{name}'. Quit the leader, then reopen the session with `neta resume`.")
     return 0
+
+
+def _last_command(event: dict[str, object]) -> dict[str, str]:
+    """So that a confined writer hears what to ask for together with the kernel's refusal."""
+    fields, response = event.get("tool_input"), event.get("error") or event.get("tool_response")
+    if not (isinstance(fields, dict) and isinstance(command := fields.get("command"), str)):
+        return {}
+    parts = response.values() if isinstance(response, dict) else [response]
+    output = "\n".join(part for part in parts if isinstance(part, str))
+    return {"command": encodable(command[:OUTPUT_SENT]), "output": encodable(output[-OUTPUT_SENT:])}
 
 
 def _event() -> dict[str, object]:

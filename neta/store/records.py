@@ -8,6 +8,12 @@ from pydantic import BaseModel
 from neta.base.tiers import TIERS
 
 
+class BoundsInForce(BaseModel):
+    sandbox: str
+    writable: list[str]
+    hidden: list[str]
+
+
 class About(BaseModel):
     """The session itself."""
 
@@ -21,6 +27,7 @@ class About(BaseModel):
     tiers: list[str] = list(TIERS)
     confinement: dict[str, str] = {}  # backend: what keeps its readers from writing
     confines_writers: bool = False
+    writer_bounds: BoundsInForce | None = None  # None if they are off, or no sandbox works
     warnings: list[str] = []
     unattended: bool = False  # led by `neta run`, so nobody can approve anything
     commands: int = 0  # neta_exec calls so far

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.needs import needs, skip
 from fixtures.rig import World
+from fixtures.sandboxes import bubblewrap, landlock
 from neta.confine.sandbox import Sandbox
 
 WRITES = [
@@ -36,21 +36,6 @@ def world():
 def detected(world, **env):
     script = "from neta.confine.sandbox import detect; print(detect().kind)"
     return world.run(sys.executable, "-c", script, env=env).stdout.strip()
-
-
-def landlock():
-    sandbox = Sandbox("landlock", sys.executable)
-    if subprocess.run(sandbox.wrap(["true"], []), capture_output=True).returncode:
-        skip("this kernel has no Landlock")
-    return sandbox
-
-
-def bubblewrap(world):
-    needs("bwrap")
-    sandbox = Sandbox("bubblewrap", world.which("bwrap"))
-    if subprocess.run(sandbox.wrap(["true"], []), capture_output=True).returncode:
-        skip("bubblewrap is refused here")
-    return sandbox
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])

@@ -108,6 +108,8 @@ CAREFUL = {
         {"leader": {"exec": "allow"}},
         {"leader": {"strictMcp": False}},
         {"writers": {"deny": []}},
+        {"writers": {"confine": False}},
+        {"writers": {"writable": ["~"]}},
         {"limits": {"sessionUsd": None}},
         {"limits": {"runningWorkers": 50}},
     ],
@@ -141,6 +143,26 @@ def test_a_project_may_narrow_without_trust(place):
     project = {"writers": {"deny": ["git push", "sudo", "rm"]}, "backends": {"claude": {"disabled": True}}}
     loaded = place.load(CAREFUL, {**project, "limits": {"sessionUsd": 1}})
     assert loaded.loaded.trusted and "rm" in loaded.settings.writers.deny and loaded.settings.limits.session_usd == 1
+
+
+@pytest.mark.parametrize(
+    ("project", "in_force", "trusted"),
+    [
+        ({"confine": None}, {}, False),
+        ({"hidden": []}, {}, False),
+        ({"hidden": [".env"]}, {"hidden": ["~/diary", ".env"]}, False),
+        ({"hidden": ["~/diary", ".env"]}, {"hidden": ["~/diary", ".env"]}, True),
+        ({"writable": ["~/shared", "~/.ssh"]}, {}, False),
+        ({"writable": []}, {"writable": []}, True),
+        ({"confine": True}, {}, True),
+    ],
+    ids=json.dumps,
+)
+def test_a_project_cannot_loosen_the_users_bounds_untrusted(place, project, in_force, trusted):
+    users = {"confine": True, "writable": ["~/shared"], "hidden": ["~/diary"]}
+    loaded = place.load({"writers": users}, {"writers": project})
+    assert loaded.settings.writers.model_dump(include=set(users)) == users | in_force
+    assert loaded.loaded.trusted == trusted
 
 
 def test_roles_and_flavors_are_the_projects_then_the_users_then_ours(place):

@@ -158,8 +158,15 @@ async def verdict(call: Call, given: Judgement) -> Reply:
     return Reply("Recorded. Now end your turn, with a short report.")
 
 
-async def nothing(call: Call, given: Arguments) -> Reply:
+class LastCommand(Arguments):
+    command: str = ""
+    output: str = ""
+
+
+async def notices(call: Call, given: LastCommand) -> Reply:
     """Every reply to a worker carries its notices; a hook calls this to fetch only those."""
+    if run := call.hub.supervisor.running(call.worker_id):
+        run.conversation.examine(given.command, given.output)
     return Reply("")
 
 
@@ -171,4 +178,4 @@ ROOM_POST = Operation(Progress, room_post, "Post to your team's room.")
 ROOM = Operation(Tail, room, "Read your team's room.", read_only=True)
 TRY = Operation(Trial, try_out, "Build or test: run a command in a fresh throw-away copy of the working tree.")
 VERDICT = Operation(Judgement, verdict, "Your verdict on the change that you review. Only approval lands it.")
-NOTICES = Operation(Arguments, nothing)
+NOTICES = Operation(LastCommand, notices)

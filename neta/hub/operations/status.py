@@ -116,7 +116,7 @@ def summary(store: Store) -> Reply:
     notes, counts = store.notes.open(), store.workers.counts()
     lines = [f"Session {about.id} ({'live' if store.live else 'closed'}) in {one_line(about.directory, 400)}"]
     lines += [f"Warning: {warning}" for warning in warnings(about)]
-    lines += [f"Read-only by: {_confinement(about)}", _slot_line(store)]
+    lines += [f"Read-only by: {_confinement(about)}", f"Writers: {_bounds(about)}", _slot_line(store)]
     lines += [render.goal(current)] if current else []
     lines += [f"Unresolved {render.discovery(found)}" for found in store.discoveries.pending()]
     tally = ", ".join(f"{number} {state}" for state, number in counts.items()) or "none yet"
@@ -138,6 +138,7 @@ def summary(store: Store) -> Reply:
             "counts": counts,
             "usage": render.usage_json(usage),
             "readOnly": about.confinement,
+            "writerBounds": about.writer_bounds and about.writer_bounds.model_dump(),
             "warnings": warnings(about),
         }
 
@@ -148,6 +149,15 @@ def _held_row(store: Store, worker_id: str, change: Change) -> str:
     worker = store.workers.get(worker_id)
     size = f"{count(len(change.commits), 'commit')}, {count(len(change.files), 'file')}, " if change.summarized else ""
     return f"{worker.id} ({size}for {one_line(change.target or 'HEAD')}): {one_line(worker.name or worker.task, 120)}"
+
+
+def _bounds(about: About) -> str:
+    if not (bounds := about.writer_bounds):
+        why = "no sandbox works here; see `neta doctor`" if about.confines_writers else "writers.confine is off"
+        return f"not confined ({why})"
+    more = {"may also write": bounds.writable, "may not read": bounds.hidden}
+    parts = [f"{words} {one_line(', '.join(paths), 400)}" for words, paths in more.items() if paths]
+    return "; ".join([f"confined by {bounds.sandbox}", *parts])
 
 
 def _confinement(about: About) -> str:

@@ -6,6 +6,7 @@ from neta.backends.backend import Backend
 from neta.base.text import clip
 from neta.confine.checks import Check
 from neta.hub import render
+from neta.hub.running.bounds import confines
 from neta.hub.session import Session
 from neta.settings.prompts import shipped
 from neta.store.records import Kind
@@ -15,7 +16,7 @@ from neta.team.worker import Worker
 
 REPORT_QUOTED = 12_000
 ROOM_QUOTED = 20
-_RULES = {name: shipped(name) for name in ("worker", "reader", "writer", "room", "shell")}
+_RULES = {name: shipped(name) for name in ("worker", "reader", "writer", "room", "shell", "bounds")}
 
 
 def opening(session: Session, worker: Worker, backend: Backend, workspace: str, takeover: str) -> str:
@@ -25,6 +26,8 @@ def opening(session: Session, worker: Worker, backend: Backend, workspace: str, 
     rules += [_RULES["shell"]] if backend.profile.shell_reaches_hub else []
     if worker.writer and session.settings.writers.deny:
         rules.append(f"These commands are denied to you: {', '.join(session.settings.writers.deny)}.")
+    if worker.writer and confines(session):
+        rules.append(_bounds(session))
     if worker.verify:
         commands = "\n".join(f"- {command}" for command in worker.verify)
         rules.append(f"When you end your turn, the host runs these checks and sends any failure back:\n{commands}")
@@ -68,6 +71,12 @@ def failed_check(failed: Check, attempt: int, attempts: int) -> str:
 
 def after_refusal(reason: str) -> str:
     return f"Your last call was refused: {reason}. Do not try it another way. Go on without it, then give your report."
+
+
+def _bounds(session: Session) -> str:
+    writers = session.settings.writers
+    more = f" You may also write {', '.join(writers.writable)}." if writers.writable else ""
+    return _RULES["bounds"] + more + (f" You may not read {', '.join(writers.hidden)}." if writers.hidden else "")
 
 
 def _goal(session: Session) -> str:

@@ -1,6 +1,7 @@
 """The host's own runs of a worker's verify and setup commands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
@@ -8,7 +9,9 @@ from neta.base.home import own_command
 from neta.confine.checks import Check, run_check
 from neta.confine.commands import shell
 from neta.confine.denylist import denied_prefix
+from neta.confine.refusals import advice
 from neta.confine.trees import Program
+from neta.hub.running.bounds import note_refusals
 from neta.hub.session import Session
 from neta.store.records import Kind
 
@@ -30,11 +33,13 @@ async def first_failed_check(
     """Run the commands in order, until one fails."""
     seconds = session.settings.limits.verify_seconds
     for command in commands:
-        program = Program(shell(command), spec.env, spec.directory) if spec.writer else in_a_copy(spec, command)
+        here = Program(spec.confined(shell(command)), spec.env, spec.directory)
+        program = here if spec.writer else in_a_copy(spec, command)
         session.journal.add(worker_id, Kind.HOST, f"the host runs: {command}")
         check = await run_check(
             session.trees, worker_id, command, program, session.new_log(f"{worker_id}-check"), seconds
         )
+        refused = note_refusals(spec, command, check.output)
         if not check.passed:
-            return check
+            return replace(check, output=f"{check.output}\n[neta: {advice(refused)}]") if refused else check
     return None

@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable
 
+from neta.acp.calls import ToolCall
 from neta.backends.agent import AgentLaunch, RunningAgent, open_agent
 from neta.backends.failures import AgentFailure
 from neta.backends.specs import WorkerSpec
 from neta.base.tasks import task_group
 from neta.base.text import count
+from neta.confine.denylist import denied_prefix
+from neta.confine.refusals import advice, note_call
 from neta.hub.running import briefing
+from neta.hub.running.bounds import note_refusals
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.failover import Failover
 from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, over_budget
@@ -32,6 +36,7 @@ class WorkerConversation:
         self._failover = Failover(session, worker_id)
         self._attempts = 0
         self._nudges = 0
+        self._advised: set[str] = set()
 
     def _worker(self) -> Worker:
         return self._session.store.workers.get(self._id)
@@ -55,6 +60,7 @@ class WorkerConversation:
                             concluded(ending)
                             return ending
             except AgentFailure as failure:
+                note_refusals(self.spec, "", str(failure))
                 if ending := self._failover.failed(failure):
                     return ending
 
@@ -74,7 +80,7 @@ class WorkerConversation:
             if ending := over_budget(self._session, worker, self._controls, worker.usage):
                 return ending
             prompt = self._next_prompt(worker, agent)
-            turn = WorkerTurn(self._session, self._worker(), agent, self._controls, self._workspace.called)
+            turn = WorkerTurn(self._session, self._worker(), agent, self._controls, self._called)
             outcome: TurnEnd | None = None
             try:
                 async with self._workspace.during_turn():
@@ -86,6 +92,22 @@ class WorkerConversation:
                 return ending
             if outcome.spent or agent.exited:
                 return None
+
+    def _called(self, call_id: str, call: ToolCall) -> None:
+        self._workspace.called(call_id, call)
+        # What a tool merely read may well quote an error.
+        if call.status == "failed" or (call.finished and call.kind == "execute"):
+            self.examine(call.command or "", call.answer or call.output)
+        denies = self.spec.deny if self.spec and self.spec.writer and call.status == "failed" else []
+        if prefix := denied_prefix(call.command or "", denies):  # some agents apply the list themselves
+            note_call(self._session.scratch(self._id), call.command or "", f"`{prefix}` is denied to workers")
+
+    def examine(self, command: str, output: str) -> None:
+        """The kernel's error does not say what to ask for, so a notice does."""
+        refused = note_refusals(self.spec, command, output) if self.spec else []
+        if new := [act for act in refused if act not in self._advised]:
+            self._advised.update(new)
+            self._controls.notify(advice(new))
 
     def _next_prompt(self, worker: Worker, agent: RunningAgent) -> str:
         session, controls = self._session, self._controls

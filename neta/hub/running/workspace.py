@@ -12,6 +12,7 @@ from neta.base.files import private_folder
 from neta.base.home import own_command
 from neta.base.text import one_line
 from neta.confine.checks import Check
+from neta.hub.running.bounds import confines, draw_bounds
 from neta.hub.running.checks import first_failed_check
 from neta.hub.session import Session
 from neta.team.change import Checks
@@ -33,19 +34,25 @@ class Workspace:
 
     def spec(self) -> WorkerSpec:
         session, worker = self._session, self._session.store.workers.get(self._worker.id)
+        folder = private_folder(session.folder / "agents" / worker.id)
+        env = self.environment() | {"NETA_WORKER_ID": worker.id, "NETA_WORKER_TOKEN": self._token}
+        bounds = (
+            draw_bounds(session, worker, self.directory, env, folder) if worker.writer and confines(session) else None
+        )
         return WorkerSpec(
             directory=self.directory,
             protected=self.protected,
             scratch=session.scratch(worker.id),
-            folder=private_folder(session.folder / "agents" / worker.id),
+            folder=folder,
             session_folder=session.folder,
             sandbox=session.sandbox,
-            env=self.environment() | {"NETA_WORKER_ID": worker.id, "NETA_WORKER_TOKEN": self._token},
+            env=env,
             relay=own_command("relay", session.socket),
             title=f"neta {worker.id}: {worker.name or worker.role}",
             writer=worker.writer,
             model=worker.model_asked,
             deny=session.settings.writers.deny,
+            bounds=bounds,
         )
 
     async def prepare(self) -> None:

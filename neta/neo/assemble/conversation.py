@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from neta.base.files import read_text
+from neta.confine.bounds import BOUNDS_VARIABLE, Bounds
 from neta.confine.processes import open_processes
 from neta.neo.assemble import prompt_sections
 from neta.neo.core.background import hosting
@@ -38,13 +39,16 @@ async def open_conversation(
     instructions = read_text(setup.instructions_file).strip() if setup.instructions_file else ""
     scratch = [Path(folder).resolve()] if (folder := os.environ.get("NETA_SCRATCH")) else []
     sessions = Sessions(layout, loaded.workspace if setup.personal else None)
+    bounds = Bounds.load(file) if setup.surface == "acp" and (file := os.environ.get(BOUNDS_VARIABLE)) else None
     async with AsyncExitStack() as stack:
         conversation = Conversation(
             setup,
             config,
             loaded.files,
             layout,
-            WorkspaceBounds(loaded.workspace, config, sessions.folders[0].with_name("output").resolve(), scratch),
+            WorkspaceBounds(
+                loaded.workspace, config, sessions.folders[0].with_name("output").resolve(), scratch, bounds=bounds
+            ),
             Client(config, setup.keys),
             Permissions(
                 config.permissions, setup.read_only, loaded.workspace, ProjectGrants(layout) if setup.personal else None

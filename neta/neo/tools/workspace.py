@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neta.base.errors import Refused
+from neta.confine.bounds import Bounds
+from neta.confine.refusals import refuse
 from neta.neo.config.model import Config
 
 
@@ -15,6 +17,7 @@ class WorkspaceBounds:
     logs: Path  # where long output is kept, in a folder for each session
     scratch: list[Path] = field(default_factory=list)  # writable even when the workspace is not
     readable: list[Path] = field(default_factory=list)  # Neo's own additions, such as a skill's folder
+    bounds: Bounds | None = None  # of a confined writer, whose file tools reach as far as its shell
 
     def resolve(self, name: str, writing: bool = False) -> Path:
         """The real path that a model's `name` leads to."""
@@ -22,11 +25,15 @@ class WorkspaceBounds:
             path = Path(os.path.realpath(self.root / os.path.expanduser(name)))
         except ValueError as error:
             raise Refused(f"{name!r} is not a possible path: {error}.") from error
+        if self.bounds and (refusal := refuse(self.bounds, str(path), writing)):
+            raise Refused(refusal)
         if not self.allows(path, writing):
             raise Refused(f"{name} is outside the workspace, {self.root}. Only the user can allow that (full_access).")
         return path
 
     def allows(self, real: Path, writing: bool = False) -> bool:
+        if self.bounds:
+            return not self.bounds.forbids(str(real), writing)
         folders = (self.root, *self.scratch, *(() if writing else (self.logs, *self.readable)))
         return self.config.full_access or any(real.is_relative_to(folder) for folder in folders)
 
