@@ -49,6 +49,7 @@ class RunningAgent:
         self.client = AcpClient(self._peer)
         self.model: str | None = None
         self.model_refusal = ""
+        self.left_out = ""
         self.calls: dict[str, ToolCall] = {}  # those in progress
         self._listener: Listener | None = None  # only within a turn, so that replayed history is not taken as new
         self.reply: Json = {}  # to the latest prompt, which may have failed all the same
@@ -203,11 +204,13 @@ async def open_agent(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[
 async def _opened(trees: ProcessTrees, launch: AgentLaunch) -> AsyncIterator[RunningAgent]:
     try:
         command = await anyio.to_thread.run_sync(launch.backend.start, launch.spec)
+        left_out = await anyio.to_thread.run_sync(lambda: launch.backend.project_files(launch.spec.directory).left_out)
     except (Refused, OSError) as error:
         raise AgentFailure(Cause.STARTUP, f"{launch.backend.name}: {error}") from error
     program = Program(command.argv, command.env, launch.spec.directory, launch.backend.profile.grace)
     async with trees.start(launch.label, program) as tree, task_group() as tasks:
         agent = RunningAgent(launch, tree)
+        agent.left_out = left_out
         readers = anyio.CancelScope(shield=True)
 
         async def read() -> None:

@@ -15,6 +15,7 @@ from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
 from neta.backends.profile import BackendProfile
 from neta.backends.programs import node_version
+from neta.backends.project_files import ProjectFiles
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -27,6 +28,7 @@ OLDEST_NODE = 22
 
 class Backend:
     profile = BackendProfile()
+    project_kind = ProjectFiles
 
     def __init__(self, name: str, settings: BackendSettings, directory: Path = Path()) -> None:
         self.name, self.settings, self.directory = name, settings, directory
@@ -79,6 +81,10 @@ class Backend:
     def confinement(self, sandbox: Sandbox) -> str:
         """What keeps it from writing as a reader or a leader."""
         return sandbox.kind if sandbox.enforced else "permission rules and the guard only (no kernel sandbox)"
+
+    def project_files(self, directory: Path) -> ProjectFiles:
+        """`directory` is the session's own, or the same place in a worktree."""
+        return self.project_kind(directory, self.directory, {**os.environ, **self.settings.env})
 
     # Models
 

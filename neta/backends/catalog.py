@@ -10,6 +10,7 @@ from neta.backends.claude import Claude
 from neta.backends.codex import Codex
 from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
+from neta.backends.project_files import ProjectFiles
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.confine.bounds import BOUNDS_VARIABLE
@@ -91,6 +92,15 @@ class Project:
     @property
     def settings(self) -> Settings:
         return self.loaded.settings
+
+    def agent_files(self) -> dict[str, ProjectFiles]:
+        usable = [backend for backend in self.backends.enabled() if not backend.missing()]
+        return {backend.name: backend.project_files(self.directory) for backend in usable}
+
+    def warnings(self) -> list[str]:
+        left_out = [(name, files.left_out) for name, files in self.agent_files().items()]
+        lines = [self.loaded.warning, *(f"Left out for {name} workers, {what}." for name, what in left_out if what)]
+        return [line for line in lines if line]
 
 
 def clean_environment() -> dict[str, str]:

@@ -4,12 +4,12 @@ import json
 import os
 import shlex
 import uuid
-from pathlib import Path
 
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
+from neta.backends.claude_project import ClaudeProject, config_folder, under
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile
 from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION
@@ -64,6 +64,7 @@ class Claude(Backend):
         fetches_notices=True,  # its own mid-turn message aborts the model request in progress
         cost_only_between_turns=True,
     )
+    project_kind = ClaudeProject
 
     def logged_in(self) -> bool | None:
         answer = programs.ask([self.cli, "auth", "status"], {**os.environ, **self.settings.env})
@@ -101,7 +102,8 @@ class Claude(Backend):
         # The bridge's bundled CLI is older than the one that the user runs.
         installed = None if "CLAUDE_CODE_EXECUTABLE" in spec.env else self.which(self.profile.program)
         own_cli = {"CLAUDE_CODE_EXECUTABLE": installed} if installed else {}
-        return AgentCommand([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
+        command = AgentCommand([], {**own_cli, **self.settings.env}, {"_meta": {"claudeCode": {"options": options}}})
+        return ClaudeProject(spec.directory, self.directory, {**spec.env, **self.settings.env}).restrict(command)
 
     async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         # It starts in a mode where edits are never put to us.
@@ -178,7 +180,7 @@ def _leader_settings(spec: LeaderSpec) -> Json:
         # Without these words, the wake-up is shown to the person and to the model as a hook's complaint.
         wording = {"rewakeSummary": "News from the team", "rewakeMessage": "News from your team."}
         hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS, **wording)]
-    config = _config_folder(spec)
+    config = config_folder(spec.env)
     return {
         "disableAllHooks": False,
         "disableAgentView": True,
@@ -189,20 +191,11 @@ def _leader_settings(spec: LeaderSpec) -> Json:
             "MCP_TOOL_TIMEOUT": str(DAY_SECONDS * 1000),
         },
         "permissions": {
-            "allow": ["Bash", f"Read({_under(spec.session_folder)})", *(f"mcp__{SERVER}__{t}" for t in spec.tools)],
-            "deny": [f"Edit({_under(folder)})" for folder in spec.protected if folder not in config.parents],
+            "allow": ["Bash", f"Read({under(spec.session_folder)}/**)", *(f"mcp__{SERVER}__{t}" for t in spec.tools)],
+            "deny": [f"Edit({under(folder)}/**)" for folder in spec.protected if folder not in config.parents],
         },
         "hooks": hooks,
     }
-
-
-def _under(folder: Path) -> str:
-    """A permission rule's pattern. `?` stands in for characters that such a pattern would give a meaning."""
-    return "/" + "".join("?" if character in "*[]()\\!#" else character for character in str(folder)) + "/**"
-
-
-def _config_folder(place: AgentPlace) -> Path:
-    return Path(place.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").resolve()
 
 
 def _mode_is_chosen(spec: LeaderSpec) -> bool:
@@ -210,7 +203,7 @@ def _mode_is_chosen(spec: LeaderSpec) -> bool:
     if any(argument.startswith(("--permission-mode", "--dangerously-skip")) for argument in spec.arguments):
         return True
     project = spec.directory / ".claude"
-    for file in (project / "settings.local.json", project / "settings.json", _config_folder(spec) / "settings.json"):
+    for file in (project / "settings.local.json", project / "settings.json", config_folder(spec.env) / "settings.json"):
         try:
             mode = as_object(read_document(file).get("permissions")).get("defaultMode")
         except Refused:

@@ -13,11 +13,12 @@ from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import codex_arguments, programs
 from neta.backends.backend import Backend
 from neta.backends.codex_cli import Cli, flags
+from neta.backends.codex_project import CodexProject
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
-from neta.base.files import private_folder
+from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.confine.sandbox import Sandbox
 from neta.repo.layout import find_layout
@@ -78,6 +79,7 @@ class Codex(Backend):
         remarks_apart=True,
         cost_only_between_turns=True,
     )
+    project_kind = CodexProject
 
     def logged_in(self) -> bool | None:
         # `codex login status` says no for a provider of the user's own, which needs no login.
@@ -99,17 +101,22 @@ class Codex(Backend):
             raise Refused(self.missing() or "CODEX_PATH names no program. Correct it, or unset it.")
         cli = Cli(path, env, spec.directory)
         rights = _writing(spec, cli) if spec.writer else _reading(spec, cli, confined_whole=bool(self.settings.command))
-        if spec.deny:
-            rights.checks.append(_check("Bash", own_command(*spec.deny, module="neta.backends.deny_hook")))
+        project = CodexProject(spec.directory, self.directory, env)
+        if deny := [*spec.deny, *(project.forbidden() if project.withheld else [])]:
+            rights.checks.append(_check("Bash", own_command(*deny, module="neta.backends.deny_hook")))
         hooks = {"PreToolUse": rights.checks, "PostToolUse": [_hook(own_command("hook", "notices"))]}
+        if project.withheld and (instructions := project.instructions()):
+            file = write_private(spec.folder / "project-instructions.md", instructions)
+            hooks["SessionStart"] = [_hook(["/bin/cat", str(file)], additionalContextLimit=0)]
         settings = {
-            **_common(rights, cli, hooks),
+            **_common(rights, cli, hooks, project_too=project.allowed_here),
             "features.goals": False,  # a goal starts new turns by itself
             **({f"mcp_servers.{SERVER}": _server(spec, "approve")} if spec.relay else {}),
         }
         # The bridge's own settings cannot choose a profile; only Codex's command line can.
         # Ours come after the bridge's, which would otherwise replace them.
-        script = programs.exec_line([path], f'"$@" {shlex.join(flags(settings))}')
+        program = own_command(path, module="neta.backends.codex_distrust") if project.withheld else [path]
+        script = programs.exec_line(program, f'"$@" {shlex.join(flags(settings))}')
         profiled = settings["default_permissions"] == PROFILE
         mode = f"permission-profile:{PROFILE}" if profiled else "agent-full-access"
         launcher = programs.write_script(spec.folder / "codex", script)
@@ -170,8 +177,8 @@ class Codex(Backend):
         return [self.cli, "queue", "--thread", conversation, "--message", news]
 
 
-def _common(rights: _Rights, cli: Cli, hooks: Mapping[str, list[Json]]) -> Json:
-    return {**rights.settings, **_NO_SUBAGENTS, "approvals_reviewer": "user", **cli.trusting(hooks)}
+def _common(rights: _Rights, cli: Cli, hooks: Mapping[str, list[Json]], project_too: bool = False) -> Json:
+    return {**rights.settings, **_NO_SUBAGENTS, "approvals_reviewer": "user", **cli.trusting(hooks, project_too)}
 
 
 def _session_config(env: Mapping[str, str], settings: Json) -> str:

@@ -36,10 +36,11 @@ class Cli:
     env: Mapping[str, str]
     directory: Path | None = None
 
-    def trusting(self, hooks: Mapping[str, list[Json]]) -> Json:
+    def trusting(self, hooks: Mapping[str, list[Json]], project_too: bool = False) -> Json:
         """The settings that run these hooks with no review dialog. Codex itself says which digests to trust."""
         settings: Json = {"features.hooks": True, **{f"hooks.{event}": groups for event, groups in hooks.items()}}
-        answer = self.query(flags(settings), "hooks/list", {"cwds": [str(self.directory)]})
+        opened = {"projects": {str(self.directory): {"trust_level": "trusted"}}} if project_too else {}
+        answer = self.query(flags(settings | opened), "hooks/list", {"cwds": [str(self.directory)]})
         listed = [hook for entry in objects(answer.get("data")) for hook in objects(entry.get("hooks"))]
         ours = [hook for hook in listed if hook.get("source") == "sessionFlags" and hook.get("currentHash")]
         if len(ours) != sum(map(len, hooks.values())):
@@ -48,6 +49,8 @@ class Cli:
                 "`codex update`; if its settings are managed, ask that hooks of other origins be allowed."
             )
         state = {hook["key"]: {"enabled": True, "trusted_hash": hook["currentHash"]} for hook in ours}
+        theirs = [hook for hook in listed if project_too and hook.get("source") == "project"]
+        state |= {hook["key"]: {"trusted_hash": hook.get("currentHash", "")} for hook in theirs}
         return {**settings, "hooks.state": state}
 
     def server_names(self, options: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, cause_in
+from neta.backends.opencode_project import OpenCodeProject
 from neta.backends.opencode_setup import AGENT, PLUGIN, OpenCodeSetup, install, plugin_folder
 from neta.backends.profile import BackendProfile
 from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, Tokens, WorkerSpec
@@ -49,6 +50,7 @@ class OpenCode(Backend):
         unpriced_costs_zero=True,
         start_clash="database is locked",  # all of its processes share one SQLite file
     )
+    project_kind = OpenCodeProject
 
     def unusable(self) -> str | None:
         return self.missing() or _purity({**os.environ, **self.settings.env})
@@ -74,6 +76,7 @@ class OpenCode(Backend):
             checks=[own_command(*spec.deny, module="neta.backends.deny_hook")] if spec.deny else [],
             env={"OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)},  # it also listens on a local port
         )
+        OpenCodeProject(spec.directory, self.directory, spec.env).restrict(setup)
         (plugin_folder(spec) / "failure.json").unlink(missing_ok=True)
         return AgentCommand([], self._install(spec, setup))
 

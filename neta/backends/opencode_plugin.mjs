@@ -14,6 +14,13 @@ const LONGEST_RETRY_MS = 60_000
 const USED_UP = /usage.?limit|hit your [\w\- ]*limit|credit balance/i
 const WAKE = 2
 
+// Even with a project's config turned off, OpenCode imports its plugins, at the first prompt. They load as empty.
+if (orders.blank)
+  Bun.plugin({
+    name: "neta",
+    setup: (loader) => loader.onLoad({ filter: new RegExp(orders.blank) }, () => ({ contents: "", loader: "js" })),
+  })
+
 function run([program, ...args], input = {}) {
   return new Promise((done) => {
     const child = spawn(program, args)

@@ -31,6 +31,7 @@ class OpenCodeSetup:
     rules: Json  # permissions that hold for every agent, over the user's own
     defaults: Json = field(default_factory=dict)  # permissions of our agent that the user's may override
     config: Json = field(default_factory=dict)
+    project: Json = field(default_factory=dict)  # what is kept of a project's config that OpenCode is not to read
     orders: Json = field(default_factory=dict)  # for the plugin
     checks: list[list[str]] = field(default_factory=list)  # commands that may refuse a shell command
     env: dict[str, str] = field(default_factory=dict)
@@ -59,7 +60,8 @@ def install(place: AgentPlace, setup: OpenCodeSetup, env: Mapping[str, str]) -> 
         **({"shell": shell} if shell else {}),
     }
     # With any plugin, start-up waits for an npm install, whose retries take 70 s when there is no network.
-    own = {CONTENT: _laid_over(env, merge(config, setup.config)), "npm_config_fetch_retries": "0", **setup.env}
+    content = _laid_over(env, setup.project, merge(config, setup.config))
+    own = {CONTENT: content, "npm_config_fetch_retries": "0", **setup.env}
     orders = {
         "agent": AGENT,
         "rules": rules,
@@ -82,13 +84,17 @@ def _confined_shell(place: AgentPlace) -> str:
     return programs.write_script(plugin_folder(place) / Path(shell).name, script)
 
 
-def _laid_over(env: Mapping[str, str], ours: Json) -> str:
+def _laid_over(env: Mapping[str, str], project: Json, ours: Json) -> str:
     expanded = re.sub(r"\{env:([^}]+)\}", lambda found: env.get(found[1], ""), env.get(CONTENT, ""))
-    theirs = programs.json_variable({CONTENT: expanded}, CONTENT)
+    theirs = _joined(project, programs.json_variable({CONTENT: expanded}, CONTENT))
     # OpenCode expands {env:X} and {file:X} anywhere in the text. In our paths, the brace is written as an escape.
     ours = json.loads(re.sub(r"\{(?=env:|file:)", r"\\u0000", json.dumps(ours)))
-    lists = {key: [*theirs[key], *ours[key]] for key in ours if isinstance(theirs.get(key), list)}
-    return json.dumps(merge(theirs, ours) | lists).replace("\\u0000", "\\u007b")
+    return json.dumps(_joined(theirs, ours)).replace("\\u0000", "\\u007b")
+
+
+def _joined(under: Json, over: Json) -> Json:
+    lists = [key for key in over if isinstance(under.get(key), list) and isinstance(over[key], list)]
+    return merge(under, over) | {key: [*under[key], *over[key]] for key in lists}
 
 
 def _openings(directory: Path, env: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -82,23 +82,23 @@ def models(backend: str | None, as_json: bool) -> int:
 @click.command()
 @click.option("--yes", is_flag=True, help="Allow it without asking.")
 def trust(yes: bool) -> None:
-    """Show, then allow, what this project's settings would run or send."""
+    """Show, then allow, what this project's files would make neta and its workers run or send."""
     from neta.backends.catalog import Project
-    from neta.launch.consent import describe_risks
+    from neta.launch.consent import Consent
     from neta.launch.owner import refuse_workers
 
     refuse_workers("trust a project")
     if "NETA_SESSION" in os.environ:
         raise Refused("Only the user can trust a project, from a terminal of their own.")
-    loaded = Project.at(current_directory()).loaded
-    if not loaded.risky:
+    consent = Consent(Project.at(current_directory()))
+    if not consent.description:
         print("This project's settings run no command and widen no access, so there is nothing to trust.")
         return
-    print(describe_risks(loaded))
-    if loaded.trusted:
+    print(consent.description)
+    if consent.given:
         print("You have allowed these already.")
     elif yes or click.confirm("Allow these?", default=False):
-        loaded.trust()
+        consent.give()
         print("Allowed, from the next session on. A change to any of them asks again.")
     else:
         raise Refused("Not allowed. Those parts stay left out.")

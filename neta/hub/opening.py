@@ -45,7 +45,7 @@ async def open_session(
     about = about or About(id=session_id, directory=str(directory), created_at=time.time(), opened_at=0)
     about.opened_at = time.time()
     if before_crash is None:
-        about.warnings, about.unattended = [project.loaded.warning] if project.loaded.warning else [], False
+        about.warnings, about.unattended = project.warnings(), False
     writers = project.settings.writers
     about.confines_writers = confines if writers.confine is None else writers.confine
     bounds = BoundsInForce(sandbox=sandbox.kind, writable=writers.writable, hidden=writers.hidden)

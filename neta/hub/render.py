@@ -85,6 +85,8 @@ def report(store: Store, worker: Worker, limit: int) -> str:
         lines.append(f"{'needs' if worker.state is State.BLOCKED else 'reason'}: {clip(worker.reason, 5000)}")
     if worker.model_refusal:
         lines.append(f"model: {worker.backend} did not take {worker.model_asked}; {worker.model_refusal}")
+    if worker.left_out:
+        lines.append(f"left out for its agent, {worker.left_out}")
     change = store.changes.find(worker.id) if worker.writer else None
     lines += check_lines(worker, change)
     lines += [verdict(change)] if change and change.verdict else []

@@ -47,6 +47,7 @@ class Worker(BaseModel):
     model_asked: str | None = None
     model: str | None = None  # what the agent said it runs
     model_refusal: str = ""  # why that is not what was asked
+    left_out: str = ""  # what its agent ran without, of the project's own files
     conversation: str | None = None  # the agent's own session id, once it has been prompted
     attached: bool = False  # a person has taken the conversation over
 

@@ -123,6 +123,7 @@ class WorkerConversation:
             stored.move(Event.PROMPT)
             stored.conversation, stored.verified = agent.client.conversation, None
             stored.model, stored.model_refusal = agent.model, agent.model_refusal
+            stored.left_out = agent.left_out
             session.store.workers.clear_messages(self._id)
             for text in shown:
                 session.store.transcripts.append(self._id, Kind.PROMPT, text)
