@@ -1,15 +1,21 @@
 """The client's side of one ACP conversation."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+
+import anyio
 
 from neta import __version__
 from neta.acp.peer import PROTOCOL_VERSION, Disconnected, Json, Peer, RpcError, as_object
 from neta.base.errors import Refused
 from neta.base.text import one_line
 
+REPLAY_QUIET_SECONDS = 0.3
+REPLAY_START_SECONDS = 1.0
+REPLAY_SECONDS = 10
 _OPTION_IDS = {"model": ("model",), "thought_level": ("effort", "reasoning_effort"), "mode": ("mode",)}
 
 
@@ -35,6 +41,8 @@ class AcpClient:
         self._hello: Json = {}
         self._session: Json = {}
         self.conversation = ""
+        self.cancelled = False  # by us, since the latest prompt
+        self._history_at: float | None = None  # when a part of the conversation last came
 
     async def initialize(self, remarks_apart: bool = False) -> None:
         capabilities = {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False}
@@ -69,14 +77,28 @@ class AcpClient:
             raise Refused("This agent cannot reopen a conversation. Delegate a new worker instead.")
         self.conversation = conversation
         self._session = await self.request(method, params)
+        if method == "session/load" or self._history_at:
+            await self._outwait_replay()
+
+    async def _outwait_replay(self) -> None:
+        """The history should come before the reply. Some agents send it after, where it would pass for a new answer."""
+        with anyio.move_on_after(REPLAY_SECONDS):
+            # An agent that does one thing at a time answers this, if only with an error, once it has replayed all.
+            with anyio.move_on_after(2 * REPLAY_START_SECONDS), suppress(RpcError):
+                await self.request("_neta/ping", {})
+            await anyio.sleep(REPLAY_QUIET_SECONDS if self._history_at else REPLAY_START_SECONDS)
+            while self._history_at and (left := self._history_at + REPLAY_QUIET_SECONDS - time.monotonic()) > 0:
+                await anyio.sleep(left)
 
     async def request(self, method: str, params: Json) -> Json:
         return await self._peer.request(method, {"sessionId": self.conversation, **params})
 
     async def prompt(self, text: str) -> Json:
+        self.cancelled = False
         return await self.request("session/prompt", {"prompt": [{"type": "text", "text": text}]})
 
     async def cancel(self) -> None:
+        self.cancelled = True
         with suppress(Disconnected):
             await self._peer.notify("session/cancel", {"sessionId": self.conversation})
 
@@ -133,9 +155,14 @@ class AcpClient:
         option = self._option(category)
         reply = await self.request("session/set_config_option", {"configId": option.get("id"), "value": value})
         option["currentValue"] = value
-        self.note_options(reply)
+        self._note_options(reply)
 
-    def note_options(self, message: Json) -> None:
+    def note_update(self, update: Json) -> None:
+        self._note_options(update)
+        if str(update.get("sessionUpdate")).startswith(("user_", "agent_", "tool_", "plan")):
+            self._history_at = time.monotonic()
+
+    def _note_options(self, message: Json) -> None:
         if objects(message.get("configOptions")):
             self._session["configOptions"] = message["configOptions"]
 

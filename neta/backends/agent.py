@@ -12,7 +12,7 @@ from neta.acp.client import AcpClient
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
 from neta.backends.backend import Backend
-from neta.backends.failures import AgentFailure, Cause, cause_in, words_of
+from neta.backends.failures import AgentFailure, Cause, cause_in, error_beside, words_of
 from neta.backends.specs import AgentCommand, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -55,11 +55,14 @@ class RunningAgent:
         self.reply: Json = {}  # to the latest prompt, which may have failed all the same
         self._last_message, self._error_signalled = "", False
         self._noise = 0
+        self._refused_with: str | None = None  # the option of this turn's latest refusal
+        self._ended_a_turn: set[str] = set()
 
     async def prompt(self, text: str, listener: Listener) -> Json:
         self._listener = listener
         self.calls.clear()
         self.reply, self._last_message, self._error_signalled = {}, "", False
+        self._refused_with = None
         try:
             self.reply = await self.client.prompt(text)
         except RpcError as error:
@@ -78,6 +81,11 @@ class RunningAgent:
         # Only the last message: what the model said before may well speak of limits and logins.
         if self._error_signalled:
             raise self.backend.failure_for(cause_in(self._last_message), self._last_message)
+        if not self.client.cancelled:
+            if self._refused_with and self.reply.get("stopReason") == "cancelled":
+                self._ended_a_turn.add(self._refused_with)
+            elif words := error_beside(self.reply):
+                raise self.backend.failure_for(cause_in(words), words)
         return self.reply
 
     @property
@@ -144,7 +152,7 @@ class RunningAgent:
         update = as_object(params.get("update"))
         if method != "session/update" or params.get("sessionId") != self.client.conversation:
             return
-        self.client.note_options(update)
+        self.client.note_update(update)
         if not self._listener:
             return
         self._error_signalled |= self.backend.signals_error(update)
@@ -173,7 +181,13 @@ class RunningAgent:
         _, call = self._call(as_object(params.get("toolCall")))
         if reason := permissions.refusal(call, self.spec):
             self._listener.refused(call, reason)
-        return permissions.answer(params, allow=not reason)
+        return self._answer(params, allow=not reason)
+
+    def _answer(self, request: Json, allow: bool) -> Json:
+        answer = permissions.answer(request, allow, self._ended_a_turn)
+        if not allow:
+            self._refused_with = str(answer["outcome"].get("optionId"))
+        return answer
 
     def _on_noise(self, text: str) -> None:
         self._noise += 1

@@ -1,12 +1,13 @@
 """Why an agent could not do its turn, in one shape for every backend."""
 
+import json
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
-from neta.acp.peer import RpcError, as_object
+from neta.acp.peer import Json, RpcError, as_object
 from neta.base.errors import Refused
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -25,6 +26,8 @@ _LOGIN = re.compile(
     r"|not logged in|\b401\b",
     re.IGNORECASE,
 )
+
+_ERROR_KEY = re.compile(r"(?:error|failure)s?[_.-]?(?:message|msg|text|reason|details?|info)?$", re.IGNORECASE)
 
 
 class Cause(StrEnum):
@@ -47,6 +50,18 @@ def words_of(error: RpcError) -> str:
     detail = next((text for key in ("message", "details") if isinstance(text := data.get(key), str)), "")
     message = error.message.removeprefix("Internal error").lstrip(": ")
     return (message if detail in message else f"{message} {detail}").strip() or "internal error"
+
+
+def error_beside(reply: Json, depth: int = 4) -> str:
+    """What went wrong, where an agent puts that in a reply which otherwise ends the turn as usual."""
+    for key, value in reply.items():
+        if _ERROR_KEY.search(key) and value and type(value) not in (int, float):  # a number only counts them
+            first = value[0] if isinstance(value, list) else value
+            words = as_object(first).get("message") or (reply.get("message") if first is True else first)
+            return words if isinstance(words, str) else json.dumps({key: value})
+        if depth and (inner := error_beside(as_object(value), depth - 1)):
+            return inner
+    return ""
 
 
 def cause_in(message: str) -> Cause:

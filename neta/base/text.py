@@ -39,7 +39,19 @@ def clip(text: str, limit: int, note: str = "") -> str:
         return text
     head = limit // 3
     gap = f"[… truncated: {len(text) - limit:,} characters left out{'; ' + note if note else ''}]"
-    return f"{text[:head]}\n{gap}\n{text[head - limit :]}"
+    mid_line = "" if text[head - limit - 1] == "\n" else "…"  # what is left of a line must not pass for a whole one
+    return f"{text[:head]}\n{gap}\n{mid_line}{text[head - limit :]}"
+
+
+def quoted(text: str) -> str:
+    """Somebody else's words, marked on every line."""
+    return "\n".join(f"> {line}" if line else ">" for line in plain(text).splitlines())
+
+
+def hanging(text: str) -> str:
+    """For a line of ours that ends in somebody else's words: whatever runs on to further lines is quoted."""
+    first, *rest = plain(text).splitlines(keepends=True) or [""]
+    return f"{first.rstrip()}\n{quoted(''.join(rest))}" if rest else first.rstrip()
 
 
 def count(number: int, noun: str) -> str:

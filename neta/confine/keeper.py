@@ -43,21 +43,26 @@ def adopt_orphans() -> bool:
 
 
 def processes() -> list[tuple[int, int, int]]:
-    """(id, parent, group) of every living process."""
+    """(id, parent, session) of every living process."""
+    found = []
     if not os.path.exists("/proc/self/stat"):
         import subprocess
 
-        listing = subprocess.run(["/bin/ps", "-axo", "pid=,ppid=,pgid=,stat=,comm="], capture_output=True).stdout
-        rows = [line.split(None, 4) for line in listing.splitlines()]
-        return [(int(r[0]), int(r[1]), int(r[2])) for r in rows if r[3][:1] != b"Z" and r[4:] != [b"/bin/ps"]]
-    found = []
+        listing = subprocess.run(["/bin/ps", "-axo", "pid=,ppid=,stat=,comm="], capture_output=True).stdout
+        for row in (line.split(None, 3) for line in listing.splitlines()):
+            try:
+                if row[2][:1] != b"Z":
+                    found.append((int(row[0]), int(row[1]), os.getsid(int(row[0]))))
+            except OSError:  # it has gone, as `ps` itself has
+                continue
+        return found
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                _, parent, group = file.read().rpartition(b")")[2].split()[:3]
+                _, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
         except (OSError, ValueError):
             continue
-        found.append((int(name), int(parent), int(group)))
+        found.append((int(name), int(parent), int(session)))
     return found
 
 
@@ -81,7 +86,7 @@ class Keeper:
         self.child = 0
         self.child_ended = False
         self.told_to_end = False
-        self.groups: set[int] = set()  # without adoption, an orphan is known by its process group
+        self.sessions: set[int] = set()  # without adoption, an orphan is known by its session
         self.wakeups, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -96,7 +101,7 @@ class Keeper:
             os.dup2(1, 2)
         os.chdir(directory)
         self.child = spawn(argv, env)
-        self.groups.add(self.child)
+        self.sessions.add(self.child)
         os.chdir("/")
         for stream in (0, 1, 2):
             os.dup2(nothing, stream)
@@ -122,11 +127,11 @@ class Keeper:
 
     def tree(self) -> set[int]:
         table = processes()
-        found = {os.getpid()} | {pid for pid, _, group in table if not self.adopts and group in self.groups}
+        found = {os.getpid()} | {pid for pid, _, session in table if not self.adopts and session in self.sessions}
         while more := {pid for pid, parent, _ in table if parent in found} - found:
             found |= more
         found.remove(os.getpid())
-        self.groups = {group for pid, _, group in table if pid in found} - {os.getpgrp()}
+        self.sessions = {session for pid, _, session in table if pid in found} - {os.getsid(0)}
         return found
 
     def keep(self, lingers: bool) -> None:

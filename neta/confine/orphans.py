@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -25,7 +26,9 @@ def marked(prefix: str) -> list[psutil.Process]:
 
 
 def adopted(keepers: Collection[int]) -> list[psutil.Process]:
-    """Orphans that fell to this process."""
+    """Orphans that fell to this process. Elsewhere than on Linux none do, and our own helpers may hide their mark."""
+    if sys.platform != "linux":
+        return []
     found = []
     for child in psutil.Process().children():
         with suppress(psutil.Error, OSError):

@@ -34,6 +34,7 @@ _ALWAYS_OFFERED = {"anthropic/alwaysLoad": True}
 class McpEndpoint:
     def __init__(self, call: Call) -> None:
         self._call = call
+        self._greeting = self._instructions()  # now, while a refusal can still be the answer to the connection
 
     async def serve(self, lines: AsyncIterator[bytes | None], stream: ByteSendStream) -> None:
         inbox, reads = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -41,7 +42,7 @@ class McpEndpoint:
         server = Server(
             "neta",
             version=__version__,
-            instructions=self._instructions(),
+            instructions=self._greeting,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )

@@ -1,5 +1,6 @@
 """A session's records as text for a model or a person, and as JSON for a script."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,7 +8,7 @@ from typing import Any
 
 from neta.acp.client import split_model
 from neta.base.files import write_private
-from neta.base.text import clip, one_line, plain
+from neta.base.text import clip, hanging, one_line, plain, quoted
 from neta.hub.changes.record import change_of
 from neta.store.records import Discovery, Entry, Kind, Note
 from neta.store.store import Store
@@ -99,10 +100,11 @@ def report(store: Store, worker: Worker, limit: int) -> str:
         lines.append(f"messages not yet delivered: {unread}; they go with the next neta_send")
     if worker.note and store.notes.get(worker.note).open:
         lines.append(f"answers note {worker.note}, which is still open")
+    lines = list(map(hanging, lines))
     if result := store.workers.result(worker.id):
         said = "before this, the worker said" if worker.delivery.earlier_result else "the worker says"
-        lines.append(f"{said}:\n{whole(store, f'{worker.id}-report.md', result, limit)}")
-    return plain("\n".join(lines))
+        lines.append(f"{said}:\n{quoted(whole(store, f'{worker.id}-report.md', result, limit))}")
+    return "\n".join(lines)
 
 
 def check_lines(worker: Worker, change: Change | None) -> list[str]:
@@ -167,20 +169,17 @@ def note(store: Store, entry: Note, limit: int = 240) -> str:
 
 
 def posts(entries: Sequence[Entry]) -> str:
-    return plain("\n".join(f"{entry.author}: {entry.text}" for entry in entries))
+    return "\n".join(hanging(f"{entry.author}: {entry.text}") for entry in entries)
 
 
 def transcript(entries: Sequence[Entry]) -> str:
-    """Streamed text runs on; anything else gets a line of its own, with its kind in front."""
-    pieces: list[str] = []
-    previous = ""
-    for entry in entries:
-        continues = entry.kind == previous and entry.kind in (Kind.TEXT, Kind.THOUGHT)
-        if not continues and pieces and not pieces[-1].endswith("\n"):
-            pieces.append("\n")
-        pieces.append(entry.text if continues or entry.kind == Kind.TEXT else f"[{entry.kind}] {entry.text}")
-        previous = entry.kind
-    return plain("".join(pieces)).rstrip()
+    """Streamed text runs on, and is quoted; anything else gets a line of its own, with its kind in front."""
+    lines: list[str] = []
+    for kind, run in itertools.groupby(entries, lambda entry: entry.kind):
+        texts = [entry.text for entry in run]
+        for text in ["".join(texts)] if kind in (Kind.TEXT, Kind.THOUGHT) else texts:
+            lines.append(quoted(text) if kind == Kind.TEXT else hanging(f"[{kind}] {text}"))
+    return "\n".join(filter(None, lines))
 
 
 def usage_json(usage: Usage) -> dict[str, Any]:

@@ -14,8 +14,9 @@ def serve_mcp(resume: tuple[str, Path] | None) -> int:
     with Owner(directory, session_id, bare=True, confines=False) as owner:
         for warning in owner.await_hub():
             say(warning)
+        relay = McpRelay(owner.socket, reconnects=False)
         owner.keep = True
-        McpRelay(owner.socket, reconnects=False).run()
+        relay.run()
         if owner.close() != 0:
             raise Refused(f"The hub died. Nothing is lost: reopen the session with `neta mcp --resume {owner.id}`.")
     return 0

@@ -209,6 +209,7 @@ class _UnattendedLeader:
             prompt = after_refusal(narrator.refusal)
         if reason != "end_turn" or not (narrator.said or narrator.active):
             why = "no output" if reason == "end_turn" else one_line(str(reason), 60)
+            why = f"a refused call ({narrator.refusal})" if narrator.refusal else why
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
 
     async def _first_failed_check(self) -> Check | None:

@@ -44,7 +44,7 @@ class McpRelay:
             with self._sending:
                 if self._host_left:
                     return True
-                self._fail_calls()
+                self._fail_calls(LOST)
                 hang_up(self._connection, self._lines)
                 if not (self._reconnects and self._reconnect()):
                     return False
@@ -88,15 +88,20 @@ class McpRelay:
             if not line.endswith(b"\n"):
                 return
             message = _fields(line)
+            if "jsonrpc" not in message:  # the hub gives this connection up, and says why
+                refusal = str(message.get("error") or LOST)
+                with self._sending:
+                    self._fail_calls(refusal)
+                raise Refused(refusal)
             if "method" not in message:
                 self._in_flight.pop(json.dumps(message.get("id")), None)
             _emit(line)
             with self._answered:
                 self._answered.notify()
 
-    def _fail_calls(self) -> None:
+    def _fail_calls(self, why: str) -> None:
         for request in self._in_flight.values():
-            _fail(request, LOST)
+            _fail(request, why)
         self._in_flight.clear()
 
     def _reconnect(self) -> bool:

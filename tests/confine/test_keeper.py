@@ -19,3 +19,19 @@ subprocess.run(["true"])
 print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "here 1\n141\n7\n"
+
+
+def test_as_on_a_mac_an_orphan_in_a_process_group_of_its_own_is_still_ended(tmp_path):
+    """With no adoption and no /proc, and with nothing in its environment to tell it by."""
+    code = f"""
+import os
+from neta.confine import keeper
+keeper.adopt_orphans, os.path.exists = lambda: False, lambda path: False
+kept = keeper.Keeper(os.pipe()[1])
+kept.start(["bash", "-c", "set -m; sleep 30 & echo $! > pid"], {{"PATH": os.defpath}}, {str(tmp_path)!r}, False)
+os.waitpid(kept.child, 0)
+orphan = int(open({str(tmp_path / "pid")!r}).read())
+assert os.getpgid(orphan) == orphan and orphan in kept.tree() and kept.end(0)
+assert orphan not in [pid for pid, _, _ in keeper.processes()]
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

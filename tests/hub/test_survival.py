@@ -112,7 +112,7 @@ def test_an_upgrade_under_a_live_session_does_no_harm(world):
     text = leader.wait(
         *leader.delegate({"writer": True, "verify": ["true"]}, {"writer": True, "isolated": True}, {}).ids
     ).text
-    assert text.count("the worker says:\nfine") == 3, text
+    assert text.count("the worker says:\n> fine") == 3, text
     assert not leader.call("neta_exec", argv=["true"]).error and not leader.call("neta_diff", workerId="rw1").error
 
 

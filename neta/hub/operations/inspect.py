@@ -34,7 +34,7 @@ def _shortened(entry: Entry) -> Entry:
 def _window(text: str, more: bool, name: str) -> tuple[str, bool]:
     if len(text) <= WINDOW and not more:
         return text, False
-    return f"[… truncated: earlier output is left out; `neta watch {name}` shows all of it]\n{text[-WINDOW:]}", True
+    return f"[… truncated: earlier output is left out; `neta watch {name}` shows all of it]\n…{text[-WINDOW:]}", True
 
 
 async def live_inspect(call: Call, given: OneWorker) -> Reply:

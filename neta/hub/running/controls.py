@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from neta.base.tasks import Signal, alongside
+from neta.base.text import hanging
 from neta.team.budget import Usage
 from neta.team.lifecycle import Event
 
@@ -59,7 +60,7 @@ class Controls:
         self.poked.fire()
 
     def take_notices(self) -> str:
-        text = "\n".join(f"[neta notice; no reply needed] {notice}" for notice in self.notices)
+        text = "\n".join(hanging(f"[neta notice; no reply needed] {notice}") for notice in self.notices)
         self.notices.clear()
         return text
 

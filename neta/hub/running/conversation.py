@@ -15,7 +15,7 @@ from neta.hub.running import briefing
 from neta.hub.running.bounds import note_refusals
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.failover import Failover
-from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, over_budget
+from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, ended_by, over_budget
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -141,9 +141,13 @@ class WorkerConversation:
             return None
         if outcome.refusal and self._nudges < NUDGES:
             self._nudges += 1
+            self._session.journal.add(self._id, Kind.HOST, f"{ended_by(outcome.refusal)}; it is asked to go on")
             self.feedback = briefing.after_refusal(outcome.refusal)
             return None
         if ending.event is Event.FINISH:
+            if outcome.refusal:
+                with self._session.editing(self._id) as worker:
+                    worker.findings.append(f"may be unfinished: {ended_by(outcome.refusal)}")
             self._failover.succeeded(self._worker().backend)
             return await self.verify()
         return ending

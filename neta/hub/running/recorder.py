@@ -31,6 +31,7 @@ class Recorder:
         self.active = False
         self.used_tools = False
         self.refusal = ""
+        self.spoke_since_refusal = False
         self.context_tokens = 0
         self.cost: float | None = None  # the conversation's, so far
 
@@ -48,6 +49,7 @@ class Recorder:
             case "agent_message_chunk":
                 if self._write(Kind.TEXT, text := _text(update.get("content"))):
                     self._said.append(text)
+                    self.spoke_since_refusal |= bool(text.strip())
             case "agent_thought_chunk":
                 self._write(Kind.THOUGHT, _text(update.get("content")))
             case "plan":
@@ -85,7 +87,7 @@ class Recorder:
         self._controls.poked.fire()
 
     def refused(self, call: ToolCall, reason: str) -> None:
-        self.refusal = reason
+        self.refusal, self.spoke_since_refusal = reason, False
         if self._session.store.workers.get(self._worker_id).writer:
             note_call(self._session.scratch(self._worker_id), call.command or call.title or call.kind, reason)
         self._write(Kind.HOST, f"refused {one_line(call.command or call.title or call.kind)}: {reason}")

@@ -81,10 +81,12 @@ class WorkerTurn:
         # Some agents answer a cancel with end_turn, so that proves nothing. Before a message, it keeps the text.
         if self._stop and not (self._stop is STEERED and completed and self.text):
             return TurnEnd(STEERED if self._controls.steered else self._stop, spent=spent)
-        refusal = recorder.refusal if reason == "cancelled" or not self.text else ""
+        refusal = recorder.refusal if reason == "cancelled" or not recorder.spoke_since_refusal else ""
         if completed:
             return TurnEnd(Ending(Event.FINISH), refusal, spent)
         why = "it ended its turn with no output" if reason == "end_turn" else _CUT_SHORT.get(reason)
+        if refusal and reason in ("cancelled", "end_turn"):
+            why = ended_by(refusal)
         return TurnEnd(Ending(Event.FAIL, why or f"its turn ended for an unknown reason ({reason[:60]})"), refusal)
 
     async def _supervise(self, turn: anyio.CancelScope) -> None:
@@ -172,6 +174,10 @@ class WorkerTurn:
         with self._session.editing(self._worker.id) as worker:
             worker.usage = usage
         self._session.spent.fire()
+
+
+def ended_by(refusal: str) -> str:
+    return f"its turn ended when the host refused a call ({refusal})"
 
 
 def over_budget(session: Session, worker: Worker, controls: Controls, usage: Usage) -> Ending | None:
