@@ -94,6 +94,10 @@ class Backend:
     def offers(self, model: Choice) -> bool:
         return True
 
+    def lacks_price(self, model: str | None) -> str | None:
+        """If it is known in advance that its cost will be unknown: why, and the cure."""
+        return None
+
     @property
     def takes_model_at_start(self) -> bool:
         return bool(self.settings.model_args or self.settings.model_env)

@@ -3,18 +3,22 @@
 import json
 import shlex
 import uuid
+from contextlib import suppress
 
+from neta.acp.client import split_model
 from neta.acp.peer import RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile
 from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, WorkerSpec
+from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
-from neta.neo.config.load import file_in_force
+from neta.neo.config.load import file_in_force, load
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.choose import choose_provider, provider_problem
+from neta.neo.providers.prices import is_priced
 
 _REFUSED_FLAGS = {
     **dict.fromkeys(("--session-id", "--resume-session"), "neta chooses the conversation. Use `neta resume ID`."),
@@ -46,6 +50,16 @@ class NeoBackend(Backend):
 
     def set_up(self) -> bool:
         return choose_provider()
+
+    def lacks_price(self, model: str | None) -> str | None:
+        if self.settings.command or self.settings.args or self.settings.env or self.missing():
+            return None
+        with suppress(Refused):
+            config = load(self.directory, PROVIDERS).config
+            name = split_model(model)[0] if model else config.model or PROVIDERS[config.provider or ""].default_model
+            if not is_priced(config, name or ""):
+                return f"{name or 'its model'} has no known price (the user can set `prices` in Neo's config)"
+        return None
 
     def command(self) -> list[str]:
         return _neo("acp")

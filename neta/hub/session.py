@@ -74,6 +74,9 @@ class Session:
         self._others = list(found)
         return list(found.values())
 
+    def caps_cost(self, worker: Worker) -> bool:
+        return self.cost_cap is not None or bool(worker.budget and worker.budget.usd)
+
     def over_cost_cap(self) -> str | None:
         if self.cost_cap is None or (self.store.workers.usage().usd or 0) < self.cost_cap:
             return None

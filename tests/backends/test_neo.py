@@ -136,3 +136,16 @@ def test_an_isolated_writer_has_the_provider_that_the_checkouts_trusted_config_n
     leader = world.lead()
     leader.delegate({"task": "ZZBUILD", "writer": True, "isolated": True})
     assert "built it" in leader.wait("rw1", seconds=80).text and (world.repo / "built").exists()
+
+
+def test_a_dollar_cap_on_a_model_with_no_price_warns(world, lead, models):
+    staff_with_neo(world, models({"ZZLOOK": ["looked"]}))
+    leader = lead()
+    assert "scripted has no known price" in leader.delegate({"task": "ZZLOOK", "budget": {"usd": 1}}).text
+    assert "no usd cap can stop it" in leader.wait("ro1", seconds=60).text
+    assert "price" not in leader.delegate({"task": "ZZLOOK"}).text + leader.wait("ro2", seconds=60).text
+
+    file = world.home / ".neo/config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"prices": {"scripted": {"input": 1, "output": 1}}}))
+    text = leader.delegate({"task": "ZZLOOK", "budget": {"usd": 1}}).text + leader.wait("ro3", seconds=60).text
+    assert "price" not in text and leader.workers()["ro3"]["usage"]["usd"] > 0

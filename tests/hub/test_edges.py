@@ -27,7 +27,9 @@ def test_a_revival_that_crashes_keeps_the_earlier_result_and_stays_in_the_summar
     leader = lead()
     leader.wait(*leader.delegate({}).ids)
     leader.ok("neta_send", workerId="ro1", message="again")
-    assert "before this, the worker said:\n> the report" in leader.wait().text and leader.ok("neta_status").ids == ["ro1"]
+    assert "before this, the worker said:\n> the report" in leader.wait().text and leader.ok("neta_status").ids == [
+        "ro1"
+    ]
 
 
 def test_a_wait_that_only_a_blocked_worker_could_end_says_so_at_once(world, lead):

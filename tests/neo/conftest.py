@@ -16,14 +16,14 @@ from neta.neo.chat.loop import converse, open_for_chat
 from neta.neo.chat.slash import BUILT_IN
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.setup import Setup
-from neta.neo.providers import client
+from neta.neo.providers import patience
 from neta.neo.shell.piped import Piped
 
 
 @pytest.fixture
 def inside(world, monkeypatch):
     """The world, with this process living in it, and retries that do not wait."""
-    monkeypatch.setattr(client, "BACKOFF_SECONDS", (0,) * len(client.BACKOFF_SECONDS))
+    monkeypatch.setattr(patience, "BACKOFF_SECONDS", (0,) * len(patience.BACKOFF_SECONDS))
     rig = {name: os.environ[name] for name in ("TOOLS_PATH", "NETA_TEST_NO_SKIPS") if name in os.environ}
     with mock.patch.dict(os.environ, world.env | KEYS | rig, clear=True):
         yield world

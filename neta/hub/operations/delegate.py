@@ -234,6 +234,8 @@ def _outlook(hub: Hub, worker: Worker) -> str:
         outlook = "queued until the work before it is done" if worker.after else "queued for a free seat"
     if worker.budget and worker.budget.usd and backend.profile.cost_only_between_turns:
         outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
+    if hub.session.caps_cost(worker) and (unpriced := backend.lacks_price(worker.model_asked)):
+        outlook += f"; warning: {unpriced}, so no usd cap can stop it"
     if worker.hold:
         outlook += "; its change will be held" + (", for the user to land" if worker.person_lands else "")
     if worker.skipped_checks:

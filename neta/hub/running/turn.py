@@ -24,6 +24,7 @@ LAST_WORD_SECONDS = 0.5  # a cost that passes a budget may be the last thing tha
 CANCEL_SECONDS = 2.0
 CANCEL_TRIES = 2
 STEERED = Ending(Event.SEND)
+UNPRICED = "warning: its cost is unknown, with no price or no usage for its model, so no usd cap can stop it"
 _CUT_SHORT = {
     "max_tokens": "its turn was cut short at the model's token limit",
     "max_turn_requests": "its turn was cut short at the agent's limit of model requests",
@@ -67,7 +68,15 @@ class WorkerTurn:
             self._save_cost()
             self._set_stalled(False)
         await self._count_tokens(reply or {})
+        self._warn_of_a_blind_cap()
         return self._outcome(reply)
+
+    def _warn_of_a_blind_cap(self) -> None:
+        worker = self._worker
+        if self._session.caps_cost(worker) and worker.usage.usd is None and UNPRICED not in worker.findings:
+            with self._session.editing(worker.id) as stored:
+                stored.findings.append(UNPRICED)
+            self._session.milestone(worker, UNPRICED)
 
     def _outcome(self, reply: Json | None) -> TurnEnd:
         recorder, backend = self._recorder, self._agent.backend

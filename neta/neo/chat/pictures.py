@@ -15,8 +15,8 @@ from rich_pixels import Pixels
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.base.messages import Image
+from neta.neo.providers.images import PIXELS
 
-LONGEST_SIDE = 8000  # the least that any provider takes
 DRAWN_SIDE = 1024
 COLUMNS, ROWS = 80, 20
 
@@ -25,13 +25,13 @@ def opened(data: bytes, name: str) -> PIL.Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"):
             picture = PIL.Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
-            if max(picture.size) <= LONGEST_SIDE:
+            if picture.width * picture.height <= PIXELS:
                 return PIL.ImageOps.exif_transpose(picture)
     except PIL.Image.DecompressionBombError:
         pass
     except (OSError, ValueError, SyntaxError) as error:
         raise Refused(f"{name} is a damaged image. Save it again.") from error
-    raise Refused(f"{name} is over {LONGEST_SIDE:,} pixels on a side. Scale it down.")
+    raise Refused(f"{name} has over {PIXELS:,} pixels. Scale it down.")
 
 
 def rasterised(svg: str, name: str) -> bytes:

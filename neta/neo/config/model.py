@@ -26,6 +26,16 @@ class Phase:
 
 
 @dataclass
+class Price:
+    """In US dollars for a million tokens. Cached ones cost the same as other input, unless they have a figure."""
+
+    input: Annotated[float, about(least=0)]
+    output: Annotated[float, about(least=0)]
+    cache_read: Annotated[float, about(least=0)] | None = None
+    cache_write: Annotated[float, about(least=0)] | None = None
+
+
+@dataclass
 class McpServer:
     name: str
     command: str
@@ -79,6 +89,8 @@ class Config:
     context_tokens: Annotated[int, about(least=1000)] | None = None
     max_output_tokens: Count | None = None
     request_timeout_seconds: Seconds = 600
+    overload_wait_seconds: Annotated[float, about(least=0)] = 300
+    prices: dict[str, Price] = field(default_factory=dict)  # by model
     thinking: bool | None = None  # None leaves it to the model
     reasoning_effort: Effort | None = None
     show_thinking: bool = True

@@ -14,6 +14,7 @@ _ALWAYS = (
     "context_tokens",
     "max_output_tokens",
     "request_timeout_seconds",
+    "overload_wait_seconds",
     "thinking",
     "reasoning_effort",
     "show_thinking",

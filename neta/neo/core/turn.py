@@ -122,15 +122,13 @@ class Turn:
         await self._watcher.show(event)
 
     async def _recover(self, error: ProviderError) -> bool:
-        messages = self._session.messages
+        if error.spend:
+            self._session.spend(error.spend)
         if error.kind == "overflow":
             return await self._compact(int(min(self.used, self._state.context_size) * compaction.FULL))
         if error.kind == "no_tools" and self._frame.tools:
             self._state.config.tool_calls = "text"
             notice = "This model takes no native tools, so it is asked to write its calls as text."
-        elif error.kind == "no_images" and any(not isinstance(one, Assistant) and one.images for one in messages):
-            self._session.rewrite([one if isinstance(one, Assistant) else _without_images(one) for one in messages])
-            notice = f"The images were left out, because they were refused. {error}"
         else:
             return False
         self._frame, self._frame_tokens = self._state.frame()
@@ -228,8 +226,3 @@ class Turn:
 
 def _holds_results(message: User | Assistant) -> bool:
     return isinstance(message, User) and message.kind == "results"
-
-
-def _without_images(message: User | ToolResult) -> User | ToolResult:
-    note = "\n[An image was left out here: this model cannot take it.]" if message.images else ""
-    return replace(message, text=message.text + note, images=[])

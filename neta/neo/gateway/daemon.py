@@ -1,9 +1,8 @@
 """`neo --gateway-daemon`: puts the parts together, and serves until it is told to end."""
 
+import logging
 import os
 import socket
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -13,7 +12,6 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
-from neta.base.text import plain
 from neta.confine.processes import owner_for
 from neta.confine.trees import end_leftovers
 from neta.neo.base.signals import ENDING, on_signals
@@ -23,7 +21,9 @@ from neta.neo.config.routing import check_bindings
 from neta.neo.core.setup import Setup
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
+from neta.neo.gateway.connections import Connection
 from neta.neo.gateway.intake import Intake
+from neta.neo.gateway.log import DaemonLog
 from neta.neo.gateway.records import GatewayStore, daemon_lease, gateway_folder
 from neta.neo.gateway.session_queues import SessionQueues
 from neta.neo.gateway.write_batcher import WriteBatcher
@@ -34,6 +34,7 @@ from neta.repo.layout import find_layout
 
 CLOSING_SECONDS = 3
 _BUSY = "A gateway daemon already serves this repository, in {holder}. Use that one, or end it first."
+log = DaemonLog()
 
 
 class _Server(uvicorn.Server):
@@ -44,6 +45,7 @@ class _Server(uvicorn.Server):
 
 async def serve(setup: Setup) -> int:
     token = os.environ.pop(GATEWAY_TOKEN, "").strip() or None  # no command that a model runs may inherit it
+    logging.getLogger().addHandler(log)
     loaded = setup.load()
     config, layout = loaded.config, find_layout(loaded.workspace)
     for warning in loaded.warnings:
@@ -74,15 +76,8 @@ async def serve(setup: Setup) -> int:
                     _greet(listener, config, setup, records.unanswered())
                     await server.serve([listener])
                 tasks.cancel_scope.cancel()
-    log("Stopped.")
+    log.write("Stopped.")
     return 0
-
-
-def log(text: str) -> None:
-    try:
-        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {plain(text)}", file=sys.stderr, flush=True)
-    except OSError:  # its terminal or pipe has gone, which is no reason to drop messages
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def _for_runs(setup: Setup, loaded: Loaded) -> Setup:
@@ -109,8 +104,10 @@ def _server(api: Api, token: str | None) -> _Server:
     return _Server(
         uvicorn.Config(
             api.application(token),
+            http=Connection,
             ws="none",
             lifespan="off",
+            log_config=None,
             log_level="error",
             access_log=False,
             server_header=False,

@@ -8,6 +8,7 @@ from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
+    OUT_OF_CONTEXT,
     Delta,
     DraftReply,
     Finish,
@@ -21,7 +22,7 @@ from neta.neo.providers.wire import (
 
 OUTPUT_TOKENS = 32_000
 _CACHE = {"cache_control": {"type": "ephemeral"}}
-_FINISH: dict[str, Finish] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
+_FINISH: dict[str, Finish] = {"max_tokens": "length", "refusal": "refusal"}
 _COUNTERS = {
     "input_tokens": "input",
     "output_tokens": "output",
@@ -30,12 +31,16 @@ _COUNTERS = {
 }
 # Models up to 4.5 take a budget; later ones choose for themselves, and refuse one.
 _TAKES_BUDGET = r"claude-3|claude-\w+-4([-.][015])?(-\d{8})?$"
+_THINKS_UNASKED = r"claude-[a-z]+-([5-9]|\d\d)\b"
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}
 
 
 def body(target: Target, request: Request) -> Json:
     system: list[Json] = [{"type": "text", "text": block.text} for block in request.system]
     messages = joined((_turn(target, request, message) for message in request.messages), "content")
+    for message in messages:
+        if message["role"] == "user":
+            message["content"].sort(key=lambda block: block["type"] != "tool_result")  # results must come first
     if stable := sum(block.stable for block in request.system):
         system[stable - 1] |= _CACHE
     # The newest message, and the one that ended the previous request: that one is a hit however long the step was.
@@ -57,20 +62,25 @@ def body(target: Target, request: Request) -> Json:
 
 
 def _thinking(target: Target, limit: int) -> Json:
+    adaptive = present(type="adaptive", display="summarized" if target.summaries else None)
+    if target.thinking_off:
+        return {"thinking": {"type": "disabled"}}
     if target.effort is None:
-        return {"thinking": {"type": "disabled"}} if target.config.thinking is False else {}
+        return {"thinking": adaptive} if target.summaries and re.match(_THINKS_UNASKED, target.model) else {}
     if re.match(_TAKES_BUDGET, target.model):
         return {"thinking": {"type": "enabled", "budget_tokens": max(1024, min(_BUDGETS[target.effort], limit - 1))}}
-    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": target.effort}}
+    return {"thinking": adaptive, "output_config": {"effort": target.effort}}
 
 
 def _turn(target: Target, request: Request, message: Message) -> tuple[str, list[Json]]:
     if isinstance(message, User):
         return "user", [*map(_image, message.images), _text(message.text)]
     if isinstance(message, ToolResult):
-        content = [_text(message.text), *map(_image, message.images)]
-        result = {"type": "tool_result", "tool_use_id": safe_id(message.call_id), "content": content}
-        return "user", [result | {"is_error": True} if message.failed else result]
+        text, images = _text(message.text), list(map(_image, message.images))
+        result = {"type": "tool_result", "tool_use_id": safe_id(message.call_id)}
+        if message.failed:  # an error holds only text
+            return "user", [result | {"content": [text], "is_error": True}, *images]
+        return "user", [result | {"content": [text, *images]}]
     # A signature covers all that came before it, so thinking is dropped once any of that has changed.
     return "assistant", _blocks(message, target.verbatim(message) if message.binding == request.binding else [])
 
@@ -108,6 +118,7 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
         case "message_delta":
             _count(draft, event)
             draft.held = _FINISH.get(event["delta"].get("stop_reason"), "stop")
+            draft.out_of_context = event["delta"].get("stop_reason") == OUT_OF_CONTEXT
         case "message_stop":
             draft.finish = draft.held
             thought = any("thinking" in block["type"] for block in draft.verbatim)

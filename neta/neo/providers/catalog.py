@@ -17,8 +17,9 @@ class Provider:
     codex_login: bool = False
     default_model: str | None = None  # None: the first that the service lists
     context_tokens: int = 128_000
-    routes: tuple[tuple[str, WireName], ...] = ()  # a model's prefix, and the wire that serves it
+    routes: tuple[tuple[str, WireName], ...] = ()  # a model's prefix, and the wire that serves it; the first counts
     priced_as: str | None = None  # its id in genai-prices
+    reports_cost: bool = False
     session_header: str | None = None
     cache_key: bool = False  # takes prompt_cache_key
     cache_marks_for: tuple[str, ...] = ()  # prefixes of the models that cache only where a request marks
@@ -30,10 +31,15 @@ class Provider:
 _OPENCODE_ROUTES: tuple[tuple[str, WireName], ...] = (
     ("gpt", "responses"),
     ("grok", "responses"),
+    ("muse", "responses"),
+    ("subq", "responses"),
     ("claude", "anthropic"),
     ("qwen", "anthropic"),
     ("gemini", "gemini"),
 )
+
+# Models that genai-prices does not list yet, each with the one before it, whose price stands in until it does.
+PRICED_LIKE = {"claude-sonnet-5-6": "claude-sonnet-5-5", "claude-opus-5-6": "claude-opus-5-5"}
 
 _ALL = (
     Provider(
@@ -65,6 +71,8 @@ _ALL = (
         codex_login=True,
         default_model="gpt-6.2-sol",
         context_tokens=250_000,
+        priced_as="openai",
+        session_header="session-id",  # it finds its cache by this
         cache_key=True,
         output_limit=False,
     ),
@@ -96,6 +104,7 @@ _ALL = (
         default_model="openrouter/auto",
         cache_marks_for=("anthropic/",),
         nested_reasoning=True,
+        reports_cost=True,
     ),
     Provider(
         "opencode",
@@ -104,7 +113,7 @@ _ALL = (
         "https://opencode.ai/zen/v1",
         "OPENCODE_API_KEY",
         key_optional=True,  # whether a model is served without one is the service's to say
-        routes=_OPENCODE_ROUTES,
+        routes=(("qwen3.8-max", "chat"), ("qwen3.8-omni", "chat"), *_OPENCODE_ROUTES),
         session_header="x-opencode-session",
     ),
     Provider(
@@ -113,7 +122,7 @@ _ALL = (
         "chat",
         "https://opencode.ai/zen/go/v1",
         "OPENCODE_API_KEY",
-        routes=(*_OPENCODE_ROUTES, ("minimax", "anthropic")),
+        routes=(*_OPENCODE_ROUTES, ("minimax-m3.1-flash", "chat"), ("minimax", "anthropic")),
         session_header="x-opencode-session",
     ),
     Provider("custom-openai", "Any OpenAI-compatible server", "chat", None, "OPENAI_API_KEY", key_optional=True),

@@ -8,6 +8,7 @@ from neta.neo.base.schema import Json
 from neta.neo.providers.errors import from_stream
 from neta.neo.providers.wire import (
     NO_TEXT,
+    OUT_OF_CONTEXT,
     Delta,
     DraftCall,
     DraftReply,
@@ -27,12 +28,12 @@ _FINISH: dict[str, Finish] = {"length": "length", "max_tokens": "length", "conte
 def body(target: Target, request: Request) -> Json:
     messages = [
         {"role": "system", "content": request.flat_system},
-        *(_message(target, message) for message in with_images_apart(request.messages)),
+        *(_message(target, request, message) for message in with_images_apart(request.messages)),
     ]
     if request.cache_marks and target.model.startswith(target.provider.cache_marks_for):
         for message in (messages[0], messages[-1]):
             _mark_for_cache(message)
-    effort = "none" if target.config.thinking is False else target.effort
+    effort = "none" if target.thinking_off else target.effort
     nested = target.provider.nested_reasoning
     return present(
         model=target.model,
@@ -47,7 +48,7 @@ def body(target: Target, request: Request) -> Json:
     )
 
 
-def _message(target: Target, message: Message) -> Json:
+def _message(target: Target, request: Request, message: Message) -> Json:
     if isinstance(message, ToolResult):
         return {"role": "tool", "tool_call_id": safe_id(message.call_id), "content": message.text}
     if isinstance(message, User):
@@ -59,6 +60,10 @@ def _message(target: Target, message: Message) -> Json:
     if not message.calls:
         return {"role": "assistant", "content": message.text or NO_TEXT}
     echoed, signatures = target.verbatim(message) or ({}, {})
+    if message.binding != request.binding and any(map(_is_bound, echoed.get("reasoning_details", ()))):
+        echoed = {key: value for key, value in echoed.items() if key != "reasoning_details"}
+    if "calls without reasoning" in target.without:
+        echoed = {"reasoning_content": "", **echoed}
     calls = [
         {
             "id": safe_id(call.id),
@@ -69,7 +74,14 @@ def _message(target: Target, message: Message) -> Json:
         for position, call in enumerate(message.calls)
     ]
     reply = {"role": "assistant", "content": message.text or None, "tool_calls": calls, **echoed}
-    return reply | {"reasoning_content": message.thinking} if "reasoning_content" in echoed else reply
+    own = "reasoning_content" in echoed and message.source == target.source
+    return reply | {"reasoning_content": message.thinking} if own else reply
+
+
+def _is_bound(detail: Json) -> bool:
+    """Claude's signature covers all that came before it. Gemini's does not, and must always go back."""
+    form = str(detail.get("format"))
+    return form.startswith("anthropic") or (bool(detail.get("signature")) and not form.startswith("google"))
 
 
 def _mark_for_cache(message: Json) -> None:
@@ -98,6 +110,7 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
             draft.held = "refusal"
         if (reason := choice.get("finish_reason")) == "error":
             raise from_stream(choice.get("error") or "the model failed in the middle of its reply")
+        draft.out_of_context |= reason == OUT_OF_CONTEXT
         if reason and draft.finish != "length":
             draft.finish = draft.held or _FINISH.get(reason, "stop")
 

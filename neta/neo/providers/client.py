@@ -1,25 +1,30 @@
 """Asks the configured model, whichever wire it is on, with bounded retries."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 import anyio
+from anyio.to_thread import run_sync
 
-from neta.base.text import encodable
-from neta.neo.base.events import Event, Retrying
+from neta.base.text import encodable, one_line
+from neta.neo.base.events import Event, Notice, Retrying
 from neta.neo.base.messages import Assistant, Spend, ToolUse, new_call_id
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config, WireName
 from neta.neo.providers import anthropic, chat, gemini, ollama, responses
 from neta.neo.providers.catalog import PROVIDERS, Provider, address_of, wire_for
+from neta.neo.providers.concessions import Concessions, Step, further
 from neta.neo.providers.encoding import Encoder
 from neta.neo.providers.errors import ProviderError, from_stream
 from neta.neo.providers.http import Http
 from neta.neo.providers.keys import Keys, key_variable, what_is_missing
+from neta.neo.providers.liveness import LiveEvents
 from neta.neo.providers.loose_json import read_arguments
+from neta.neo.providers.patience import Patience
+from neta.neo.providers.prices import own_price
 from neta.neo.providers.wire import Delta, DraftReply, Finish, Request, Target, Wire
 
 Show = Callable[[Event], Awaitable[None]]
@@ -31,9 +36,7 @@ WIRES: dict[WireName, Wire] = {
     "gemini": gemini.WIRE,
     "ollama": ollama.WIRE,
 }
-BACKOFF_SECONDS = (0.5, 1, 2, 4)  # one for each retry
-LONGEST_WAIT = 60
-TRAILER_SECONDS = 5
+CONCESSIONS = 12  # for one request
 CUT_OFF = "Not run: the reply reached the output limit, so this call may be incomplete. Send it in smaller pieces."
 
 
@@ -51,6 +54,7 @@ class Client:
         self.config, self.keys = config, keys
         self._http, self._encoder = Http(), Encoder()
         self._key: str | None = None
+        self._conceded: dict[tuple[str, bool], Concessions] = {}  # by model; requests on the side have their own
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -76,43 +80,84 @@ class Client:
         """One whole reply, streamed to `show` on the way. Raises ProviderError."""
         provider = self._provider()
         target = Target(provider, await self._model(provider), self.config)
-        backoff = iter(BACKOFF_SECONDS)
-        refused = None
+        key = target.source, bool(request.binding)
+        made = self._conceded.get(key, Concessions())
+        if made.has_new_images(request):
+            made = self._conceded[key] = await run_sync(made.with_images_fitted, request, abandon_on_cancel=True)
+        notices: list[str] = []
+
+        async def relay(event: Event) -> None:
+            """A concession is told of only once it has worked."""
+            while show and notices and not isinstance(event, Retrying):
+                await show(Notice(notices.pop(0)))
+            if show:
+                await show(event)
+
+        for tries_left in range(CONCESSIONS, -1, -1):
+            try:
+                reply = await self._patiently(replace(target, without=made.without), made.apply(request), relay)
+                break
+            except ProviderError as error:
+                step = await run_sync(self._concede, made, target, request, error, abandon_on_cancel=True)
+                if not (step and tries_left):
+                    raise self._worded(provider, error) from None
+                made, notice = step
+                notices.append(f"{notice}, after {provider.name} said: {one_line(self._without_key(str(error)), 300)}")
+        self._conceded[key] = made
+        while show and notices:
+            await show(Notice(notices.pop(0)))
+        return reply
+
+    def _concede(self, made: Concessions, target: Target, request: Request, error: ProviderError) -> Step | None:
+        """The first step that makes a difference to what is sent."""
+
+        def body(concessions: Concessions) -> Json:
+            return self._wire(target).body(replace(target, without=concessions.without), concessions.apply(request))
+
+        steps = further(made, target, request, error)
+        return next((step for step in steps if step[0] != made and body(step[0]) != body(made)), None)
+
+    async def _patiently(self, target: Target, request: Request, show: Show) -> ModelReply:
+        patience, refused = Patience(self.config.overload_wait_seconds), None
         while True:
             try:
                 return await self._attempt(target, request, show, refused)
             except ProviderError as error:
-                if error.kind == "auth" and provider.codex_login and self._key and not refused:
+                if error.kind == "auth" and target.provider.codex_login and self._key and not refused:
                     refused = self._key
                     continue
-                pause = next(backoff, None)
-                if not error.retry or pause is None or (error.wait or 0) > LONGEST_WAIT:
-                    raise self._worded(provider, error) from None
-                pause = pause if error.wait is None else error.wait
-                if show:
-                    await show(Retrying(self._without_key(str(error)), pause))
+                reason, outlook = self._without_key(str(error)), patience.outlook()
+                if error.spend:
+                    await show(Retrying(reason, 0))  # what it streamed is void
+                if (pause := patience.pause(error)) is None:
+                    raise
+                busy = f"{target.provider.name} is overloaded; Neo keeps trying for {outlook}. " * error.overloaded
+                await show(Retrying(busy + reason, pause))
             await anyio.sleep(pause)
 
-    async def _attempt(self, target: Target, request: Request, show: Show | None, refused: str | None) -> ModelReply:
-        provider = target.provider
-        wire = WIRES[self.config.wire or wire_for(provider, target.model)]
+    def _wire(self, target: Target) -> Wire:
+        return WIRES[self.config.wire or wire_for(target.provider, target.model)]
+
+    async def _attempt(self, target: Target, request: Request, show: Show, refused: str | None) -> ModelReply:
+        provider, wire = target.provider, self._wire(target)
         url = self._root(wire) + wire.path.format(model=quote(target.model.removeprefix("models/"), safe=""))
         headers = await self._headers(provider, wire, refused)
-        if provider.session_header:
+        if provider.session_header and request.session:
             headers[provider.session_header] = request.session
         stops = [] if wire.takes_stops else [stop for stop in self.config.stop_sequences if stop]
         draft = DraftReply()
         body = self._encoder.encode(wire, target, request)
         events = self._http.events(url, headers, body, self.config.request_timeout_seconds)
+        live = LiveEvents(events, self.config.request_timeout_seconds)
         try:
             async with aclosing(events):
-                while (event := await _next(events, draft)) is not None:
+                while (event := await live.next(finished=draft.finish is not None)) is not None:
                     deltas = _read(wire, draft, event)
+                    live.note(event, bool(deltas))
                     if stops and deltas and _stopped(draft, stops):
                         break
-                    if show:
-                        for delta in deltas:
-                            await show(delta)
+                    for delta in deltas:
+                        await show(delta)
         except ProviderError as error:
             if error.kind != "network" or draft.finish is None:
                 raise
@@ -154,14 +199,13 @@ class Client:
             message += f" Check the key in {variable}, or in the vault."
         elif error.kind in ("rate_limit", "server_error"):
             message += " Try again later, or choose another model."
-        return ProviderError(error.kind, message, wait=error.wait)
-
-
-async def _next(events: AsyncIterator[Json], draft: DraftReply) -> Json | None:
-    """After the finish only usage can follow, and some servers then never close the stream."""
-    with anyio.move_on_after(TRAILER_SECONDS if draft.finish else None):
-        return await anext(events, None)
-    return None
+        elif error.kind == "billing":
+            message += " Add credit or raise the limit there, or choose another provider."
+        elif error.kind == "overflow":
+            message += " Shorten the request, start a new session, or choose a model with more context."
+        worded = ProviderError(error.kind, message, wait=error.wait)
+        worded.spend = error.spend
+        return worded
 
 
 def _read(wire: Wire, draft: DraftReply, event: Json) -> list[Delta]:
@@ -186,6 +230,13 @@ def _stopped(draft: DraftReply, stops: list[str]) -> bool:
 def _whole(target: Target, request: Request, draft: DraftReply) -> ModelReply:
     if draft.finish is None:
         raise ProviderError("network", "The reply broke off before its end.", retry=True)
+    if (usd := own_price(target.config, target.model, draft.usage)) is not None:
+        draft.usage.usd = usd
+    spend = Spend(target.provider.name, target.model, draft.usage)
+    if draft.out_of_context:
+        error = ProviderError("overflow", "The context filled up in the middle of the reply.")
+        error.spend = spend
+        raise error
     limit = target.config.max_output_tokens if target.provider.output_limit else None
     if limit and draft.usage.output == limit and draft.finish == "stop":
         draft.finish = "length"  # some servers call a reply complete when they have cut it off
@@ -203,7 +254,7 @@ def _whole(target: Target, request: Request, draft: DraftReply) -> ModelReply:
         calls[call.id] = call
     text, thinking = (_mended("".join(map(str, pieces))) for pieces in (draft.text, draft.thinking))
     message = Assistant(text, list(calls.values()), thinking, target.source, draft.verbatim, request.binding)
-    return ModelReply(message, draft.finish, Spend(target.provider.name, target.model, draft.usage))
+    return ModelReply(message, draft.finish, spend)
 
 
 def _mended(text: str) -> str:

@@ -28,7 +28,7 @@ class Encoder:
         cut = _settled_length(messages)
         if not cut:
             return encoded(wire.body(target, request))
-        key, known = (wire.path, target.source, request.binding), len(self._settled)
+        key, known = (wire.path, target.source, target.without, request.binding), len(self._settled)
         if key != self._key or known > cut or messages[:known] != self._settled:  # the same objects compare at once
             self._key, self._text, known = key, bytearray(), 0
         if cut > known:

@@ -1,5 +1,6 @@
 """Google's Gemini."""
 
+import re
 from collections.abc import Iterator
 
 from neta.neo.base.messages import Assistant, Message, TokenUsage, ToolResult, User
@@ -9,6 +10,7 @@ from neta.neo.providers.wire import (
     NO_TEXT,
     Delta,
     DraftReply,
+    Finish,
     Request,
     Target,
     Wire,
@@ -19,7 +21,9 @@ from neta.neo.providers.wire import (
 
 UNSIGNED = "skip_thought_signature_validator"  # stands in for the signature on another model's call
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24_000}
-_WORTH_RETRYING = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE", "OTHER")
+_THINKS_UNASKED = r"gemini-(2\.5|[3-9]|\d\d|.*latest)"
+_FINISH: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "length"}
+_DECLINED = r"SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE"
 
 
 def body(target: Target, request: Request) -> Json:
@@ -43,11 +47,13 @@ def body(target: Target, request: Request) -> Json:
 
 def _thinking(target: Target) -> Json | None:
     by_budget = target.model.startswith("gemini-2")
+    shown = {"includeThoughts": True} if target.summaries else {}
+    if target.thinking_off:
+        return {"thinkingBudget": 0} if by_budget else {"thinkingLevel": "LOW"}
     if target.effort is None:
-        least = {"thinkingBudget": 0} if by_budget else {"thinkingLevel": "LOW"}
-        return least if target.config.thinking is False else None
+        return shown if shown and re.match(_THINKS_UNASKED, target.model) else None
     amount = {"thinkingBudget": _BUDGETS[target.effort]} if by_budget else {"thinkingLevel": target.effort.upper()}
-    return {"includeThoughts": True, **amount}
+    return {**shown, **amount}
 
 
 def _turn(target: Target, message: Message, theirs: set[str]) -> tuple[str, list[Json]]:
@@ -84,10 +90,10 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
             if call := part.get("functionCall"):
                 draft.call(call.get("id"), call["name"], call.get("args"))
             _keep(draft.verbatim, part)
-        if (reason := candidate.get("finishReason")) in _WORTH_RETRYING:
-            raise ProviderError("server_error", f"The model's reply ended with {reason}.", retry=True)
-        if reason:
-            draft.finish = "stop" if reason == "STOP" else "length" if reason == "MAX_TOKENS" else "refusal"
+        if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
+            if reason not in _FINISH and not re.search(_DECLINED, reason):
+                raise ProviderError("server_error", f"The model's reply ended with {reason}.", retry=True)
+            draft.finish = _FINISH.get(reason, "refusal")
 
 
 def _keep(parts: list[Json], part: Json) -> None:

@@ -36,8 +36,11 @@ class Http:
 
     async def fetch(self, url: str, headers: Mapping[str, str], body: Json | None = None, seconds: float = 30) -> Any:
         """GET, or POST `body`; the reply as JSON."""
-        async with self._open(url, headers, None if body is None else json.dumps(body).encode(), seconds) as response:
-            return _decoded(b"".join([chunk async for chunk in _chunks(response)]))
+        content = None if body is None else json.dumps(body).encode()
+        with anyio.move_on_after(seconds):
+            async with self._open(url, headers, content, seconds) as response:
+                return _decoded(b"".join([chunk async for chunk in _chunks(response)]))
+        raise ProviderError("network", f"{_host(url)} did not answer within {seconds:g} s. Try again.", retry=True)
 
     async def events(self, url: str, headers: Mapping[str, str], body: bytes, seconds: float) -> AsyncGenerator[Json]:
         """POST, and yield each object of the reply: server-sent events, JSON lines, or one whole document."""
@@ -137,9 +140,13 @@ async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
         yield chunk
 
 
+def _host(url: str) -> str:
+    return url.partition("://")[2].partition("/")[0].rpartition("@")[2]
+
+
 @contextmanager
 def _translated(url: str, seconds: float) -> Iterator[None]:
-    host = url.partition("://")[2].partition("/")[0].rpartition("@")[2]
+    host = _host(url)
     try:
         yield
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:

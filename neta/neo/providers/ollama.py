@@ -32,9 +32,15 @@ def body(target: Target, request: Request) -> Json:
         ],
         tools=[{"type": "function", "function": function(tool)} for tool in request.tools],
         stream=True,
-        think=False if config.thinking is False else config.reasoning_effort or config.thinking,
+        think=_thinking(target),
         options=options or None,
     )
+
+
+def _thinking(target: Target) -> bool | str | None:
+    if target.effort is None:
+        return False if target.thinking_off else None
+    return target.effort if target.config.reasoning_effort or not target.config.thinking else True
 
 
 def _message(target: Target, message: Message) -> Json:

@@ -6,7 +6,8 @@ from itertools import takewhile
 from neta.base.prices import list_price
 from neta.neo.base.messages import Spend, TokenUsage
 from neta.neo.base.schema import Json
-from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.config.model import Config
+from neta.neo.providers.catalog import PRICED_LIKE, PROVIDERS
 
 
 def total(spent: Sequence[Spend]) -> TokenUsage:
@@ -33,9 +34,26 @@ def as_json(usage: TokenUsage) -> Json:
     return {**(counts if usage.tokens else dict.fromkeys(counts)), "usd": usage.usd}
 
 
+def own_price(config: Config, model: str, usage: TokenUsage) -> float | None:
+    """By the user's `prices`, which outrank any other figure."""
+    if not (usage.tokens and (price := config.prices.get(model))):
+        return None
+    read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
+    cached = usage.cache_read * read + usage.cache_write * write
+    return (usage.input * price.input + usage.output * price.output + cached) / 1_000_000
+
+
+def is_priced(config: Config, model: str) -> bool:
+    provider = PROVIDERS[config.provider or ""]
+    sample = Spend(provider.name, model, TokenUsage(1))
+    return provider.reports_cost or model in config.prices or _cost(sample) is not None
+
+
 def _cost(spend: Spend) -> float | None:
     usage, provider = spend.usage, PROVIDERS.get(spend.provider)
     if usage.usd is None and usage.tokens and provider and provider.priced_as:
         counts = (usage.tokens - usage.output, usage.output, usage.cache_read, usage.cache_write)
         usage.usd = list_price(spend.model, *counts, provider=provider.priced_as)
+        if usage.usd is None and spend.model in PRICED_LIKE:
+            usage.usd = list_price(PRICED_LIKE[spend.model], *counts, provider=provider.priced_as)
     return usage.usd

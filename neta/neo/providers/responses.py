@@ -1,5 +1,6 @@
 """OpenAI's Responses, with nothing stored on the server."""
 
+import re
 from collections.abc import Iterator
 
 from neta.neo.base.messages import Message, TokenUsage, ToolResult, User
@@ -18,10 +19,12 @@ from neta.neo.providers.wire import (
 )
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
+_THINKS_UNASKED = r"gpt-([6-9]|\d\d)"
 
 
 def body(target: Target, request: Request) -> Json:
-    reasoning = {"effort": target.effort, "summary": "auto"} if target.effort else None
+    summaries = target.summaries and (target.effort or re.match(_THINKS_UNASKED, target.model))
+    reasoning = present(effort="none" if target.thinking_off else target.effort, summary="auto" if summaries else None)
     return present(
         model=target.model,
         instructions=request.flat_system,
@@ -30,7 +33,7 @@ def body(target: Target, request: Request) -> Json:
         stream=True,
         store=False,
         include=None if target.model.startswith(_WITHOUT_REASONING) else ["reasoning.encrypted_content"],
-        reasoning={"effort": "none"} if target.config.thinking is False else reasoning,
+        reasoning=reasoning or None,
         max_output_tokens=target.config.max_output_tokens if target.provider.output_limit else None,
         prompt_cache_key=request.session[:64] if target.provider.cache_key and request.session else None,
     )
@@ -48,8 +51,11 @@ def _items(target: Target, message: Message) -> Iterator[Json]:
         if message.text:
             phase = next((item["phase"] for item in kept if item["type"] == "message"), None)
             yield present(type="message", role="assistant", content=message.text, phase=phase)
+        # A model may drop its reasoning if a call does not come back as it was sent.
+        statuses = {item["call_id"]: item["status"] for item in kept if item["type"] == "function_call"}
         for call in message.calls:
-            yield {"type": "function_call", "call_id": safe_id(call.id), "name": call.name, "arguments": call.encoded}
+            named = {"type": "function_call", "call_id": safe_id(call.id), "name": call.name}
+            yield named | present(arguments=call.encoded, status=statuses.get(call.id))
 
 
 def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
@@ -74,6 +80,8 @@ def read(draft: DraftReply, event: Json) -> Iterator[Delta]:
 def _take_item(draft: DraftReply, item: Json) -> None:
     if item["type"] == "function_call":
         draft.call(item.get("call_id"), item["name"], item.get("arguments"))
+        if item.get("status"):
+            draft.verbatim.append({key: item.get(key) for key in ("type", "call_id", "status")})
     elif item["type"] == "reasoning" and item.get("encrypted_content"):
         kept = {key: item[key] for key in ("type", "id", "encrypted_content") if key in item}
         draft.verbatim.append(kept | {"summary": item.get("summary") or []})
@@ -83,8 +91,10 @@ def _take_item(draft: DraftReply, item: Json) -> None:
 
 def _finish(draft: DraftReply, response: Json, completed: bool) -> None:
     usage = response.get("usage") or {}
-    cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
-    draft.usage = TokenUsage(max(0, (usage.get("input_tokens") or 0) - cached), usage.get("output_tokens") or 0, cached)
+    details = usage.get("input_tokens_details") or {}
+    cached, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+    fresh = max(0, (usage.get("input_tokens") or 0) - cached - written)
+    draft.usage = TokenUsage(fresh, usage.get("output_tokens") or 0, cached, written)
     if completed and response.get("status") != "incomplete":
         draft.finish = draft.held or "stop"
     else:

@@ -14,7 +14,9 @@ from neta.neo.providers.catalog import Provider
 
 Finish = Literal["stop", "length", "refusal"]
 Delta = Text | Thinking
+Feature = Literal["thinking off", "thinking", "summaries", "calls without reasoning"]  # that a model may refuse
 NO_TEXT = "(nothing)"  # most providers refuse an empty message
+OUT_OF_CONTEXT = "model_context_window_exceeded"  # a reason for a reply's end
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Target:
     provider: Provider
     model: str
     config: Config
+    without: frozenset[Feature] = frozenset()
 
     @property
     def source(self) -> str:
@@ -58,9 +61,20 @@ class Target:
     @property
     def effort(self) -> str | None:
         """How hard to think, if the user asked for thinking."""
-        if self.config.thinking is False:
+        if "thinking" in self.without:
             return None
+        if self.config.thinking is False:
+            return "low" if "thinking off" in self.without else None
         return self.config.reasoning_effort or ("medium" if self.config.thinking else None)
+
+    @property
+    def thinking_off(self) -> bool:
+        return self.config.thinking is False and self.without.isdisjoint(("thinking off", "thinking"))
+
+    @property
+    def summaries(self) -> bool:
+        """Whether to ask for thinking as text, which models otherwise keep to themselves."""
+        return "summaries" not in self.without and not self.thinking_off
 
     def verbatim(self, message: Assistant) -> list[Json]:
         return message.verbatim if message.source == self.source else []
@@ -88,6 +102,7 @@ class DraftReply:
     verbatim: list[Json] = field(default_factory=list)
     usage: TokenUsage = field(default_factory=TokenUsage)
     finish: Finish | None = None
+    out_of_context: bool = False  # it was cut off because the context is full
     held: Finish | None = None  # a reason that is not final until the stream's last event
 
     def say(self, text: str | None) -> Iterator[Delta]:

@@ -16,7 +16,7 @@ from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.textfile import SNIFF_BYTES, require_file, sniff
 
-IMAGE_LIMIT = 3_750_000  # 5 MB once encoded, the least that any provider takes
+IMAGE_LIMIT = 20_000_000  # what is over a provider's limits is scaled before it is sent
 LINE_LIMIT = 4000
 _SIGNATURES = ((b"\x89PNG\r\n", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "gif"), (b"GIF89a", "gif"))
 

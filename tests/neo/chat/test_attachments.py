@@ -46,7 +46,7 @@ def test_a_path_may_be_typed_quoted_or_dropped(talk, world, typed):
         ("file", png((2, 2)), "/attach image"),
         ("image", b"hello", "not a PNG"),
         ("image", png((300, 300))[:60], "damaged"),
-        ("image", png((9000, 1)), "8,000 pixels"),
+        ("image", png((12_000, 12_000)), "120,000,000 pixels"),
         ("image", b"<svg><g></svg>", "cannot be drawn"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

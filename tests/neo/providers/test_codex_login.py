@@ -41,6 +41,7 @@ def test_a_live_login_is_used_and_left_alone(turn_on, canned, logged_in):
     before = file.read_text()
     (request,) = turn_on(canned(FINE), provider="openai-codex", max_output_tokens=9).requests
     assert (request.headers["originator"], request.headers["chatgpt-account-id"]) == ("neo", "account")
+    assert request.headers["session-id"] == request.body["prompt_cache_key"]
     assert "max_output_tokens" not in request.body and not issuer.requests and file.read_text() == before
 
 

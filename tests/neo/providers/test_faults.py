@@ -1,18 +1,20 @@
-import json
 import random
 import time
 from email.utils import formatdate
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import pytest
 
 from fixtures.canned import Reply, chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
-from neta.neo.base.events import Notice, Retrying
-from neta.neo.base.messages import Image, Spend, TokenUsage
-from neta.neo.providers.errors import from_response
+from neta.neo.base.events import Retrying
+from neta.neo.base.messages import Spend, TokenUsage
+from neta.neo.config.model import Config
+from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.providers.errors import from_response, from_stream
 from neta.neo.providers.http import Frames
-from neta.neo.providers.prices import as_json, total
+from neta.neo.providers.patience import Patience
+from neta.neo.providers.prices import as_json, is_priced, total
 
 WRITE = {"id": "a", "function": {"name": "write_file", "arguments": '{"path": "a", "content": "x"}'}}
 
@@ -30,6 +32,23 @@ def failure(status, message, **headers):
         (500, "the request exceeds the available context size", "overflow", False),
         (429, "Rate limit: maximum context length per minute", "rate_limit", True),
         (429, "insufficient_quota", "rate_limit", False),
+        (400, "tokens to keep from the initial prompt is greater than the context length", "overflow", False),
+        (400, "This model's maximum prompt length is 9 but the request contains 10 tokens", "overflow", False),
+        (400, "Range of input length should be [1, 9]", "overflow", False),
+        (400, "Your request exceeded model token limit: 9", "overflow", False),
+        (400, "Input is too long for requested model.", "overflow", False),
+        (400, "invalid params, context window exceeds limit", "overflow", False),
+        (400, "The input (10 tokens) is longer than the model's context length (9 tokens).", "overflow", False),
+        (400, "Input length 10 exceeds the maximum allowed input length of 9 tokens.", "overflow", False),
+        (400, "prompt token count of 10 exceeds the limit of 9", "overflow", False),
+        (400, "Prompt exceeds max length", "overflow", False),
+        (400, "Please reduce the length of the messages or completion.", "overflow", False),
+        (500, "context deadline exceeded", "server_error", True),
+        (400, "Throttling error: Too many tokens, please wait", "rate_limit", True),
+        (400, "You have reached your specified workspace API usage limits.", "billing", False),
+        (403, "Key limit exceeded", "billing", False),
+        (400, "image dimensions exceed max allowed size", "no_images", False),
+        (400, "Invalid schema for function 'mcp__a__image': no image input", "invalid_request", False),
         (402, "no credit", "billing", False),
         (400, "API key not valid", "auth", False),
         (529, "overloaded", "server_error", True),
@@ -49,9 +68,60 @@ def test_a_wait_is_read_from_seconds_a_date_or_the_body():
     assert from_response(429, {"retry-after": "soon"}, b"").wait is None
 
 
-def test_retries_are_bounded(turn_on, canned):
-    played = turn_on(canned(failure(503, "busy")))
-    assert (played.outcome.stop, played.outcome.error.kind, len(played.requests)) == ("error", "server_error", 5)
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [
+        ("Please try again in 12.5s.", 12.5),
+        ("try again in 1m30s", 90),
+        ("Retry after 2 seconds", 2),
+        ("again in 20ms", 0.02),
+    ],
+)
+def test_a_wait_is_read_from_the_message_of_an_error_inside_a_stream(words, seconds):
+    assert from_stream({"code": "rate_limit_exceeded", "message": words}).wait == seconds
+
+
+def pauses(status, words="", seconds=300, **headers):
+    patience, error = Patience(seconds), from_response(status, headers, words.encode())
+    return list(iter(lambda: patience.pause(error), None))
+
+
+def test_patience_is_minutes_for_an_overload_one_for_a_rate_limit_and_seconds_for_the_rest(monkeypatch):
+    assert sum(pauses(529)) == sum(pauses(503)) == sum(pauses(500, "Overloaded")) == 300
+    assert sum(pauses(529, **{"retry-after": "1"})) == 300 and pauses(529, **{"retry-after": "120"}) == [120, 120]
+    assert sum(pauses(529, seconds=20)) == 20 and not pauses(529, seconds=0)
+    assert (sum(pauses(429)), sum(pauses(500)), pauses(400)) == (60.5, 7.5, [])
+    monkeypatch.setenv("NETA_WORKER_ID", "ro1")
+    assert sum(pauses(429)) == 7.5
+
+
+def test_an_overload_is_waited_out_in_the_open_and_retries_are_bounded(turn_on, canned):
+    played = turn_on(canned(*[failure(529, "Overloaded")] * 9, chat_text("ok")))
+    assert played.outcome.text == "ok" and "keeps trying for 5 min" in played.watcher.of(Retrying)[-1].reason
+    for status, requests in ((500, 5), (503, 18)):
+        played = turn_on(canned(failure(status, "down")))
+        assert (played.outcome.error.kind, len(played.requests)) == ("server_error", requests)
+
+
+@pytest.mark.parametrize(
+    ("provider", "beat"),
+    [
+        ("custom-openai", b": alive\n\n"),
+        ("custom-openai", sse(chat_delta(role="assistant", content="")).body),
+        ("anthropic", sse({"type": "ping"}).body),
+        ("openai", sse({"type": "response.in_progress", "response": {"tools": [{"name": "shell"}]}}).body),
+    ],
+)
+def test_keep_alives_do_not_put_off_the_time_out(turn_on, canned, provider, beat):
+    played = turn_on(canned(Reply(b"", drip=repeat(beat))), provider=provider, request_timeout_seconds=0.1)
+    assert "sent nothing for 0.1 s" in played.outcome.problem
+
+
+def test_a_call_that_arrives_slowly_is_progress(turn_on, canned):
+    pieces = [WRITE, *[{"function": {"arguments": " "}}] * 100]
+    drip = [*(sse(chat_delta(tool_calls=[piece])).body for piece in pieces), sse(chat_delta("stop")).body]
+    played = turn_on(canned(Reply(b"", drip=drip), chat_text("ok")), request_timeout_seconds=1.5)
+    assert played.failed == [False] and not played.watcher.of(Retrying)
 
 
 def test_a_wait_of_days_is_reported_and_not_slept(turn_on, canned):
@@ -103,7 +173,7 @@ def test_a_server_that_is_no_provider_points_at_base_url(turn_on, canned, reply)
     "ending", [{"hold": True}, {"headers": {"content-length": 9999}}], ids=["kept-open", "dropped"]
 )
 def test_a_finished_reply_stands_whatever_its_connection_does_next(turn_on, canned, monkeypatch, ending):
-    monkeypatch.setattr("neta.neo.providers.client.TRAILER_SECONDS", 0.05)
+    monkeypatch.setattr("neta.neo.providers.liveness.TRAILER_SECONDS", 0.05)
     played = turn_on(canned(sse(chat_delta("stop", content="whole"), **ending)))
     assert played.outcome.text == "whole" and len(played.requests) == 1
 
@@ -134,13 +204,6 @@ def test_a_model_without_native_tools_is_asked_to_write_its_calls(turn_on, canne
     assert body["messages"][-1] == {"role": "user", "content": "[read_file result]\nhello"}
 
 
-def test_a_refused_image_does_not_spoil_the_session(turn_on, canned):
-    server = canned(failure(400, "this model does not support image input"), chat_text("ok"))
-    played = turn_on(server, images=[Image("image/png", "aGk=")])
-    assert played.outcome.stop == "done" and "left out" in played.watcher.of(Notice)[0].text
-    assert "aGk=" not in json.dumps(turn_on(server, setup={"resume": played.session}).requests[-1].body)
-
-
 def test_half_a_surrogate_pair_in_each_fragment_makes_one_character(turn_on, canned):
     reply = sse(chat_delta(content="\ud83d"), chat_delta("stop", content="\ude00"))
     assert turn_on(canned(reply)).outcome.text == "😀"
@@ -163,3 +226,22 @@ def test_a_cost_is_given_only_when_every_request_has_one():
     assert total([known]).usd == pytest.approx(0.1 + 0.05 + 0.005)
     assert total([known, Spend("anthropic", "scripted", TokenUsage(1, 1))]).usd is None
     assert set(as_json(total([Spend("ollama", "small", TokenUsage())])).values()) == {None}
+
+
+def test_every_default_model_has_a_price():
+    defaults = [(name, provider.default_model) for name, provider in PROVIDERS.items() if provider.default_model]
+    assert defaults and all(is_priced(Config(provider=name), model) for name, model in defaults)
+    assert not is_priced(Config(provider="anthropic"), "scripted")
+
+
+def test_the_users_own_price_outranks_any_other(turn_on, canned):
+    usage = {
+        "prompt_tokens": 3000,
+        "completion_tokens": 100,
+        "prompt_tokens_details": {"cached_tokens": 1000},
+        "cost": 9,
+    }
+    server = canned(sse(chat_delta("stop", content="ok"), {"usage": usage}))
+    for price, usd in (({"cache_read": 1}, 0.006), ({}, 0.007)):
+        played = turn_on(server, prices={"scripted": {"input": 2, "output": 10, **price}})
+        assert total(played.outcome.spent).usd == usd

@@ -76,7 +76,8 @@ def gemini_event(*parts, finish="STOP"):
 
 
 def responses_events(*items, text=""):
-    usage = {"input_tokens": 100, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 70}}
+    details = {"cached_tokens": 70, "cache_write_tokens": 20}
+    usage = {"input_tokens": 100, "output_tokens": 5, "input_tokens_details": details}
     return [
         *([{"type": "response.output_text.delta", "delta": text}] if text else []),
         *({"type": "response.output_item.done", "item": item} for item in items),
@@ -115,6 +116,7 @@ def test_responses_requests_fit_the_openai_sdk_and_return_the_reasoning(turn_on,
 
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
     call = {"type": "function_call", "call_id": "c1", "name": "read_file", "arguments": json.dumps(READ)}
+    call["status"] = "completed"
     conform(list[ResponseOutputItem], [reasoning, call])
     server = canned(
         sse(*responses_events(reasoning, call, text="Looking.")), sse(*responses_events(text="fine HALT no"))
@@ -131,7 +133,8 @@ def test_responses_requests_fit_the_openai_sdk_and_return_the_reasoning(turn_on,
         "function_call",
         "function_call_output",
     ]
-    assert body["input"][1] == reasoning
+    assert (body["input"][1], body["input"][3]) == (reasoning, call)
+    assert vars(played.outcome.spent[0].usage).items() >= {"input": 10, "cache_read": 70, "cache_write": 20}.items()
     assert played.outcome.text == "fine "
 
 
@@ -144,7 +147,7 @@ def test_anthropic_requests_fit_its_sdk_and_replay_thinking_in_order(turn_on, ca
     request = played.requests[1]
     conform(MessageCreateParamsStreaming, request.body)
     assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", KEY)
-    assert request.body["thinking"] == {"type": "adaptive"}
+    assert request.body["thinking"] == {"type": "adaptive", "display": "summarized"}
     _, reply, results = request.body["messages"]
     assert reply["content"] == [
         {"type": "thinking", "thinking": "hm", "signature": "sig"},
@@ -297,6 +300,10 @@ def test_openrouter_gets_its_reasoning_back_whole_and_reports_the_cost(turn_on, 
         ("opencode", "gemini-3", "/v1/models/gemini-3:streamGenerateContent?alt=sse"),
         ("opencode", "minimax-m3", "/v1/chat/completions"),
         ("opencode-go", "minimax-m3", "/v1/messages"),
+        ("opencode-go", "minimax-m3.1-flash", "/v1/chat/completions"),
+        ("opencode-go", "qwen3.8-max", "/v1/messages"),
+        ("opencode", "qwen3.8-max", "/v1/chat/completions"),
+        ("opencode", "muse-spark-1.3", "/v1/responses"),
     ],
 )
 def test_opencode_routes_by_model_and_its_refusal_is_passed_on(turn_on, canned, provider, model, path):
@@ -324,6 +331,49 @@ def test_an_image_from_a_tool_follows_all_the_results(turn_on, canned, inside):
     messages = turn_on(canned(sse(chat_delta("stop", tool_calls=calls)), chat_text("ok"))).requests[1].body["messages"]
     assert [message["role"] for message in messages[3:]] == ["tool", "tool", "user"]
     assert messages[-1]["content"][1]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+
+
+def body_of(provider, model, *messages, binding=""):
+    target = Target(PROVIDERS[provider], model, Config())
+    return WIRES[target.provider.wire].body(target, Request([Block("system")], messages, binding=binding))
+
+
+def test_images_of_a_failed_result_follow_all_the_results():
+    reply = Assistant("", [ToolUse("a", "look", {}), ToolUse("b", "look", {})])
+    results = ToolResult("a", "look", "no", True, [PICTURE]), ToolResult("b", "look", "yes")
+    content = body_of("anthropic", "m", User("go"), reply, *results)["messages"][-1]["content"]
+    assert [block["type"] for block in content] == ["tool_result", "tool_result", "image"]
+    assert content[0]["is_error"] and content[0]["content"] == [{"type": "text", "text": "no"}]
+
+
+def test_a_model_that_thinks_unasked_is_asked_for_the_text_and_no_other_is_made_to_think():
+    assert body_of("anthropic", "claude-sonnet-5-6", User("go"))["thinking"]["display"] == "summarized"
+    assert body_of("openai", "gpt-6.2-sol", User("go"))["reasoning"] == {"summary": "auto"}
+    assert "includeThoughts" in json.dumps(body_of("gemini", "gemini-flash-latest", User("go")))
+    assert "thinking" not in body_of("anthropic", "claude-opus-4-7", User("go"))
+    assert "reasoning" not in body_of("openai", "gpt-4.1", User("go"))
+
+
+@pytest.mark.parametrize(("form", "kept"), [("anthropic-claude-v1", False), ("google-gemini-v1", True)])
+def test_reasoning_that_is_signed_for_another_prompt_does_not_go_to_openrouter(form, kept):
+    details = [{"reasoning_details": [{"type": "reasoning.text", "signature": "sig", "format": form}]}, {}]
+    reply = Assistant("", [ToolUse("a", "look", {})], "", "openrouter/m", details, "old")
+    assert "reasoning_details" in body_of("openrouter", "m", reply, binding="old")["messages"][1]
+    assert ("reasoning_details" in body_of("openrouter", "m", reply, binding="new")["messages"][1]) == kept
+
+
+@pytest.mark.parametrize(("reason", "stop"), [("CONTINUATION", "max_tokens"), ("SAFETY", "refusal"), ("NEW", "error")])
+def test_only_a_reason_that_declines_is_a_refusal(turn_on, canned, reason, stop):
+    assert turn_on(canned(sse(gemini_event({"text": "half"}, finish=reason))), provider="gemini").outcome.stop == stop
+
+
+def test_a_context_that_fills_during_a_reply_is_compacted_and_the_reply_is_paid_for(turn_on, canned):
+    long = anthropic_events("end_turn", ({"type": "text", "text": "word " * 20_000},))
+    session = turn_on(canned(sse(*long)), provider="anthropic").session
+    full = anthropic_events("model_context_window_exceeded", ({"type": "text", "text": "half"},))
+    played = turn_on(canned(sse(*full), sse(*CLAUDE_ENDS)), provider="anthropic", setup={"resume": session})
+    assert (played.outcome.text, len(played.outcome.spent)) == ("fine", 3)
+    assert "max_output_tokens" not in turn_on(canned(sse(*full)), provider="anthropic").outcome.problem
 
 
 @pytest.mark.parametrize("name", ["chat", "responses", "anthropic", "gemini", "ollama"])
