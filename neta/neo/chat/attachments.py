@@ -8,6 +8,7 @@ from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import count, encodable
 from neta.neo.base.messages import Image
+from neta.neo.history.compaction import text_tokens
 from neta.neo.tools.read import IMAGE_LIMIT, image_type
 from neta.neo.tools.textfile import require_file, sniff
 
@@ -54,6 +55,17 @@ def image_file(path: Path, name: str) -> Attachment:
     width, height = pictures.opened(data, name).size
     image = Image(media_type, base64.b64encode(data).decode())
     return Attachment(name, f"{width}×{height}", encodable(f"[Attached image: {name}]"), image)
+
+
+def require_room(others: list[Attachment], new: Attachment, context_size: int) -> None:
+    if len(others) >= MOST:
+        raise Refused(f"{new.name} is one too many: {MOST} files are attached already. Send them, or /attach clear.")
+    tokens, room = sum(text_tokens(one.text) for one in (*others, new)), context_size * 3 // 4
+    if tokens > room:
+        raise Refused(
+            f"{new.name} is too large: the attachments would be about {tokens:,} tokens, and this model has room for "
+            f"{room:,}. Attach a part of it, or ask the model to search it."
+        )
 
 
 def _read(path: Path, name: str, limit: int, cure: str) -> bytes:

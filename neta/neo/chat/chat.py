@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 import anyio
 
 from neta.base.errors import Refused
+from neta.base.tasks import Signal
 from neta.base.text import nearest
+from neta.neo.base.messages import Image, User
 from neta.neo.base.schema import Json
-from neta.neo.chat.attachments import Attachment
+from neta.neo.chat import mentions
+from neta.neo.chat.attachments import Attachment, require_room
 from neta.neo.chat.history import withheld
+from neta.neo.chat.inbox import Inbox
 from neta.neo.chat.screen import Screen
 from neta.neo.config.vault import Vault
 from neta.neo.core.conversation import Conversation
@@ -18,6 +22,7 @@ from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.keys import what_is_missing
 
 LINE_LIMIT = 4 << 20
+_COMMAND = re.compile(r"/([\w.-]+)(?:\s+|\Z)")
 _HOLDS_A_SECRET = (
     "That seems to hold a password or a key, so it went nowhere. Give a /vault command on its own; "
     "/login and /setup ask for a key."
@@ -53,16 +58,28 @@ class Chat:
     failed: bool = False  # whether any turn has, or any prompt was refused
     leaving: bool = False
     lending: bool = False  # another program has the terminal, and Ctrl-C is meant for it
+    inbox: Inbox = field(default_factory=Inbox)
     _working: anyio.CancelScope | None = None
+    _begun: Signal = field(default_factory=Signal)
 
     def __post_init__(self) -> None:
         self.conversation.client.keys.sources += [self.typed_keys.get, self.vault.key_for]
+        self.conversation.interjection = self._interjection
         if self.conversation.background:
             self.conversation.background.say = self.screen.say
 
     @property
     def busy(self) -> bool:
         return self._working is not None
+
+    @property
+    def occupied(self) -> bool:
+        """Busy, or about to be."""
+        return self.busy or bool(self.inbox.lines)
+
+    async def until_busy(self) -> None:
+        while not self.busy:
+            await self._begun.wait()
 
     def commands(self) -> dict[str, SlashCommand]:
         """For running, completion and /help. Skills and phases are commands too, but never replace a built-in one."""
@@ -100,19 +117,61 @@ class Chat:
             raise
 
     async def _send(self, text: str) -> TurnOutcome:
+        text, images = await self._with_attachments(text)
+        await self.unlock_for_key()
+        queued, self.attached = self.attached, []
+        try:
+            return self._ended(await self._turn(text, images))
+        except BaseException:  # a prompt that is refused must not lose them
+            self.attached = queued + self.attached
+            raise
+
+    async def _turn(self, text: str, images: list[Image]) -> TurnOutcome:
+        if not self.conversation.config.ralph:
+            return await self.conversation.ask(text, self.screen, images, undoable=True)
+        if images:
+            raise Refused("The Ralph loop takes no images. Use /ralph off, or /attach clear.")
+        return await self._prompt_in_loop(text)
+
+    async def _with_attachments(self, text: str) -> tuple[str, list[Image]]:
+        """A mentioned file that cannot go along stays a name, which the model's tools may still make use of."""
         if withheld(text) != text:
             raise Refused(_HOLDS_A_SECRET)
-        await self.unlock_for_key()
-        text = "\n\n".join([text, *(one.text for one in self.attached)])
-        images = [one.image for one in self.attached if one.image]
-        if not self.conversation.config.ralph:
-            outcome = await self.conversation.ask(text, self.screen, images, undoable=True)
-        elif images:
-            raise Refused("The Ralph loop takes no images. Use /ralph off, or /attach clear.")
-        else:
-            outcome = await self._prompt_in_loop(text)
-        self.attached = []  # only now: a prompt that is refused must not lose them
-        return self._ended(outcome)
+        conversation, files = self.conversation, list(self.attached)
+        for name in mentions.mentioned(text, conversation.workspace):
+            if any(one.name == name for one in files):
+                continue
+            try:
+                file = await anyio.to_thread.run_sync(mentions.read_mentioned, name, conversation.workspace)
+                require_room(files, file, conversation.context_size)
+            except (Refused, OSError) as error:
+                self.screen.complain(f"Only the name was sent. {error}")
+                continue
+            files.append(file)
+            if self.screen.interactive:
+                self.screen.say(f"Attached {file.name} ({file.summary}).")
+        return "\n\n".join([text, *(one.text for one in files)]), [one.image for one in files if one.image]
+
+    async def _interjection(self) -> User | None:
+        """The next line that steers the turn. A command that must wait for its end holds back what follows."""
+        while self.inbox.lines and self._fits_mid_turn(self.inbox.lines[0].strip()):
+            self.screen.echo(line := self.inbox.lines.popleft())
+            try:
+                if _COMMAND.match(line.strip()):
+                    await self._route(line)
+                    continue
+                with anyio.CancelScope(shield=True):  # it has left the inbox, so a stop could not give it back
+                    message = self.conversation.message(*await self._with_attachments(line))
+                    self.attached = []
+                    return message
+            except (Refused, OSError) as error:
+                self.screen.complain(str(error))
+        return None
+
+    def _fits_mid_turn(self, text: str) -> bool:
+        if named := _COMMAND.match(text):
+            return (command := self.built_in.get(named[1].lower())) is not None and command.mid_turn
+        return not text.startswith("!") and len(text) <= LINE_LIMIT
 
     async def _prompt_in_loop(self, text: str) -> TurnOutcome:
         """In the foreground and with the session's own permissions, so the person may be asked."""
@@ -142,15 +201,20 @@ class Chat:
             raise Refused(f"This session was started with --read-only, so it cannot {what}.")
 
     def interrupt(self) -> None:
-        """Ctrl-C: stop the turn or the command, and keep the session."""
+        """Stop the turn or the command. What waited behind it comes back to be edited: it may no longer be wanted."""
+        if self.lending:
+            return
+        if unsent := self.inbox.take_back():
+            self.screen.give_back(unsent)
         if self.conversation.turn:
             self.conversation.cancel()
-        elif self._working and not self.lending:
+        elif self._working:
             self._working.cancel()
 
     async def _attempt(self, text: str, work: Callable[[str], Awaitable[None]]) -> None:
         try:
             with anyio.CancelScope() as self._working:
+                self._begun.fire()
                 await work(text)
             if self._working.cancelled_caught:
                 self.screen.complain("Stopped.")
@@ -165,7 +229,7 @@ class Chat:
         text = line.strip()
         if len(text) > LINE_LIMIT:
             raise Refused(f"That is over {LINE_LIMIT >> 20} MB. Put the material in a file, and name that.")
-        if named := re.match(r"/([\w.-]+)(?:\s+|\Z)", text):
+        if named := _COMMAND.match(text):
             await self._command(named[1], text[named.end() :])
         elif text.startswith("!"):
             await self._command("shell", text[1:].strip())

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from neta.base.text import plain
 from neta.neo.chat.chat import Chat
+from neta.neo.chat.mentions import files_like
 from neta.neo.chat.words import whole
 
 MOST = 200
+MENTIONS = 30
 _SCANNED = 20_000
 
 
@@ -19,6 +21,8 @@ def complete(chat: Chat, before: str) -> tuple[str, list[tuple[str, str]]]:
     word = recent[max((space.end() for space in re.finditer(r"(?<!\\)\s", recent)), default=0) :]
     opening = before[: len(before) - len(word)].split()
     offers: dict[str, str] = {}
+    if word.startswith("@"):
+        return word, [(f"@{path}", "") for path in _mentionable(chat.conversation.workspace.root, word[1:])]
     if not opening and re.fullmatch(r"/[\w.-]*", word):
         offers = {f"/{name}": command.summary for name, command in chat.commands().items()}
     elif word.startswith("$"):
@@ -31,6 +35,11 @@ def complete(chat: Chat, before: str) -> tuple[str, list[tuple[str, str]]]:
         offers = dict.fromkeys(_paths(chat.conversation.workspace.root, word), "")
         return word, list(offers.items())
     return word, [(name, plain(about)) for name, about in offers.items() if name.startswith(word)][:MOST]
+
+
+def _mentionable(root: Path, word: str) -> list[str]:
+    anywhere = files_like(root, whole(word), MENTIONS) if word and not word.endswith("/") else []
+    return list(dict.fromkeys([*_paths(root, word), *(path.replace(" ", "\\ ") for path in anywhere)]))
 
 
 def _paths(root: Path, word: str) -> list[str]:

@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
-from neta.base.text import count, plain
+from neta.base.text import count, one_line, plain
 from neta.neo.base.actions import Action, Diff
+from neta.neo.chat.history import withheld
 
 THEME = Theme(
     {
@@ -56,13 +57,20 @@ def line(mark: str, text: str, style: str = "") -> Marked:
     return Marked(mark, Text(plain(text), style))
 
 
-def excerpt(text: str, most: int, from_end: bool = False, wide: bool = False) -> str:
+def excerpt(text: str, most: int, from_end: bool = False, wide: bool = False, hint: str = "") -> str:
     room = 4000 if wide else 240  # characters of one line
     lines = [one if len(one) <= room else one[:room] + "…" for one in text.strip("\n").split("\n")]
     if len(lines) <= most + 1:
         return "\n".join(lines)
-    gap = f"… {count(len(lines) - most, 'more line')}"
+    gap = f"… {count(len(lines) - most, 'more line')}{hint}"
     return "\n".join([gap, *lines[-most:]] if from_end else [*lines[:most], gap])
+
+
+def waiting(lines: Sequence[str]) -> Text | None:
+    """What was sent during a turn, and has not yet been taken up."""
+    rows = [f"↳ {one_line(withheld(one))}" for one in list(lines)[-3:]]
+    heading = f"{count(len(lines), 'line')} queued · ↑ takes {'it' if len(lines) == 1 else 'them'} back"
+    return Text("\n".join([*rows, f"  {heading}"]), "dim", no_wrap=True, overflow="ellipsis") if lines else None
 
 
 def table(rows: Sequence[tuple[str, str]], title: str = "") -> RenderableType:
@@ -74,7 +82,7 @@ def table(rows: Sequence[tuple[str, str]], title: str = "") -> RenderableType:
     return Group(Text(plain(title), "bold"), grid) if title else grid
 
 
-def diff(change: Diff, most: int) -> Text:
+def diff(change: Diff, most: int, hint: str = "") -> Text:
     """With the line numbers of the new file, and of the old one for what is removed."""
     lines = change.unified().split("\n")[2:]
     shown, old, new = Text(tab_size=4), 0, 0
@@ -88,7 +96,7 @@ def diff(change: Diff, most: int) -> Text:
         shown.append(f"{sign} {plain(one[1:])}\n", _DIFF_STYLES.get(sign, ""))
         old, new = old + (sign != "+"), new + (sign != "-")
     if len(lines) > most:
-        shown.append(f"… {count(len(lines) - most, 'more line')}", "dim")
+        shown.append(f"… {count(len(lines) - most, 'more line')}{hint}", "dim")
     shown.rstrip()
     return shown if lines else Text("No line's text changes.", "dim")
 
@@ -109,4 +117,4 @@ def patch(text: str) -> Text:
 
 def proposal(action: Action) -> Text:
     """All that a person is asked to approve."""
-    return diff(action.diff, 5000) if action.diff else Text(plain(action.title))
+    return diff(action.diff, PATCH_LINES) if action.diff else Text(plain(action.title))

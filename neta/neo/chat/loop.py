@@ -32,6 +32,8 @@ async def converse(chat: Chat, next_line: NextLine) -> None:
         enough = anyio.Event()
         beside.start_soon(keep_schedules, conversation.setup, chat.screen.say, chat.inherited_settings, enough)
         line, woken = conversation.setup.first_prompt or "", False
+        if line:
+            chat.screen.echo(line)
         while True:
             await (chat.wake(line) if woken else chat.submit(line))
             following = None if chat.leaving else await _next(chat, next_line)

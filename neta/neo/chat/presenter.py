@@ -1,14 +1,19 @@
 """Turns a conversation's events and messages into things to draw. The shell and the full screen each add a canvas."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 
+import anyio
 from rich.console import RenderableType
 from rich.text import Text as Styled
 
 from neta.base.text import one_line, plain
 from neta.neo.base.actions import Action
 from neta.neo.base.events import (
+    Answer,
     Event,
     Notice,
     Replied,
@@ -17,28 +22,40 @@ from neta.neo.base.events import (
     Text,
     Thinking,
     ToolFinished,
+    ToolProgress,
     ToolStarted,
 )
 from neta.neo.base.messages import Assistant, Image, Message, ToolResult, ToolUse, User, as_typed
-from neta.neo.chat import look
+from neta.neo.chat import approval, look, previews
 from neta.neo.chat.history import withheld
 from neta.neo.chat.markdown import Blocks, Prose
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.outcome import TurnOutcome
+from neta.neo.tools.permissions import Offer
 
 _VERDICT_STYLES = {"approved": "green", "revised": "yellow", "rejected": "red"}
 _TAIL_LINES = 60
 TITLE_LIMIT = 160
+LIVE_LINES, EXPANDED_LIVE_LINES = 8, 200
+_LIVE_CHARACTERS = 60_000
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class Presenter(ABC):
     interactive = True
+    full: bool
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.activity = ""  # what is going on, for the spinner
         self.checklist = ""
         self.calls = self.errors = 0
+        self.expanded = False  # whether outputs are shown whole
+        self.running = ""  # the end of the output of the command that is running
+        self.folded: deque[tuple[str, previews.Preview]] = deque(maxlen=50)  # with their titles, the latest last
+        self.since = time.monotonic()  # when the work in hand began
+        self._retry_at = 0.0
+        self._titles: dict[str, str] = {}
         self._blocks = Blocks()
         self._thinking = False  # whether that is what the blocks hold
         self._mark = look.NEO  # for the next block; only a reply's first has one
@@ -49,8 +66,51 @@ class Presenter(ABC):
     def put(self, thing: RenderableType, gap: bool) -> None:
         """Add to the transcript for good, after an empty line if `gap`."""
 
+    @abstractmethod
+    def last_key(self) -> float:
+        """When the person last typed into the draft."""
+
+    @abstractmethod
+    async def _approval(self, call: ToolUse, action: Action, offer: Offer) -> Answer: ...
+
+    def tail_changed(self) -> None:  # noqa: B027
+        """For a canvas that does not ask in every frame."""
+
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
+        before = self.activity
+        while (wait := self.last_key() + approval.PAUSE_SECONDS - time.monotonic()) > 0:
+            self.activity = "has a question when you pause"
+            await anyio.sleep(min(wait, 0.1))
+        self.activity, offer = before, self.conversation.permissions.offer(call, action)
+        answer = await self._approval(call, action, offer)
+        if note := approval.recorded(answer, offer):
+            self._add("tool", look.line("", note, "dim"))
+        return answer
+
+    def progress(self) -> Styled:
+        now = time.monotonic()
+        wait, seconds = self._retry_at - now, now - self.since
+        doing = f"trying again in {wait:.0f} s" if wait >= 0.5 else self.activity or "working"
+        return Styled.assemble((_SPINNER[int(seconds * 10) % len(_SPINNER)], "magenta"), f" {doing} · {seconds:.0f} s")
+
+    @contextmanager
+    def live_output(self) -> Iterator[Callable[[str], Awaitable[None]]]:
+        try:
+            yield self._output_piece
+            self.running = ""
+        finally:
+            self._keep_output()
+            self.tail_changed()
+
     def tail(self) -> RenderableType | None:
-        """The block that is still being written."""
+        """The block that is still being written, or the running command's latest lines."""
+        if self.running.strip():
+            most = EXPANDED_LIVE_LINES if self.expanded else LIVE_LINES
+            lines = self.running.strip("\n").split("\n")
+            gap = [f"… · Ctrl-O {'folds' if self.expanded else 'expands'}"] * (len(lines) > LIVE_LINES)
+            shown = Styled("\n".join(line[:1000] for line in gap + lines[-most:]), "dim", overflow="ellipsis")
+            shown.no_wrap = not self.expanded
+            return look.Marked("", shown)
         text = self._blocks.open
         if not text.strip():
             return None
@@ -59,6 +119,8 @@ class Presenter(ABC):
         return self._block(text)
 
     def echo(self, typed: str) -> None:
+        if not self.conversation.turn:
+            self.since = time.monotonic()
         self._add("you", look.line(look.YOU, look.excerpt(withheld(typed), 20, wide=True), "bold"), apart=True)
         self.activity = "working"
 
@@ -82,7 +144,10 @@ class Presenter(ABC):
 
     def turn_ended(self, outcome: TurnOutcome) -> None:
         self._flush()
+        self._keep_output()
+        self.tail_changed()
         self._actions.clear()
+        self._retry_at = 0.0
         if outcome.stop == "cancelled":
             self._add("note", look.line(look.SYSTEM, "Stopped. The session is kept."))
         elif outcome.problem:
@@ -95,7 +160,7 @@ class Presenter(ABC):
                 if message.text.strip():
                     self._add("reply", look.Marked(look.NEO, Prose(message.text)), apart=True)
                 for call in message.calls:
-                    self._started(_gist(call))
+                    self._started(call, _gist(call))
             elif isinstance(message, ToolResult):
                 self._finished(message, None)
             elif message.kind == "prompt":
@@ -111,14 +176,18 @@ class Presenter(ABC):
             case Retrying():
                 self._blocks.finish()
                 self._flush()
+                self._retry_at = time.monotonic() + event.seconds
                 again = f"Trying again in {event.seconds:.3g} s: {one_line(event.reason, 240)}"
                 self._add("note", look.line(look.SYSTEM, again, "yellow"))
             case ToolStarted():
-                self._started(event.title)
+                self._started(event.call, event.title)
                 self.activity = f"running {one_line(event.call.name, 40)}"
                 if event.action:
                     self._actions[event.call.id] = event.action
+            case ToolProgress():
+                await self._output_piece(event.text)
             case ToolFinished():
+                self.running = ""
                 self._finished(event.result, self._actions.pop(event.call.id, None))
                 self.activity = "working"
             case Reviewed():
@@ -127,6 +196,7 @@ class Presenter(ABC):
                 self._add("tool", look.line(look.SYSTEM, verdict, _VERDICT_STYLES[event.verdict]))
             case Notice():
                 self._add("note", look.line(look.SYSTEM, event.text, "yellow"))
+        self.tail_changed()
 
     def shown_whole(self, call: ToolUse) -> None:
         """The call's diff is in the transcript already, so its result needs no preview."""
@@ -160,31 +230,35 @@ class Presenter(ABC):
             return look.line(self._mark and look.THOUGHT, text, "dim italic")
         return look.Marked(self._mark, Prose(text))
 
-    def _started(self, title: str) -> None:
+    async def _output_piece(self, piece: str) -> None:
+        self.running = (self.running + plain(piece))[-_LIVE_CHARACTERS:]
+        self.tail_changed()
+
+    def _keep_output(self) -> None:
+        """Of a command that was stopped, and so has no result to show."""
+        output, self.running = self.running, ""
+        if output.strip():
+            self._preview("the command that was stopped", previews.of_output(output, LIVE_LINES))
+
+    def _preview(self, title: str, draw: previews.Drawing) -> None:
+        preview = previews.Preview(draw, lambda: self.expanded)
+        if not self.full and not self.expanded and preview.folds:
+            self.folded.append((title, preview))
+        self._add("tool", preview)
+
+    def _started(self, call: ToolUse, title: str) -> None:
         self.calls += 1
-        name, _, rest = one_line(title, TITLE_LIMIT).partition(" ")
+        title = self._titles[call.id] = one_line(title, TITLE_LIMIT)
+        name, _, rest = title.partition(" ")
         self._add("tool", look.Marked(look.TOOL, Styled.assemble((name, "bold"), " ", rest)))
 
     def _finished(self, result: ToolResult, action: Action | None) -> None:
-        text = result.text.partition("]\n")[2] if result.text.startswith("[The reviewer ") else result.text
-        preview: RenderableType | None = None
         self.errors += result.failed
-        if result.failed and result.name == "shell" and "\n" in text:
-            output, _, ending = plain(text).rpartition("\n")
-            preview = Styled.assemble(
-                (look.excerpt(output, 6, from_end=True), "dim"), (f"\n{look.FAULT} {ending}", "red")
-            )
-        elif result.failed:
-            preview = look.line(look.FAULT, look.excerpt(text, 6), "red")
-        elif result.name == "workflow":
-            self.checklist = plain(text)
-            preview = Styled(self.checklist)
-        elif action and action.diff:
-            preview = look.diff(action.diff, 16)
-        elif result.name == "shell" or (action and action.kind in ("execute", "other")):
-            preview = Styled(plain(look.excerpt(text, 4, from_end=result.name == "shell")), "dim")
-        if preview:
-            self._add("tool", look.Marked("", preview))
+        title = self._titles.pop(result.call_id, result.name)
+        if draw := previews.of_result(result, action):
+            self._preview(title, draw)
+            if result.name == "workflow" and not result.failed:
+                self.checklist = draw(True).plain
         for image in result.images:
             self.picture(image)
 

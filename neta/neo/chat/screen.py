@@ -1,7 +1,7 @@
 """What the commands need of a screen: the shell in a terminal, the shell on a pipe, or the full screen."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -33,6 +33,9 @@ class Screen(Watcher, Protocol):
     interactive: bool  # whether a person is there
     full: bool  # whether it covers the terminal
 
+    def echo(self, typed: str) -> None:
+        """A line of the person's is being taken up."""
+
     def say(self, text: str) -> None: ...
 
     def complain(self, text: str) -> None: ...
@@ -52,13 +55,19 @@ class Screen(Watcher, Protocol):
     def insert(self, text: str) -> None:
         """Put text into what the person is about to type."""
 
+    def give_back(self, text: str) -> None:
+        """Put lines that were sent, and not used, ahead of what is being typed."""
+
+    def live_output(self) -> AbstractContextManager[Callable[[str], Awaitable[None]]]:
+        """Shows a command's pieces while the block lasts. They stay only if it is cut short."""
+
     async def ask(self, question: str, secret: bool = False) -> str:
         """Raises Refused if no answer is given."""
 
     async def pick(self, menu: Menu) -> str | None:
         """The value chosen. None if the person backs out, or if this screen only lists the menu."""
 
-    def lent(self) -> AbstractContextManager[None]:
+    def lent(self) -> AbstractAsyncContextManager[None]:
         """Leave the terminal to another program. Only for an interactive screen."""
 
 

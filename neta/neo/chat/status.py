@@ -10,10 +10,12 @@ from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.prices import total
 
 KEYS = (
-    ("Enter", "Send"),
+    ("Enter", "Send; during a turn, steer it"),
     ("Ctrl-J, Alt-Enter, \\ Enter", "Start a new line"),
-    ("Tab", "Complete a command, a $skill or a path"),
+    ("Tab", "Complete a command, an @file, a $skill or a path"),
     ("↑ ↓", "Earlier and later lines"),
+    ("Ctrl-O", "Expand a command's output"),
+    ("Esc", "Stop the turn; unsent lines come back"),
     ("Ctrl-C", "Stop the turn, or clear the line"),
     ("Ctrl-D", "Leave; the session is kept"),
 )

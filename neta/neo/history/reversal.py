@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -62,6 +62,7 @@ class Reversal:
         takes = [unsure == "take" or (unsure == "take_brief" and brief) for brief in self._brief]
         works = [work if take else _without_unsure(work) for work, take in zip(self._works, takes, strict=True)]
         doubted = _unsure_in([work for work, take in zip(self._works, takes, strict=True) if not take])
+        doubted = [path for path in doubted if path not in left]
         with TreeSlot(git).held(f"Neo's /{action}") if git else nullcontext():
             plans = []
             if git:
@@ -73,7 +74,7 @@ class Reversal:
                     rewrite, work = plan.prepare(title)
                     rewrite.apply(plan.git, standing_in)
                     way_back.append(work.model_dump())
-                done.account += plan.account(done=True)
+                done.account += (replace(plan, unsure=[]) if unsure == "take" else plan).account(done=True)
         if left:
             done.account.append(f"left, as you asked: {listing(map(shown, left))}")
         if doubted:

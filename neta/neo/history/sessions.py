@@ -128,7 +128,7 @@ class Sessions:
             with suppress(OSError, Refused):  # one that cannot be read says why when it is resumed
                 found.append(Summary(name, "", file.stat().st_mtime))
                 prompts = (record for record in _records(file) if record.get("kind") == "prompt")
-                found[-1].title = one_line(as_typed(str(next(prompts, {}).get("text", ""))), 80)
+                found[-1].title = _title(str(next(prompts, {}).get("text", "")), 80)
         return sorted(found, key=lambda summary: -summary.updated)
 
     def _file(self, session_id: str) -> Path | None:
@@ -199,7 +199,7 @@ class SavedSession:
             self._enter({"type": "model", **vars(choice)})
 
     def begin_turn(self, prompt: User, recorded: bool) -> None:
-        self._enter({"type": "turn", "title": one_line(as_typed(prompt.text), 60), "recorded": recorded})
+        self._enter({"type": "turn", "title": _title(prompt.text, 60), "recorded": recorded})
         self.add(prompt)
 
     def note_changes(self, changes: CallChanges) -> None:
@@ -312,6 +312,10 @@ def read_transcript(file: Path) -> list[Message]:
             elif record["type"] == "redo" and undone:
                 turns.append(undone.pop())
     return [message for turn in turns for message in turn]
+
+
+def _title(prompt: str, limit: int) -> str:
+    return one_line(as_typed(prompt).partition("\n[Attached ")[0], limit)
 
 
 def _records(file: Path) -> Generator[Json]:

@@ -1,31 +1,37 @@
-"""Line editing for the shell."""
+"""The foot of the shell: what is live, the line being typed, and the status. It takes keys during a turn too."""
 
-import sys
-import termios
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import anyio
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, is_searching
-from prompt_toolkit.history import DummyHistory
+from prompt_toolkit.filters import Condition, has_completions, is_searching
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
 from prompt_toolkit.history import History as EditorHistory
-from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import FormattedTextControl, HSplit, Window
+from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.patch_stdout import patch_stdout
+from prompt_toolkit.renderer import CPR_Support
 from prompt_toolkit.styles import Style
 
+from neta.base.text import one_line
+from neta.neo.chat.chat import Chat
+from neta.neo.chat.completion import complete
 from neta.neo.chat.history import History, withheld
 
-Offers = Callable[[str], tuple[str, list[tuple[str, str]]]]
+ESCAPE_SECONDS = 0.05  # after which a lone Esc is not the start of another key
 
 _STYLE = Style.from_dict(
     {
         "prompt": "bold ansicyan",
-        "bottom-toolbar": "noreverse ansibrightblack",
+        "faint": "ansibrightblack",
         "completion-menu": "bg:#303030 #d0d0d0",
         "completion-menu.meta.completion": "bg:#303030 #9e9e9e",
         "completion-menu.completion.current": "noreverse bg:#005f87 #ffffff",
@@ -34,114 +40,221 @@ _STYLE = Style.from_dict(
 )
 
 
+class KeyboardHost(Protocol):
+    chat: Chat
+
+    def live_part(self) -> str:
+        """With its escape sequences."""
+
+    def status_line(self) -> str: ...
+
+    def expand(self) -> None: ...
+
+
+@dataclass
+class _Asking:
+    question: str
+    secret: bool
+    draft: Document  # set aside meanwhile
+    answer: str | None = None
+    closed: anyio.Event = field(default_factory=anyio.Event)
+
+
 class Keyboard:
-    def __init__(self, offers: Offers) -> None:
-        self.draft = ""
-        self._ordinary = termios.tcgetattr(sys.stdin)
+    def __init__(self, host: KeyboardHost) -> None:
+        self.last_key = 0.0  # when the draft last changed
+        self.listening = anyio.Event()
+        self._host, self._chat = host, host.chat
+        self._asking: _Asking | None = None
+        self._unprinted: list[str] = []
         self._session: PromptSession[str] = PromptSession(
+            self._label,
             multiline=True,
             history=_Recall(),
-            completer=_Completer(offers),
-            complete_while_typing=Condition(self._naming_a_command),
-            key_bindings=_bindings(),
+            completer=_Completer(lambda before: ("", []) if self._asking else complete(self._chat, before)),
+            complete_while_typing=Condition(self._naming_something),
+            is_password=Condition(lambda: bool(self._asking and self._asking.secret)),
+            placeholder=lambda: [("class:faint", "Type to steer it" * bool(self._steering and not self._asking))],
+            key_bindings=self._bindings(),
             prompt_continuation=lambda width, *_: " " * width,
             style=_STYLE,
-            reserve_space_for_menu=6,
-            erase_when_done=True,  # the screen echoes the line, without its secrets
-            enable_open_in_editor=True,
+            reserve_space_for_menu=7,
+            erase_when_done=True,
+            enable_open_in_editor=Condition(lambda: not self._asking),
             enable_suspend=True,
         )
+        self._app, self._buffer = self._session.app, self._session.default_buffer
+        self._buffer.on_text_changed += lambda _: setattr(self, "last_key", time.monotonic())
+        self._app.ttimeoutlen = ESCAPE_SECONDS
+        self._app.before_render += self._before_render
+        if isinstance(self._app.output, Vt100_Output):
+            # An answer about the cursor's row would be out of date by the time that it came.
+            self._app.output.enable_cpr = False
+            self._app.renderer.cpr_support = CPR_Support.NOT_SUPPORTED
+        above = Window(FormattedTextControl(lambda: ANSI(host.live_part())), dont_extend_height=True)
+        below = Window(FormattedTextControl(self._status, "class:faint"), height=1)
+        self._app.layout.container = HSplit([above, self._app.layout.container, below])
 
-    async def line(self, label: str, status: str) -> str | None:
-        """None for Ctrl-D. Ctrl-C gives an empty line."""
-        draft, self.draft = self.draft, ""
+    @property
+    def asking(self) -> bool:
+        return self._asking is not None
+
+    async def listen(self) -> None:
+        """Until it is cancelled, or the terminal goes."""
         try:
             with patch_stdout(raw=True):
-                return await self._session.prompt_async(
-                    [("", "\n"), ("class:prompt", f"{label}> ")],
-                    default=draft,
-                    bottom_toolbar=status,
-                    handle_sigint=False,
-                )
-        except KeyboardInterrupt:
-            return ""
+                await self._session.prompt_async(pre_run=self.listening.set, handle_sigint=False)
         except EOFError:
-            return None
-        except anyio.get_cancelled_exc_class():
-            self.draft = self._session.default_buffer.text
-            raise
-
-    async def answer(self, question: str, secret: bool = False, fresh: bool = False) -> str | None:
-        """None for Ctrl-C or Ctrl-D. With `fresh`, what was typed ahead is no answer: it waits for the next line."""
-        source = self._session.input
-        ahead = [*get_typeahead(source), *source.read_keys(), *source.flush_keys()] if fresh else []
-        asking: PromptSession[str] = PromptSession(history=DummyHistory(), style=_STYLE, erase_when_done=secret)
-        try:
-            with patch_stdout(raw=True):
-                return await asking.prompt_async(
-                    [("class:prompt", f"  {question} ")], is_password=secret, handle_sigint=False
-                )
-        except (KeyboardInterrupt, EOFError):
-            return None
+            self._chat.interrupt()
+            self._chat.inbox.close()
         finally:
-            store_typeahead(source, [*ahead, *get_typeahead(source)])
+            self.listening.set()
+            self._write()
 
-    def mark_pastes(self, on: bool) -> None:
-        """Unmarked, each line of a paste made during a turn would later be sent as a prompt of its own."""
-        output = self._session.output
-        (output.enable_bracketed_paste if on else output.disable_bracketed_paste)()
-        output.flush()
+    def print(self, text: str) -> None:
+        """Into the scrollback, with the next frame: an editor may have the terminal now."""
+        self._unprinted.append(text)
+        self.redraw() if self._app.is_running else self._write()
 
-    def quiet(self) -> AbstractContextManager[None]:
-        """Keys pressed during a turn wait unseen for the next prompt. Ctrl-C still signals."""
-        modes = termios.tcgetattr(sys.stdin)
-        modes[0] &= ~termios.ICRNL
-        modes[3] &= ~(termios.ECHO | termios.ICANON)
-        modes[6][termios.VMIN], modes[6][termios.VTIME] = 1, 0
-        return self._in(modes)
+    def redraw(self) -> None:
+        self._app.invalidate()
 
-    def ordinary(self) -> AbstractContextManager[None]:
-        return self._in(self._ordinary)
-
-    @contextmanager
-    def _in(self, modes: list[Any]) -> Iterator[None]:
-        before = termios.tcgetattr(sys.stdin)
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
-        try:
-            yield
-        finally:
-            with suppress(termios.error):  # the terminal may have gone
-                termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
-
-    def _naming_a_command(self) -> bool:
-        text = self._session.default_buffer.text
-        return text.startswith("/") and " " not in text
-
-
-def _bindings() -> KeyBindings:
-    keys = KeyBindings()
-
-    @keys.add("enter", filter=~is_searching)
-    def send(event: KeyPressEvent) -> None:
-        buffer = event.current_buffer
-        if buffer.complete_state and buffer.complete_state.current_completion:
-            buffer.complete_state = None
-        elif buffer.document.text_before_cursor.endswith("\\"):
-            buffer.delete_before_cursor()
-            buffer.insert_text("\n")
+    def rewrite_draft(self, change: Callable[[str], str]) -> None:
+        if self._asking:
+            self._asking.draft = Document(change(self._asking.draft.text))
         else:
-            buffer.validate_and_handle()
+            self._buffer.document = Document(change(self._buffer.text))
 
-    @keys.add("c-j")
-    @keys.add("escape", "enter")
-    def new_line(event: KeyPressEvent) -> None:
-        event.current_buffer.insert_text("\n")
+    async def answer(self, question: str, secret: bool = False, begun: str = "") -> str | None:
+        """None for Esc, Ctrl-C or Ctrl-D. The draft comes back afterwards."""
+        asking = self._asking = _Asking(question, secret, self._buffer.document)
+        self._buffer.reset(Document(begun))
+        self.redraw()
+        try:
+            await asking.closed.wait()
+        finally:
+            if self._asking is asking:
+                self._close_question(None)
+        return asking.answer
 
-    return keys
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
+        self._app.renderer.erase()
+        self._write()
+        async with in_terminal():
+            yield
+
+    @property
+    def _steering(self) -> bool:
+        return self._chat.conversation.turn is not None
+
+    def _label(self) -> StyleAndTextTuples:
+        if self._asking:
+            return [("class:prompt", f"  {self._asking.question} ")]
+        return [("class:prompt", "> " if self._chat.occupied else f"{self._chat.conversation.phase or 'neo'}> ")]
+
+    def _status(self) -> str:
+        if self._asking and self._asking.draft.text:
+            return f"Your draft comes back after this: {one_line(withheld(self._asking.draft.text))}"
+        return self._host.status_line()
+
+    def _before_render(self, app: Application[str]) -> None:
+        """Left alone, the foot would never get shorter."""
+        size, drawn = app.output.get_size(), app.renderer.last_rendered_screen
+        wanted = app.layout.container.preferred_height(size.columns, size.rows).preferred
+        if self._unprinted or (drawn and drawn.height > wanted):
+            app.renderer.erase()
+            self._write()
+
+    def _write(self) -> None:
+        text, self._unprinted = "".join(self._unprinted), []
+        self._app.output.write_raw(text)
+        self._app.output.flush()
+
+    def _naming_something(self) -> bool:
+        text = self._buffer.document.text_before_cursor
+        word = text[-1000:].replace("\n", " ").rpartition(" ")[2]
+        return not self._asking and (word.startswith("@") or (word == text and word.startswith("/")))
+
+    def _close_question(self, answer: str | None) -> None:
+        assert self._asking
+        asking, self._asking = self._asking, None
+        self._buffer.reset(asking.draft)
+        self.last_key, asking.answer = 0.0, answer
+        asking.closed.set()
+
+    def _send(self) -> None:
+        text = self._buffer.text
+        if self._asking:
+            self._close_question(text)
+        elif text.strip():
+            # Typed ahead of a command that is about to ask for it, the line may be a password.
+            self._buffer.reset(append_to_history=self._steering or not self._chat.occupied)
+            self.last_key = 0.0
+            self._chat.inbox.put(text)
+
+    def _stop(self) -> None:
+        self._close_question(None) if self._asking else self._chat.interrupt()
+
+    def _bindings(self) -> KeyBindings:
+        keys, inbox = KeyBindings(), self._chat.inbox
+        stoppable = Condition(lambda: self.asking or self._chat.occupied)
+        empty = Condition(lambda: not self._buffer.text)
+
+        @keys.add("enter", filter=~is_searching)
+        def send(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            if buffer.complete_state and buffer.complete_state.current_completion:
+                buffer.complete_state = None
+            elif buffer.document.text_before_cursor.endswith("\\") and not self._asking:
+                buffer.delete_before_cursor()
+                buffer.insert_text("\n")
+            else:
+                self._send()
+
+        @keys.add("tab", filter=has_completions)
+        def next_completion(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            buffer.complete_next()
+            if buffer.complete_state and len(buffer.complete_state.completions) == 1:
+                buffer.complete_state = None  # so that Enter sends
+
+        @keys.add("c-j")
+        @keys.add("escape", "enter")
+        def new_line(event: KeyPressEvent) -> None:
+            self._send() if self._asking else event.current_buffer.insert_text("\n")
+
+        # Alt and a letter arrive as Esc with that letter right behind it.
+        alone = Condition(lambda: not self._app.key_processor.input_queue) & ~is_searching
+
+        @keys.add("escape", filter=alone & (stoppable | has_completions), eager=True)
+        def escape(event: KeyPressEvent) -> None:
+            event.current_buffer.cancel_completion() if has_completions() else self._stop()
+
+        @keys.add("c-c", filter=~is_searching)
+        def stop_or_clear(event: KeyPressEvent) -> None:
+            if stoppable():
+                self._stop()
+            else:
+                event.current_buffer.text = ""
+
+        @keys.add("c-d", filter=empty)
+        def leave(event: KeyPressEvent) -> None:
+            self._close_question(None) if self._asking else inbox.close()
+
+        @keys.add("up", filter=empty & Condition(lambda: bool(inbox.lines) and not self._asking))
+        def take_back(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text(inbox.take_back())
+
+        @keys.add("c-o")
+        def expand(event: KeyPressEvent) -> None:
+            self._host.expand()
+
+        return keys
 
 
 class _Completer(Completer):
-    def __init__(self, offers: Offers) -> None:
+    def __init__(self, offers: Callable[[str], tuple[str, list[tuple[str, str]]]]) -> None:
         self._offers = offers
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:

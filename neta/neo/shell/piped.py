@@ -3,8 +3,8 @@
 import codecs
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext, suppress
 
 import anyio
 
@@ -101,5 +101,14 @@ class Piped(Printer):
     def insert(self, text: str) -> None:
         self.say(text)
 
-    def lent(self) -> AbstractContextManager[None]:
+    def echo(self, typed: str) -> None:
+        """Whoever wrote to the pipe knows it."""
+
+    def give_back(self, text: str) -> None:
+        self.complain(f"Not sent: {text}")
+
+    def live_output(self) -> AbstractContextManager[Callable[[str], Awaitable[None]]]:
+        return nullcontext(lambda piece: anyio.lowlevel.checkpoint())
+
+    def lent(self) -> AbstractAsyncContextManager[None]:
         raise Refused("There is no terminal here. Use ! for a command that needs none.")

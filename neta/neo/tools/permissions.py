@@ -60,6 +60,16 @@ class Permissions:
             self.for_session.clear()
         self._mode = mode
 
+    def granted(self) -> list[tuple[Grant, str]]:
+        """Each with how far it reaches."""
+        lasting = self.project.read() if self.project else []
+        return [(one, "this project") for one in lasting] + [(one, "this session") for one in self.for_session]
+
+    def forget(self, grants: list[Grant]) -> None:
+        self.for_session = [grant for grant in self.for_session if grant not in grants]
+        if self.project and self.project.file.exists():
+            self.project.change([], grants)
+
     def offer(self, call: ToolUse, action: Action) -> Offer:
         lasting = bool(self.project) and action.effect == "change"
         # What is remembered must do without this session's own grants.

@@ -2,8 +2,6 @@
 
 import asyncio
 import signal
-import time
-from collections import deque
 from typing import ClassVar
 
 import anyio
@@ -13,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from neta.base.tasks import Signal, task_group
-from neta.base.text import count, one_line
+from neta.base.tasks import task_group
+from neta.base.text import one_line
 from neta.neo.chat import look, status
 from neta.neo.chat.chat import Chat
 from neta.neo.chat.completion import complete
@@ -29,11 +27,9 @@ from neta.neo.tui.screen import FullScreen
 from neta.neo.tui.transcript import Transcript
 
 WIDE = 110  # columns, from which the rail is shown
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_WELCOME = "Say what you want done. ? shows the keys; /session resumes earlier work."
+_WELCOME = "Say what you want done. ? shows the keys; /resume goes back to earlier work."
 _KEYS = (
     *((keys.replace(" Alt-Enter,", ""), what) for keys, what in status.KEYS),  # most terminals report it as Enter here
-    ("Esc", "Stop the turn, or close an overlay"),
     ("PgUp PgDn, the wheel", "Scroll"),
     ("Ctrl-Home, Ctrl-End", "To the start, to the end"),
     ("Ctrl-Y", "Copy the last reply; Shift-drag selects"),
@@ -70,6 +66,7 @@ class Neo(App[None]):
         Binding("ctrl+d", "leave", priority=True),
         Binding("ctrl+q", "quit", priority=True),
         Binding("ctrl+y", "copy_reply", priority=True),
+        Binding("ctrl+o", "expand", priority=True),
         Binding("escape", "stop", priority=True),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
@@ -80,14 +77,13 @@ class Neo(App[None]):
     def __init__(self, conversation: Conversation) -> None:
         super().__init__()
         self.transcript = Transcript()
-        self.composer = Composer(lambda before: complete(self.chat, before))
+        self.composer = Composer(lambda before: complete(self.chat, before), lambda: self.chat.inbox.take_back())
         self.view = FullScreen(conversation, self, self.transcript, self.composer)
         self.chat = Chat(conversation, self.view, BUILT_IN)
-        self._panels = {name: Static(id=name) for name in ("header", "gauges", "rail", "hint")}
+        self.view.stop = self.chat.interrupt
+        self._panels = {name: Static(id=name) for name in ("header", "gauges", "rail", "waiting", "hint")}
         self._drawn: dict[str, Text] = {}
-        self._queued: deque[str] = deque()
-        self._arrival = Signal()
-        self._since = time.monotonic()
+        self._mentions = ("", "")  # the last word looked up, and the files that fit it
         self._context_share = 0.0
         self._talking = anyio.CancelScope()
 
@@ -98,6 +94,7 @@ class Neo(App[None]):
             with Vertical(id="side"):
                 yield self._panels["gauges"]
                 yield self._panels["rail"]
+        yield self._panels["waiting"]
         yield self.composer
         yield self._panels["hint"]
 
@@ -108,25 +105,18 @@ class Neo(App[None]):
 
     async def _converse(self) -> None:
         self.view.say(_WELCOME)
-        if first := self.chat.conversation.setup.first_prompt:
-            self.view.echo(first)
         with self._talking:
             await converse(self.chat, self._next_line)
         self.exit()
 
-    async def _next_line(self) -> str:
+    async def _next_line(self) -> str | None:
         self.view.stale = True
-        try:
-            while not self._queued:
-                await self._arrival.wait()
-        finally:
-            self._since = time.monotonic()
-        self.view.echo(line := self._queued.popleft())
+        if line := await self.chat.inbox.next():
+            self.view.echo(line)
         return line
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
-        self._queued.append(event.text)
-        self._arrival.fire()
+        self.chat.inbox.put(event.text)
         self.transcript.to_end()
 
     def on_composer_help_wanted(self) -> None:
@@ -149,12 +139,10 @@ class Neo(App[None]):
             self.view.say("Ctrl-D or /exit leaves.")
 
     def action_stop(self) -> None:
-        """What was queued behind the turn comes back to be edited: it may no longer be wanted."""
-        if self._queued:
-            self.composer.load_text("\n".join(filter(None, [*self._queued, self.composer.text])))
-            self.composer.move_cursor(self.composer.document.end)
-            self._queued.clear()
         self.chat.interrupt()
+
+    def action_expand(self) -> None:
+        self.view.expand()
 
     def action_leave(self) -> None:
         self._talking.cancel()
@@ -185,19 +173,20 @@ class Neo(App[None]):
         self._set("header", panels.header(self.chat, self._progress(), self.size.width - 2))
         context = panels.gauge("context", self._context_share, "red" if self._context_share > 0.75 else "green")
         self._set("gauges", context + "\n" + panels.gauge("scroll", self.transcript.position, "cyan"))
+        self._set("waiting", look.waiting(self.chat.inbox.lines) or Text())
         self._set("hint", self._hint())
 
     def _set(self, name: str, text: Text) -> None:
         if self._drawn.get(name) != text:
             self._drawn[name] = text
-            self._panels[name].update(text, layout=False)
+            self._panels[name].update(text, layout=name == "waiting")
+            if name == "waiting":
+                self._panels[name].display = bool(text)
 
     def _progress(self) -> Text:
         if not self.chat.busy:
             return Text(f"ready · context {self._context_share:.0%}", "dim")
-        seconds = time.monotonic() - self._since
-        frame = _SPINNER[int(seconds * 10) % len(_SPINNER)]
-        return Text.assemble((frame, "magenta"), f" {self.view.activity or 'working'} · {seconds:.0f} s")
+        return self.view.progress()
 
     def _hint(self) -> Text:
         text, cycle = self.composer.text, self.composer.cycle
@@ -211,10 +200,16 @@ class Neo(App[None]):
                 return Text(one_line(f"/{command.name} {command.usage}  – {command.summary}", 400))
             if matching := [f"/{name}" for name in commands if name.startswith(text[1:])]:
                 return Text("  ".join(matching))
+        if (word := self.composer.before_cursor[-1000:].replace("\n", " ").rpartition(" ")[2]).startswith("@"):
+            if self._mentions[0] != word:
+                self._mentions = (word, "  ".join(name for name, _ in complete(self.chat, word)[1][:20]))
+            if self._mentions[1] and self._mentions[1] != word:
+                return Text.assemble(("Tab ", "bold cyan"), self._mentions[1])
         facts = (
             "scrolled back: Ctrl-End returns" * (not self.transcript.following),
-            f"{count(len(self._queued), 'line')} queued" * bool(self._queued),
+            "expanded: Ctrl-O folds" * self.view.expanded,
             f"{len(self.chat.attached)} attached" * bool(self.chat.attached),
+            "Enter steers it" * bool(self.chat.conversation.turn),
             "Esc stops it" if self.chat.busy else "Enter sends · Ctrl-J new line · Tab completes · ? help",
         )
         return Text(" · ".join(filter(None, facts)))

@@ -31,12 +31,12 @@ class Composer(TextArea):
     class HelpWanted(Message):
         pass
 
-    def __init__(self, offers: Offers) -> None:
+    def __init__(self, offers: Offers, unsent: Callable[[], str]) -> None:
         super().__init__(highlight_cursor_line=False, placeholder="Ask for something, or type / for a command")
         self.cursor_blink = False
         self.cycle: Cycle | None = None
         self.last_key = 0.0  # when it was pressed
-        self._offers = offers
+        self._offers, self._unsent = offers, unsent
         self._history = History()
         self._recalled = len(self._history.entries)
         self._draft = ""
@@ -68,6 +68,8 @@ class Composer(TextArea):
                 self.insert("\n")
             case "tab" | "shift+tab":
                 self._complete(1 if event.key == "tab" else -1)
+            case "up" if not self.text and (unsent := self._unsent()):
+                self.insert(unsent)
             case "up" if self.navigator.is_first_wrapped_line(self.cursor_location):
                 self._recall(-1)
             case "down" if self.navigator.is_last_wrapped_line(self.cursor_location):

@@ -16,6 +16,7 @@ from textual.widgets.option_list import Option as Row
 from neta.base.text import one_line, plain
 from neta.neo.base.actions import Action
 from neta.neo.chat import look
+from neta.neo.chat.approval import standing_answers
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.tools.permissions import Offer
 
@@ -101,10 +102,15 @@ class QuestionBox(Overlay):
 
 
 class Approval(Overlay):
+    """Closes with what a person would type in the shell."""
+
+    AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,Y", "answer('once')"),
-        Binding("a,A", "answer('always')"),
-        Binding("n,N", "answer('no')"),
+        Binding("y,Y", "answer('y')"),
+        Binding("a,A", "answer('a')"),
+        Binding("p,P", "remember"),
+        Binding("n,N", "answer('n')"),
+        Binding("r,R", "explain"),
     ]
 
     def __init__(self, action: Action, offer: Offer) -> None:
@@ -113,14 +119,28 @@ class Approval(Overlay):
 
     def compose(self) -> ComposeResult:
         action = self._action
-        with self.frame(f"Allow {action.title}?" if action.diff else "Allow this?", "↑↓ scroll"):
+        with self.frame(f"Allow {action.title}?" if action.diff else "Allow this?", "↑↓ scroll · Esc stops the turn"):
             with VerticalScroll():
                 yield Static(look.proposal(action))
-            why = f"Asking because {plain(action.why).rstrip('.')}.\n" if action.why else ""
-            always = f" always {one_line(str(self._offer))}"
-            key = "bold reverse"
-            answers = Text.assemble((why, "dim"), (" y ", key), " yes   ", (" n ", key), " no   ", (" a ", key), always)
-            yield Static(answers, classes="answers")
+            why = [Text(f"Asking because {plain(action.why).rstrip('.')}.", "dim")] if action.why else []
+            rows = ([("y", "yes"), ("n", "no"), ("r", "no, with a reason")], standing_answers(self._offer))
+            keys = [
+                Text("   ").join(Text.assemble((f" {key} ", "bold reverse"), " ", what) for key, what in row)
+                for row in rows
+            ]
+            yield Static(Text("\n").join(why + keys), classes="answers")
+            yield Input(placeholder="What should it do instead? Enter sends", compact=True, classes="unused")
+
+    def action_remember(self) -> None:
+        if self._offer.lasting:
+            self.action_answer("p")
+
+    def action_explain(self) -> None:
+        reason = self.query_one(Input).remove_class("unused")
+        self.set_focus(reason)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.action_answer(f"n {event.value}")
 
 
 class Help(Overlay):

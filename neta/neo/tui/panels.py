@@ -14,9 +14,10 @@ RAIL_WIDTH = 28
 _MODE_STYLES = {"read-only": "blue", "ask": "green", "auto": "yellow"}
 _TIPS = (
     ("?", "help"),
-    ("/models", "switch model"),
-    ("/session", "resume"),
-    ("/attach", "add a file"),
+    ("/model", "switch model"),
+    ("/resume", "earlier work"),
+    ("/undo", "the last turn"),
+    ("@file", "attach it"),
     ("!cmd", "run it"),
 )
 

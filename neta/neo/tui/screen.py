@@ -1,8 +1,7 @@
 """The full screen as the commands and the turn see it."""
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 
 import anyio
 from rich.console import RenderableType
@@ -10,18 +9,16 @@ from textual.app import App, SuspendNotSupported
 
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action
-from neta.neo.base.events import Answer, Event, Text, Thinking
+from neta.neo.base.events import Answer, Event, Text, Thinking, ToolProgress
 from neta.neo.base.messages import Message, ToolUse
+from neta.neo.chat.approval import read_answer
 from neta.neo.chat.presenter import Presenter
 from neta.neo.chat.screen import Menu
 from neta.neo.core.conversation import Conversation
-from neta.neo.core.outcome import TurnOutcome
+from neta.neo.tools.permissions import Offer
 from neta.neo.tui.composer import Composer
 from neta.neo.tui.overlays import Approval, Help, Overlay, Picker, QuestionBox
 from neta.neo.tui.transcript import Transcript
-
-PAUSE_SECONDS = 1.0
-_ANSWERS: dict[str | None, Answer] = {"once": "once", "always": "always"}
 
 
 class FullScreen(Presenter):
@@ -30,6 +27,7 @@ class FullScreen(Presenter):
     def __init__(self, conversation: Conversation, app: App[None], transcript: Transcript, composer: Composer) -> None:
         super().__init__(conversation)
         self._app, self._transcript, self._composer = app, transcript, composer
+        self.stop: Callable[[], None] = conversation.cancel
         self.stale = True  # whether the rail must be worked out again
 
     def put(self, thing: RenderableType, gap: bool) -> None:
@@ -38,12 +36,15 @@ class FullScreen(Presenter):
 
     async def show(self, event: Event) -> None:
         await super().show(event)
-        self._transcript.set_tail(self.tail())
-        self.stale |= not isinstance(event, Text | Thinking)
+        self.stale |= not isinstance(event, Text | Thinking | ToolProgress)
 
-    def turn_ended(self, outcome: TurnOutcome) -> None:
-        super().turn_ended(outcome)
-        self._transcript.set_tail(None)
+    def tail_changed(self) -> None:
+        self._transcript.set_tail(self.tail(), gap=not self.running)
+
+    def expand(self) -> None:
+        self.expanded = not self.expanded
+        self.tail_changed()
+        self._transcript.lay_out_again()
 
     def replay(self, messages: Sequence[Message]) -> None:
         self._transcript.clear()
@@ -62,15 +63,21 @@ class FullScreen(Presenter):
             raise Refused("Cancelled.")
         return answer
 
-    async def approve(self, call: ToolUse, action: Action) -> Answer:
-        # One key answers it, so it must not open under the fingers of someone who is typing.
-        while (wait := self._composer.last_key + PAUSE_SECONDS - time.monotonic()) > 0:
-            self.activity = "has a question when you pause"
-            await anyio.sleep(wait)
-        return _ANSWERS.get(await self._open(Approval(action, self.conversation.permissions.offer(call, action))), "no")
+    def give_back(self, text: str) -> None:
+        self._composer.load_text("\n".join(filter(None, [text, self._composer.text])))
+        self._composer.move_cursor(self._composer.document.end)
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
+    def last_key(self) -> float:
+        return self._composer.last_key
+
+    async def _approval(self, call: ToolUse, action: Action, offer: Offer) -> Answer:
+        typed = await self._open(Approval(action, offer))
+        if typed is None:
+            self.stop()
+        return read_answer(typed or "n", offer) or "no"
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
         failure = None
         try:
             with self._app.batch_update(), self._app.suspend():

@@ -44,10 +44,16 @@ class Transcript(Widget):
         self.entries.append(TranscriptItem(thing, gap and bool(self.entries)))
         self._changed()
 
-    def set_tail(self, thing: RenderableType | None) -> None:
+    def set_tail(self, thing: RenderableType | None, gap: bool) -> None:
         if thing or self._tail:
-            self._tail = TranscriptItem(thing, True) if thing else None
+            self._tail = TranscriptItem(thing, gap) if thing else None
             self._changed()
+
+    def lay_out_again(self) -> None:
+        for entry in self.entries:
+            entry.width = 0
+        self._top = self._top and (self._top[0], 0)
+        self.move(0)
 
     def clear(self) -> None:
         self.entries, self._tail = [], None

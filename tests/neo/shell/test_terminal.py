@@ -55,18 +55,74 @@ def test_a_stream_is_parted_only_between_blocks_wherever_it_is_cut(seed):
 def test_an_edit_is_approved_from_its_diff_and_what_was_typed_ahead_is_no_answer(start, world):
     wait = call("shell", command="cat gate")
     edit = call("edit_file", path="README.md", old="hello", new="bye")
-    screen, model = start({"TASK": [wait, edit, REPLY], "yes": ["ok"]})
+    screen, model = start({"TASK": [wait], "yes": [edit, REPLY]})
     os.mkfifo(world.repo / "gate")
     screen.type("TASK")
     screen.see("cat gate")
     screen.type("yes")
+    screen.press("-l", "a draft")
+    screen.see("a draft")
     (world.repo / "gate").write_text("open")
     screen.see("Allow?")
     assert "1 + bye" in screen.text() and (world.repo / "README.md").read_text() == "hello\n"
     screen.type("y")
-    screen.see("◆ ok")
+    screen.see("neo> a draft")
     assert (world.repo / "README.md").read_text() == "bye\n" and prompts(model) == ["TASK", "yes"]
     assert screen.text().count("Title") == 1 and "```" not in screen.text()
+
+
+def test_a_refusal_carries_its_reason_and_an_unclear_answer_allows_nothing(start, world):
+    screen, model = start({"TASK": [call("shell", command="rm README.md"), "understood"]})
+    screen.type("TASK")
+    screen.see("Allow?")
+    screen.type("yes but not that file")
+    screen.see("Answer with one letter")
+    screen.press("C-u")
+    screen.type("n keep the readme")
+    screen.see("understood")
+    assert model.requests[-1].results[0].endswith("said: keep the readme") and (world.repo / "README.md").exists()
+
+
+def test_output_is_live_and_expands_and_esc_gives_back_all_that_was_typed(start, world):
+    screen, model = start({"TASK": [call("shell", command="seq -f 'unit %g.' 12; sleep 980")]}, "neo --yes TASK")
+    screen.see("unit 12.")
+    assert "unit 1." not in screen.text()
+    screen.type("first thought")
+    screen.press("-l", "second thought")
+    screen.press("M-b", "C-o")
+    screen.see("unit 1.")
+    assert world.running("sleep 980")
+    screen.press("C-o", "Escape")
+    screen.see("neo> first thought")
+    assert "second thought" in screen.text().rpartition("neo>")[2]
+    assert "unit 1." not in screen.text() and not world.running("sleep 980") and len(model.requests) == 1
+    screen.press("C-o")
+    screen.see("unit 1.")
+
+
+def test_a_mention_is_completed_from_anywhere_and_a_session_is_picked_by_number(start, world):
+    world.sh("mkdir -p src/deep; echo tusks > 'src/deep/my walrus.py'")
+    screen, model = start({})
+    screen.press("-l", "explain @walr")
+    screen.see("walrus.py")
+    screen.press("Tab", "Enter")
+    at_the_prompt(screen, "◆ ok")
+    screen.type("/clear")
+    screen.type("/resume")
+    screen.see("Which number?")
+    screen.type("1")
+    screen.see("2 messages")
+    screen.type("more")
+    until(lambda: len(model.requests) == 2, "the second prompt")
+    assert "tusks" in prompts(model)[0]
+
+
+def test_a_password_typed_ahead_of_its_question_is_no_prompt(start, world):
+    world.run("neo", stdin="/vault init hunter2\n")
+    screen, model = start({})
+    screen.press("/vault unlock", "Enter", "hunter2", "Enter")
+    screen.see("is unlocked")
+    assert not model.requests and "hunter2" not in (world.home / ".neo/history-1.jsonl").read_text() + screen.text()
 
 
 def test_ctrl_c_stops_a_turn_or_a_command_and_the_session_goes_on(start, world):

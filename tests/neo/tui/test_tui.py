@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 from contextlib import asynccontextmanager
 
@@ -6,7 +7,7 @@ import anyio
 import PIL.Image
 import pytest
 
-from fixtures.model import call
+from fixtures.model import call, refusal
 from fixtures.neo import configure
 from neta.neo.base.messages import Assistant, User
 from neta.neo.chat.loop import open_for_chat
@@ -50,7 +51,7 @@ def tui(inside, model):
     @asynccontextmanager
     async def start(size=(80, 24), messages=(), **config):
         configure(inside, model, **config)
-        async with open_for_chat(Setup(inside.repo, "chat")) as conversation:
+        async with open_for_chat(Setup(inside.repo, "chat", personal=True)) as conversation:
             for message in messages:
                 conversation.session.add(message)
             async with Neo(conversation).run_test(size=size) as pilot:
@@ -79,16 +80,88 @@ async def test_an_edit_shows_its_diff_and_waits_for_the_answer(tui, model, world
     async with tui() as you:
         await you.send("TASK")
         await you.see("1 + no")
-        await you.press("escape")
+        await you.press("r", "a", "y", "enter")
         await you.see("1 + yes")
         assert (world.repo / "README.md").read_text() == "hello\n"
         await you.press("y")
         await you.see("◆ over")
-    assert (world.repo / "README.md").read_text() == "yes\n"
+    assert (world.repo / "README.md").read_text() == "yes\n" and model.requests[-1].results[0].endswith("said: ay")
+
+
+async def test_a_prefix_is_remembered_for_the_project_and_esc_at_a_question_stops_the_turn(tui, model, world):
+    model.plays["TASK"] = [call("shell", command=command) for command in ("touch a", "touch b", "rm a")]
+    async with tui() as you:
+        await you.send("TASK")
+        await you.see("allow `touch …` for this session")
+        await you.press("p")
+        await you.see("this very command")
+        await you.press("escape")
+        await you.see("Stopped")
+        await you.send("/permissions")
+        await you.see("`touch …` · this project")
+    assert world.sh("git status --short") == "?? a\n?? b\n" and len(model.requests) == 3
+
+
+async def test_output_shows_while_it_runs_expands_and_outlasts_a_stop(tui, model):
+    model.plays["TASK"] = [call("shell", command="seq -f 'unit %g.' 12; sleep 982")]
+    async with tui((80, 40), permissions="auto") as you:
+        await you.send("TASK")
+        await you.see("unit 12.")
+        assert "unit 1." not in you.text()
+        await you.press("ctrl+o")
+        await you.see("unit 1.")
+        await you.press("ctrl+o", "escape")
+        await you.see("4 more lines · Ctrl-O expands")
+        await you.press("ctrl+o")
+        await you.see("unit 1.")
+        await you.send("!echo mine $((6 * 7)); sleep 981")
+        await you.see("mine 42")
+
+
+async def test_a_retrys_wait_counts_down(tui, model):
+    model.plays["TASK"] = [refusal(529, "Overloaded", retry_after=50)]
+    async with tui() as you:
+        await you.send("TASK")
+        await you.see("trying again in 4")
+
+
+async def test_undo_asks_which_files_are_the_persons_and_takes_the_turn_off_the_screen(tui, model, world):
+    os.mkfifo(world.root / "gate")
+    model.plays["TASK"] = [call("shell", command="touch ma''de; cat ../gate"), "finished"]
+    async with tui(permissions="auto") as you:
+        await you.send("TASK")
+        await you.until((world.repo / "made").exists)
+        world.sh("echo mine > README.md; echo > ../gate")
+        await you.see("finished")
+        await you.send("/undo")
+        await you.see("Leave only  README.md")
+        await you.press("down", "down", "enter")
+        await you.see("it is mine")
+        await you.press("enter")
+        await you.see("Took back")
+        assert "finished" not in you.text()
+    assert world.sh("git status --short; cat README.md") == " M README.md\nmine\n"
+
+
+async def test_a_line_steers_the_turn_and_a_command_holds_back_what_follows_it(tui, model, world):
+    gate = threading.Event()
+    model.plays["TASK"] = [lambda request: gate.wait(60) and call("list_files")]
+    model.plays["mind"] = ["minded"]
+    async with tui() as you:
+        await you.send("TASK")
+        await you.until(lambda: model.requests)
+        for line in ("/cost", "mind @README.md", "/clear", "afresh"):
+            await you.send(line)
+        await you.see("4 lines queued")
+        gate.set()
+        await you.see("◆ ok")
+    _, steered, fresh = model.requests
+    assert [role for role, _ in steered.turns] == ["user", "assistant", "tool", "user"]
+    assert "hello" in steered.turns[-1][1] and fresh.turns == [("user", "afresh")]
 
 
 async def test_typing_holds_an_approval_back_and_ctrl_c_closes_it(tui, model, world, monkeypatch):
-    monkeypatch.setattr("neta.neo.tui.screen.PAUSE_SECONDS", 10**9)
+    monkeypatch.setattr("neta.neo.chat.approval.PAUSE_SECONDS", 10**9)
     model.plays["TASK"] = [call("write_file", path="a", content="x")]
     async with tui() as you:
         await you.send("TASK")
@@ -97,7 +170,7 @@ async def test_typing_holds_an_approval_back_and_ctrl_c_closes_it(tui, model, wo
         assert you.app.composer.text == "ya"
         await you.press("ctrl+c")
         await you.see("Stopped")
-        monkeypatch.setattr("neta.neo.tui.screen.PAUSE_SECONDS", 0)
+        monkeypatch.setattr("neta.neo.chat.approval.PAUSE_SECONDS", 0)
         await you.send(" TASK")
         await you.see("Allow write_file a?")
         await you.press("ctrl+c")
@@ -111,12 +184,17 @@ async def test_a_line_sent_during_a_turn_waits_and_a_stop_gives_it_back(tui, mod
     model.plays["last"] = ["heard"]
     async with tui() as you:
         await you.send("SLOW")
+        await you.until(lambda: model.requests)
         await you.send("next")
         await you.see("1 line queued")
+        await you.press("up")
+        assert you.app.composer.text == "next" and not you.app.chat.inbox.lines
+        await you.press("enter")
         await you.press("escape")
         await you.see("Stopped")
         assert you.app.composer.text == "next"
         await you.send(" SLOW")
+        await you.until(lambda: len(model.requests) == 2)
         await you.send("last")
         gate.set()
         await you.see("◆ heard")

@@ -10,10 +10,11 @@ from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.chat import status
 from neta.neo.chat.chat import Chat, SlashCommand
-from neta.neo.chat.words import unquoted, verb
+from neta.neo.chat.words import first, unquoted, verb
 from neta.neo.config.load import save_user_config
 from neta.neo.config.model import MODES, Effort
 from neta.neo.providers.catalog import PROVIDERS
+from neta.neo.tools.permissions import Permissions
 
 MOST_STOPS = 4  # the least that any provider takes
 _THINKING = ("on", "off", "auto", "show", "hide", *get_args(Effort))
@@ -80,9 +81,22 @@ def _masked(value: Any, key: str = "") -> Any:
 
 async def _permissions(chat: Chat, rest: str) -> None:
     permissions = chat.conversation.permissions
-    if rest and rest not in ("show", "status"):
+    word, which = first(rest)
+    if word == "forget":
+        _forget(permissions, which)
+    elif rest and rest not in ("show", "status"):
         permissions.set_mode(rest.lower())
     chat.screen.say(f"Permissions: {status.mode(chat.conversation)}; {_MODES[permissions.mode]}.")
+    rows = [(str(number), f"{grant} · {where}") for number, (grant, where) in enumerate(permissions.granted(), 1)]
+    if rows:
+        chat.screen.table(rows, "Allowed without asking; /permissions forget N|all")
+
+
+def _forget(permissions: Permissions, which: str) -> None:
+    grants = {str(number): grant for number, (grant, _) in enumerate(permissions.granted(), 1)}
+    if which != "all" and which not in grants:
+        raise Refused("Give a number that /permissions shows, or all: /permissions forget 1")
+    permissions.forget(list(grants.values()) if which == "all" else [grants[which]])
 
 
 async def _thinking(chat: Chat, rest: str) -> None:
@@ -126,10 +140,17 @@ async def _exit(chat: Chat, rest: str) -> None:
 
 
 COMMANDS = (
-    SlashCommand("help", "[NAME]", "List the commands, or explain one", _help, lambda chat: chat.commands()),
+    SlashCommand(
+        "help", "[NAME]", "List the commands, or explain one", _help, lambda chat: chat.commands(), mid_turn=True
+    ),
     SlashCommand("config", "[save]", "Show the settings in force, or keep your changes", _config, lambda _: ["save"]),
     SlashCommand(
-        "permissions", f"[{'|'.join(MODES)}]", "Show or set how changes are approved", _permissions, lambda _: MODES
+        "permissions",
+        f"[{'|'.join(MODES)} | forget N|all]",
+        "Show or set how changes are approved, and what needs no asking",
+        _permissions,
+        lambda _: [*MODES, "forget"],
+        mid_turn=True,
     ),
     SlashCommand(
         "thinking",
@@ -141,7 +162,7 @@ COMMANDS = (
     SlashCommand(
         "stop", "[add TEXT | remove TEXT | clear]", "Manage the texts that end a reply", _stop, lambda _: _STOP
     ),
-    SlashCommand("tools", "", "List the model's tools", _tools),
+    SlashCommand("tools", "", "List the model's tools", _tools, mid_turn=True),
     SlashCommand("exit", "", "Leave; the session is kept", _exit),
     SlashCommand("quit", "", "The same as /exit", _exit),
 )

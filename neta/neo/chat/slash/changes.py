@@ -18,6 +18,7 @@ from neta.repo.names import listing, shown
 if TYPE_CHECKING:
     from neta.neo.history.reversal import Reversal, Reversed, Unsure
 
+OFFERED = 30  # files, to choose among
 _UNDO = ("all", "except", "chat")
 _DIFF = ("last", "--stat")
 _UNRECORDED = "Only the shell and the full screen record changes, outside the Ralph loop and while `undo` is on."
@@ -42,9 +43,10 @@ async def _undo(chat: Chat, rest: str) -> None:
     calls = list(turn.calls.values())
     reversal = _reversal(chat, calls)
     left = [path for name in words(named) for path in _changed_under(chat, reversal, name)]
-    unsure = "take" if how else await _what_of_the_unsure(chat, reversal)
+    doubts = [] if how == "all" else [path for path in reversal.unsure() if path not in left]
+    unsure, mine = await _what_of_the_unsure(chat, doubts)
     with anyio.CancelScope(shield=True):  # the files and the record change together
-        done = await _carry_out(chat, reversal, "undo", turn, unsure, left)
+        done = await _carry_out(chat, reversal, "undo", turn, unsure, left + mine)
         session.undo_turn(done.way_back)
     lasting = [f"not taken back: {what}" for what in _lasting(calls)]
     if "neta_delegate" in chat.conversation.tools:
@@ -101,20 +103,28 @@ def _changed_under(chat: Chat, reversal: "Reversal", name: str) -> list[str]:
     raise Refused(f"The last turn did not change {one_line(name)}. /diff last --stat lists what it did.")
 
 
-async def _what_of_the_unsure(chat: Chat, reversal: "Reversal") -> "Unsure":
-    if not (unsure := reversal.unsure()):
-        return "take"
-    if not chat.screen.interactive:
-        return "take_brief"
-    options = [
-        Option("take", "Take them back too", f"The command changed them: {listing(map(shown, unsure), 30)}"),
-        Option("leave", "Leave them", "I changed them. For only some of them, use /undo except PATH."),
-    ]
-    title = f"{count(len(unsure), 'file')} changed while a command ran"
-    answer = await chat.screen.pick(Menu(title, options, "", below=True, numbered=True))
-    if answer is None:
-        raise Refused("Nothing was taken back.")
-    return "take" if answer == "take" else "leave"
+async def _what_of_the_unsure(chat: Chat, unsure: list[str]) -> tuple["Unsure", list[str]]:
+    """And those of them that the person picks out as their own."""
+    mine: list[str] = []
+    if unsure and not chat.screen.interactive:
+        return "take_brief", mine
+    while rest := [path for path in unsure if path not in mine]:
+        options = [
+            Option("take", "Take back", listing(map(shown, rest), OFFERED)),
+            Option("leave", "Leave", "all of them" if rest[1:] else "it is mine"),
+            *(Option(f"only {path}", "Leave only", shown(path)) for path in rest[:OFFERED] if rest[1:]),
+        ]
+        answer = await chat.screen.pick(
+            Menu("Changed while a command ran, by it or by you", options, "", numbered=True)
+        )
+        if answer is None:
+            raise Refused("Nothing was taken back.")
+        if answer == "take":
+            break
+        if answer == "leave":
+            return "leave", mine
+        mine.append(answer.removeprefix("only "))
+    return "take", mine
 
 
 async def _carry_out(

@@ -10,7 +10,6 @@ from neta.base.text import one_line
 from neta.neo.chat import attachments
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import verb, whole, words
-from neta.neo.history.compaction import text_tokens
 from neta.neo.tools.search import search
 
 _GREP = "[--case-sensitive] [--max N] QUERY [PATH]"
@@ -60,17 +59,10 @@ async def _queue(chat: Chat, kind: str, name: str) -> None:
     if not name or "\0" in name:
         raise Refused(f"Name the file: /attach {kind} PATH")
     others = [one for one in chat.attached if one.name != name]
-    if len(others) >= attachments.MOST:
-        raise Refused(f"{attachments.MOST} files are attached already. Send them, or use /attach clear.")
     read = attachments.text_file if kind == "file" else attachments.image_file
     path = conversation.workspace.root / os.path.expanduser(name)
     attachment = await anyio.to_thread.run_sync(read, path, name, abandon_on_cancel=True)
-    tokens, room = sum(text_tokens(one.text) for one in (*others, attachment)), conversation.context_size * 3 // 4
-    if tokens > room:
-        raise Refused(
-            f"{name} is too large: the attachments would be about {tokens:,} tokens, and this model has room for "
-            f"{room:,}. Attach a part of it, or ask the model to search it."
-        )
+    attachments.require_room(others, attachment, conversation.context_size)
     chat.attached = [*others, attachment]
     chat.screen.say(f"Attached {name} ({attachment.summary}). It goes with the next prompt.")
     if attachment.image:
@@ -78,12 +70,13 @@ async def _queue(chat: Chat, kind: str, name: str) -> None:
 
 
 COMMANDS = (
-    SlashCommand("grep", _GREP, "Search the workspace's text files", _grep),
+    SlashCommand("grep", _GREP, "Search the workspace's text files", _grep, mid_turn=True),
     SlashCommand(
         "attach",
         "[file PATH | image PATH | show | clear]",
         "Send a file or an image with the next prompt",
         _attach,
         lambda _: _ATTACH,
+        mid_turn=True,
     ),
 )
