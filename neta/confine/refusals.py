@@ -1,17 +1,13 @@
-"""Finds what a writer was refused: in its commands' output, and in the notes that its tools' checks leave."""
+"""Refuses a file tool what the bounds forbid, and finds in a command's output what the kernel refused."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from neta.base.text import one_line
 from neta.confine.bounds import ADVICE, Bounds
+from neta.confine.notes import leave_note
 
-NOTES = ".refusals"  # in the writer's scratch folder
-OUTSIDE = "bounds: "  # begins the note of what the bounds refused
-_NOTES_READ = 1 << 20
+OUTSIDE = "refused, as outside its bounds (the user can allow a path in writers.writable)"
 _OUTPUT_READ = 100_000  # at each end
 _LINES = 200
 
@@ -32,35 +28,12 @@ def refuse(bounds: Bounds, path: str, writing: bool) -> str | None:
     """For a file tool: what to tell the model, if it may not. The host learns of it too."""
     if not bounds.forbids(path, writing):
         return None
-    leave_note(os.environ.get("NETA_SCRATCH"), OUTSIDE + act(path, writing))
+    leave_note(os.environ.get("NETA_SCRATCH"), OUTSIDE, act(path, writing))
     return f"Denied by neta: {advice([act(path, writing)])}"
 
 
 def advice(acts: Sequence[str]) -> str:
     return f"{' and '.join(acts[:5])} {'is' if len(acts) == 1 else 'are'} outside your bounds. {ADVICE}"
-
-
-def leave_note(scratch: os.PathLike[str] | str | None, refusal: str) -> None:
-    """In a file, since a hook has no other way to the report, and so that a crash loses none."""
-    if scratch:
-        with suppress(OSError), open(os.path.join(scratch, NOTES), "a") as notes:  # the refusal stands without it
-            notes.write(json.dumps(refusal) + "\n")
-
-
-def note_call(scratch: os.PathLike[str] | str | None, call: str, reason: str) -> None:
-    leave_note(scratch, f"{one_line(call, 120)} ({reason})")
-
-
-def take_notes(scratch: os.PathLike[str]) -> list[str]:
-    file, notes = os.path.join(scratch, NOTES), []
-    if not os.path.isfile(file):
-        return []
-    with open(file, "rb") as lines:
-        for line in lines.read(_NOTES_READ).splitlines():
-            with suppress(ValueError):  # cut short by a full disk
-                notes.append(str(json.loads(line)))
-    os.unlink(file)
-    return list(dict.fromkeys(notes))
 
 
 def refused_in(output: str, command: str, directory: str, home: str, bounds: Bounds, by_mounts: bool) -> list[str]:

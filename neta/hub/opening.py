@@ -13,6 +13,7 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.confine.sandbox import detect
 from neta.confine.trees import ProcessTrees
+from neta.hub.changes.conduct import conduct_lines
 from neta.hub.changes.held import HeldChange, folder_of
 from neta.hub.changes.record import change_of
 from neta.hub.changes.rewriting import finish_pending
@@ -74,7 +75,9 @@ async def _settle(session: Session) -> None:
     """Nothing is run again by itself. Only the records, and a rewrite that was cut short, are completed."""
     store = session.store
     for worker in store.workers.in_states(ACTIVE):
+        conduct = await conduct_lines(session, worker) if worker.writer else []
         with store.workers.editing(worker.id) as stored:
+            stored.findings += conduct
             stored.move(Event.INTERRUPT)
             stored.reason = "the session's hub died while it was at work; neta_send revives it"
             stored.stalled = False

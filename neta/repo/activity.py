@@ -17,7 +17,12 @@ from neta.repo.git import Git
 from neta.repo.layout import find_layout
 
 COMMITTING = ("commit", "commit-tree", "merge", "revert", "rebase", "cherry-pick", "am")
-_EVENTS = re.compile(rb'\{"event":"(start|def_repo|cmd_name|child_start|child_exit|exit)"')
+# The variables with which hook managers are turned off, and the values that do it.
+HOOK_SWITCHES = {
+    **dict.fromkeys(("SKIP", "LEFTHOOK_EXCLUDE", "HUSKY_SKIP_HOOKS", "OVERCOMMIT_DISABLE"), ".+"),
+    **dict.fromkeys(("HUSKY", "LEFTHOOK"), "0|false"),
+}
+_EVENTS = re.compile(rb'\{"event":"(start|def_repo|def_param|cmd_name|child_start|child_exit|exit)"')
 _LAST_MOMENT = 1  # seconds that a command which was killed may have run after its last event
 
 
@@ -31,6 +36,7 @@ class GitCommand:
     worktree: str = ""
     failed: bool = False
     ended: bool = False
+    variables: dict[str, str] = field(default_factory=dict)  # those of HOOK_SWITCHES that were set
     waits_for: set[int] = field(default_factory=set)
 
     @property
@@ -67,6 +73,8 @@ class GitCommand:
         match event["event"]:
             case "def_repo":
                 self.worktree = self.worktree or event.get("worktree", "")
+            case "def_param":
+                self.variables[event["param"]] = event["value"]
             case "cmd_name":
                 self.name, self.hierarchy = event["name"], event["hierarchy"]
             case "child_start" if event.get("child_class") in ("hook", "editor"):
@@ -80,7 +88,8 @@ class GitCommand:
 
 def marking(log: Path) -> dict[str, str]:
     """For the environment of the processes whose commands are to be known."""
-    return {"GIT_TRACE2_EVENT": str(log), "GIT_TRACE2_EVENT_BRIEF": "0", "GIT_TRACE2_EVENT_NESTING": "1"}
+    options = {"EVENT": str(log), "EVENT_BRIEF": "0", "EVENT_NESTING": "1", "ENV_VARS": ",".join(HOOK_SWITCHES)}
+    return {f"GIT_TRACE2_{name}": value for name, value in options.items()}
 
 
 def read_activity(git: Git, log: Path, since: float = 0) -> list[GitCommand]:

@@ -39,6 +39,11 @@ def sources_since(git: Git, moment: float) -> list[str]:
     return sorted(str(file.relative_to(git.root)) for file in files if file.suffix in _SOURCE)
 
 
+def is_derived(folder: Path) -> bool:
+    """Whether a build or an installer made it."""
+    return folder.name in _DERIVED or _is_cache(folder) or os.path.exists(folder / "pyvenv.cfg")
+
+
 def _is_cache(folder: Path) -> bool:
     """These say of themselves that they can be made again."""
     return folder.name == "__pycache__" or os.path.exists(folder / "CACHEDIR.TAG")

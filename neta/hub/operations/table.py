@@ -16,6 +16,7 @@ from neta.hub.operations import (
     leading,
     ledger,
     report,
+    sign,
     status,
     steer,
     wait,
@@ -70,6 +71,7 @@ WORKER: Table = {
     "try": channel.TRY,
     "verdict": channel.VERDICT,
     "notices": channel.NOTICES,
+    "sign": sign.SIGN,
 }
 _TABLES = {Caller.LEADER: LEADER, Caller.PERSON: PERSON, Caller.WORKER: WORKER}
 
@@ -91,7 +93,7 @@ async def perform(call: Call, name: str, arguments: object) -> Reply:
     if run:
         run.controls.heard()
     reply = await operation.perform(f"neta_{name}", call, arguments)
-    if run and run.controls.notices:
+    if run and run.controls.notices and operation is not sign.SIGN:  # no model reads that reply
         return reply._replace(text=f"{reply.text}\n{run.controls.take_notices()}".strip())
     return reply
 

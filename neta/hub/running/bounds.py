@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
+from neta.backends import programs
 from neta.backends.catalog import BUILT_IN
 from neta.backends.specs import WorkerSpec
-from neta.base.home import neta_home
-from neta.base.text import one_line
+from neta.base.home import neta_home, own_command
 from neta.confine.bounds import Bounds
 from neta.confine.home import Home
-from neta.confine.refusals import OUTSIDE, leave_note, refused_in, take_notes
+from neta.confine.notes import leave_note
+from neta.confine.refusals import OUTSIDE, refused_in
 from neta.confine.territory import Territory
 from neta.hub.session import Session
+from neta.repo.git import find_git
 from neta.repo.layout import find_layout
-from neta.repo.names import listing
+from neta.repo.signing import signing_program, signing_with
 from neta.team.worker import Worker
 
 
@@ -46,6 +48,17 @@ def draw_bounds(session: Session, worker: Worker, directory: Path, env: dict[str
     return territory.bounds()
 
 
+def signing_by_host(directory: Path, env: dict[str, str], folder: Path) -> dict[str, str]:
+    """The variables that let a writer sign with a key that it cannot read."""
+    if not (chosen := (git := find_git(directory)) and signing_program(git)):
+        return {}
+    kind, program = chosen
+    script = programs.write_script(
+        folder / "sign", programs.exec_line(own_command(program, module="neta.quick.signer"))
+    )
+    return signing_with(kind, script, env)
+
+
 def note_refusals(spec: WorkerSpec, command: str, output: str) -> list[str]:
     """What the output shows that the bounds refused. It is kept for the report."""
     if not spec.bounds:
@@ -53,15 +66,5 @@ def note_refusals(spec: WorkerSpec, command: str, output: str) -> list[str]:
     home, by_mounts = str(Home(spec.env).path), spec.sandbox.kind == "bubblewrap"
     acts = refused_in(output, command, str(spec.directory), home, spec.bounds, by_mounts)
     for act in acts:
-        leave_note(spec.scratch, OUTSIDE + act)
+        leave_note(spec.scratch, OUTSIDE, act)
     return acts
-
-
-def refusal_lines(session: Session, worker_id: str) -> list[str]:
-    """For its report."""
-    notes = [one_line(note, 300) for note in take_notes(session.scratch(worker_id))]
-    outside = [note.removeprefix(OUTSIDE) for note in notes if note.startswith(OUTSIDE)]
-    others = [note for note in notes if not note.startswith(OUTSIDE)]
-    cure = "the user can allow a path in writers.writable"
-    lines = [f"refused, as outside its bounds: {listing(outside)} ({cure})"] if outside else []
-    return lines + ([f"refused: {listing(others)}"] if others else [])

@@ -10,6 +10,7 @@ from neta.backends.catalog import BUILT_IN
 from neta.base.errors import Refused
 from neta.confine.ancestry import commands_alive
 from neta.confine.keeper import END_STAMP
+from neta.hub.changes.conduct import take_baseline
 from neta.hub.changes.record import Record, end_stamp, git_log_file, to_text
 from neta.hub.changes.spans import UNRECORDED, close_leftover_spans, close_span, open_span
 from neta.hub.running.workspace import Workspace
@@ -41,6 +42,7 @@ class CheckoutWorkspace(Workspace):
         if not self.surveyed.is_set() and (git := find_git(self.directory)):
             await close_leftover_spans(session, also=worker_id)
             self._before = await anyio.to_thread.run_sync(take, git)
+            await take_baseline(session, worker_id, git, self._before.ignored)
             open_span(session, worker_id, self._before)
             self._observer = ListeningObserver(
                 git, self.directory, self._before, self._commands_alive, self._save_evidence

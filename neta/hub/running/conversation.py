@@ -10,7 +10,8 @@ from neta.backends.specs import WorkerSpec
 from neta.base.tasks import task_group
 from neta.base.text import count
 from neta.confine.denylist import denied_prefix
-from neta.confine.refusals import advice, note_call
+from neta.confine.notes import note_refused_call
+from neta.confine.refusals import advice
 from neta.hub.running import briefing
 from neta.hub.running.bounds import note_refusals
 from neta.hub.running.controls import Controls, Ending
@@ -100,7 +101,7 @@ class WorkerConversation:
             self.examine(call.command or "", call.answer or call.output)
         denies = self.spec.deny if self.spec and self.spec.writer and call.status == "failed" else []
         if prefix := denied_prefix(call.command or "", denies):  # some agents apply the list themselves
-            note_call(self._session.scratch(self._id), call.command or "", f"`{prefix}` is denied to workers")
+            note_refused_call(self._session.scratch(self._id), call.command or "", f"`{prefix}` is denied to workers")
 
     def examine(self, command: str, output: str) -> None:
         """The kernel's error does not say what to ask for, so a notice does."""

@@ -9,7 +9,7 @@ from neta.acp.client import objects
 from neta.acp.peer import Json, as_object
 from neta.backends.backend import Backend
 from neta.base.text import clip, one_line
-from neta.confine.refusals import note_call
+from neta.confine.notes import note_refused_call
 from neta.hub.running.controls import Controls
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -89,7 +89,7 @@ class Recorder:
     def refused(self, call: ToolCall, reason: str) -> None:
         self.refusal, self.spoke_since_refusal = reason, False
         if self._session.store.workers.get(self._worker_id).writer:
-            note_call(self._session.scratch(self._worker_id), call.command or call.title or call.kind, reason)
+            note_refused_call(self._session.scratch(self._worker_id), call.command or call.title or call.kind, reason)
         self._write(Kind.HOST, f"refused {one_line(call.command or call.title or call.kind)}: {reason}")
 
     def noise(self, text: str) -> None:

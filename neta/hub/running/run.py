@@ -1,14 +1,13 @@
 """One stretch of a worker's life: from joining the queue to an outcome."""
 
 import logging
-from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
 import anyio
 
 from neta.base.errors import Refused
-from neta.hub.running.bounds import refusal_lines
+from neta.hub.changes.conduct import conduct_lines
 from neta.hub.running.checkout_workspace import CheckoutWorkspace
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.conversation import WorkerConversation
@@ -49,7 +48,7 @@ class Run:
 
     async def live(self) -> None:
         ending = Ending(Event.FAIL)
-        findings: list[str] = []
+        conduct: list[str] = []
         try:
             with self._scope:
                 await self.admitted.wait()
@@ -57,11 +56,11 @@ class Run:
         except Exception as error:
             ending = self._failure(error)
         try:
+            conduct = await conduct_lines(self._session, self.worker) if self.worker.writer else []
             findings = await self._workspace.close()
         except Exception as error:
             findings = [f"its changes are unknown: {self._failure(error).reason}"]
-        with suppress(OSError):  # its scratch folder is beyond use, and the outcome must still be recorded
-            findings += refusal_lines(self._session, self.worker.id) if self.worker.writer else []
+        findings += conduct
         while not self._record(self.stopping or ending, findings):
             await anyio.sleep(RETRY_SECONDS)
 

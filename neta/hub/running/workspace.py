@@ -12,7 +12,7 @@ from neta.base.files import private_folder
 from neta.base.home import own_command
 from neta.base.text import one_line
 from neta.confine.checks import Check
-from neta.hub.running.bounds import confines, draw_bounds
+from neta.hub.running.bounds import confines, draw_bounds, signing_by_host
 from neta.hub.running.checks import first_failed_check
 from neta.hub.session import Session
 from neta.team.change import Checks
@@ -46,7 +46,7 @@ class Workspace:
             folder=folder,
             session_folder=session.folder,
             sandbox=session.sandbox,
-            env=env,
+            env=env | (signing_by_host(self.directory, env, folder) if bounds else {}),
             relay=own_command("relay", session.socket),
             title=f"neta {worker.id}: {worker.name or worker.role}",
             writer=worker.writer,

@@ -9,6 +9,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
+from neta.hub.changes.conduct import take_baseline
 from neta.hub.changes.held import HeldChange, folder_of
 from neta.hub.changes.record import git_log_file
 from neta.hub.running.checkout_workspace import unfinished_before
@@ -154,6 +155,11 @@ class WorktreeWorkspace(OwnFolder):
         await self._move_in()
         if fresh or self.change.record.change.needs_set_up:
             await self._set_up(fresh)
+
+    async def survey(self) -> None:
+        if not self.surveyed.is_set():
+            await take_baseline(self._session, self._worker.id, require_git(self._folder))
+        self.surveyed.set()
 
     async def _create(self) -> None:
         session, worker_id = self._session, self._worker.id
