@@ -15,10 +15,11 @@ class ToolCall:
     status: str = "pending"
     input: Json = field(default_factory=dict)
     output: str = ""  # the start of what its command printed, where that is streamed apart from its content
+    name: str = ""  # the tool's own, if the agent gives it
     answer: str = ""  # the text of its latest content
 
     def absorb(self, update: Json) -> None:
-        for name in ("kind", "title", "status"):
+        for name in ("kind", "title", "status", "name"):
             if isinstance(value := update.get(name), str) and value:
                 setattr(self, name, value)
         self.input = as_object(update.get("rawInput")) or self.input

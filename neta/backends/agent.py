@@ -179,7 +179,7 @@ class RunningAgent:
         if not self._listener:
             return permissions.answer(params, allow=False)
         _, call = self._call(as_object(params.get("toolCall")))
-        if reason := permissions.refusal(call, self.spec):
+        if reason := permissions.refusal(call, self.spec) or self.backend.objection(call):
             self._listener.refused(call, reason)
         return self._answer(params, allow=not reason)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio
 
+from neta.acp.calls import ToolCall
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
@@ -139,6 +140,10 @@ class Backend:
 
     async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         """Runs before the first prompt of every process, a resumed conversation's too."""
+
+    def objection(self, call: ToolCall) -> str | None:
+        """Why a request is refused whoever makes it: by the user's own rules, it is the user's to answer."""
+        return None
 
     def cause_of(self, error: RpcError) -> Cause:
         return cause_in(f"{error.message} {error.data or ''}")

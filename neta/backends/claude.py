@@ -2,21 +2,23 @@
 
 import json
 import os
-import shlex
 import uuid
 
+from neta.acp.calls import ToolCall
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import Json, RpcError, as_object
 from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.claude_project import ClaudeProject, config_folder, under
+from neta.backends.claude_shell import confined_shell, sandbox_settings
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile
 from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION
-from neta.backends.specs import SERVER, AgentCommand, AgentPlace, LeaderSpec, WorkerSpec
+from neta.backends.specs import SERVER, AgentCommand, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
+from neta.base.text import one_line
 from neta.settings.documents import read_document
 
 # An allow-list, so that a tool of a later version stays out until it is known not to write or to start an agent.
@@ -84,13 +86,14 @@ class Claude(Backend):
         if spec.bounds:
             hooks["PreToolUse"].append(_blocking("|".join([*_EDITING_TOOLS, "Read", "Grep", "LSP"]), spec.file_check()))
             hooks["PostToolUseFailure"] = hooks["PostToolUse"]
-        env |= {} if self.settings.command or spec.free else _confined_shell(spec)
+        env |= {} if self.settings.command or spec.free else confined_shell(spec)
         # `ask` outranks the user's allow rules, so that every command is put to us.
         settings = {
             "env": env,
             "hooks": hooks,
             "disableAllHooks": False,
             "permissions": {"deny": deny, "ask": ["Bash"]},
+            "sandbox": sandbox_settings(spec),
         }
         options = {
             "tools": [*_READING_TOOLS, *(_EDITING_TOOLS if spec.writer else [])],
@@ -109,6 +112,12 @@ class Claude(Backend):
         # It starts in a mode where edits are never put to us.
         if client.mode is not None:
             await client.set_mode("default")
+
+    def objection(self, call: ToolCall) -> str | None:
+        if call.name != "SandboxNetworkAccess":
+            return None
+        host = one_line(str(call.input.get("host", "that host")), 100)
+        return f"{host} is not in sandbox.network.allowedDomains, in the user's Claude Code settings"
 
     def cause_of(self, error: RpcError) -> Cause:
         kind = as_object(error.data).get("errorKind")
@@ -157,19 +166,6 @@ def _blocking(tools: str, argv: list[str]) -> Json:
     return {"matcher": tools, "hooks": [hook]}
 
 
-def _confined_shell(place: AgentPlace) -> dict[str, str]:
-    """The prefix wraps the user's hooks and MCP servers too. Those stay free; whatever else comes is confined."""
-    chosen = place.env.get("CLAUDE_CODE_SHELL")
-    shell, bash = programs.usual_shell({"SHELL": chosen} if chosen else place.env), programs.usual_shell({})
-    script = f"""\
-case "${{AI_AGENT:-}}:$1" in
-  *_agent:* | *"pwd -P >|"*) ;;
-  *) [ -z "${{CLAUDE_PROJECT_DIR:-}}" ] || exec {shlex.quote(bash)} -c "$1" ;;
-esac
-{programs.exec_line(place.confined([shell, "-c"]), '"$1"')}"""
-    return {"CLAUDE_CODE_SHELL_PREFIX": programs.write_script(place.folder / "shell", script)}
-
-
 def _leader_settings(spec: LeaderSpec) -> Json:
     hooks = {
         "PreToolUse": [_guard(), _no_subagents()],
@@ -184,8 +180,9 @@ def _leader_settings(spec: LeaderSpec) -> Json:
     return {
         "disableAllHooks": False,
         "disableAgentView": True,
+        "sandbox": sandbox_settings(spec),
         "env": {
-            **_confined_shell(spec),
+            **confined_shell(spec),
             "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
             "MCP_TOOL_TIMEOUT": str(DAY_SECONDS * 1000),

@@ -116,8 +116,8 @@ class ProjectFiles:
 
 
 def read_json(file: Path, limit: int = 1 << 20) -> Json | None:
-    """Empty if the file is absent, and None if it cannot be read."""
-    if not os.path.lexists(file):
+    """Empty if the file is absent or empty, and None if it cannot be read."""
+    if not os.path.lexists(file) or (file.is_file() and not file.stat().st_size):
         return {}
     # A vendor takes a repeated key, which our own reader refuses.
     with suppress(Refused, ValueError, RecursionError):

@@ -17,6 +17,8 @@ Kind = Literal["bubblewrap", "landlock", "sandbox-exec", "none"]
 _STARTER = Path(__file__).resolve().with_name("landlock_starter.py")
 _BOUNDS_STARTER = _STARTER.with_name("bounds_starter.py")
 _PROBE_SECONDS = 5
+# No setuid program starts under Seatbelt, and there `ps` is one. It can write nothing.
+_SETUID_PS = '(allow process-exec (literal "/bin/ps") (with no-sandbox))'
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class Sandbox:
 def detect() -> Sandbox:
     """The best sandbox that really holds on this machine."""
     return next((sandbox for sandbox in _candidates() if _holds(sandbox)), Sandbox("none"))
+
+
+@functools.cache
+def nestable() -> Sandbox:
+    """One that also starts inside another program's sandbox."""
+    landlock = Sandbox("landlock", sys.executable)
+    return landlock if sys.platform == "linux" and _holds(landlock) else Sandbox("none")
 
 
 @functools.cache
@@ -114,7 +123,7 @@ def _seatbelt_bounds(bounds: Bounds) -> list[str]:
 
 def _profile(verdicts: Sequence[tuple[str, str]]) -> list[str]:
     """Paths go in as parameters, so that none needs quoting. The last rule that matches wins."""
-    profile, parameters = "(version 1)(allow default)", []
+    profile, parameters = f"(version 1)(allow default){_SETUID_PS}", []
     for number, (path, verdict) in enumerate(verdicts):
         profile += f'({verdict} (subpath (param "PATH{number}")))'
         parameters += ["-D", f"PATH{number}={path}"]

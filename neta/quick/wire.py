@@ -19,6 +19,7 @@ PROTOCOL = 1
 REQUEST_LIMIT = 16 << 20
 TRIES, RETRY_SECONDS = 10, 0.2
 UNKNOWN_OPERATION = "hub does not know"  # in the refusal of every release
+_SANDBOXED = "This shell's sandbox cannot reach the session. Use the neta_ tools instead."
 
 
 class Unreachable(Refused):
@@ -29,7 +30,10 @@ def open_line(path: str, operation: str, **fields: object) -> tuple[socket.socke
     """Connect, ask for an operation, and read the hub's first answer."""
     token = os.environ.get("NETA_WORKER_TOKEN", "")
     hello = {"protocol": PROTOCOL, "operation": operation, "token": token, **fields}
-    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection = socket.socket(socket.AF_UNIX)
+    except PermissionError as error:
+        raise Refused(_SANDBOXED) from error
     lines = connection.makefile("rb")
     try:
         connection.connect(path)
@@ -38,7 +42,7 @@ def open_line(path: str, operation: str, **fields: object) -> tuple[socket.socke
     except (OSError, ValueError) as error:
         hang_up(connection, lines)
         if isinstance(error, PermissionError):
-            raise Refused("This shell's sandbox cannot reach the session. Use the neta_ tools instead.") from error
+            raise Refused(_SANDBOXED) from error
         raise Unreachable(
             "The session's hub is not answering. If its leader is still open, quit that to see why."
         ) from error
