@@ -15,6 +15,7 @@ STARTED_BY_NAME = [
     "neta.backends.codex_hooks",
     "neta.backends.deny_hook",
     "neta.hub.__main__",
+    "neta.hub.outbox",
     "neta.launch.hosted",
     "neta.neo.__main__",
     "neta.neo.agents.child",

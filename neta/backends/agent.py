@@ -1,6 +1,6 @@
 """A running agent with an open conversation: a backend's program, under a keeper, driven over ACP."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -24,6 +24,7 @@ OPEN_CALLS_KEPT = 200
 NOISE_SHOWN = 20
 CLASH_RETRIES = 3
 PARTING_SECONDS = 0.5  # for an agent's last words, and for its exit code
+Objection = Callable[[ToolCall], Awaitable[str | None]]  # why the call may not run
 
 
 class Listener(Protocol):
@@ -52,14 +53,16 @@ class RunningAgent:
         self.left_out = ""
         self.calls: dict[str, ToolCall] = {}  # those in progress
         self._listener: Listener | None = None  # only within a turn, so that replayed history is not taken as new
+        self._gate: Objection | None = None
         self.reply: Json = {}  # to the latest prompt, which may have failed all the same
         self._last_message, self._error_signalled = "", False
         self._noise = 0
         self._refused_with: str | None = None  # the option of this turn's latest refusal
         self._ended_a_turn: set[str] = set()
 
-    async def prompt(self, text: str, listener: Listener) -> Json:
-        self._listener = listener
+    async def prompt(self, text: str, listener: Listener, gate: Objection | None = None) -> Json:
+        """`gate` has the last word on a request for permission that our own rules would grant."""
+        self._listener, self._gate = listener, gate
         self.calls.clear()
         self.reply, self._last_message, self._error_signalled = {}, "", False
         self._refused_with = None
@@ -179,8 +182,13 @@ class RunningAgent:
         if not self._listener:
             return permissions.answer(params, allow=False)
         _, call = self._call(as_object(params.get("toolCall")))
-        if reason := permissions.refusal(call, self.spec) or self.backend.objection(call):
-            self._listener.refused(call, reason)
+        listener, reason = self._listener, permissions.refusal(call, self.spec) or self.backend.objection(call)
+        if self._gate and not reason:
+            reason = await self._gate(call)
+        if reason and self.client.cancelled:
+            return {"outcome": {"outcome": "cancelled"}}
+        if reason:
+            listener.refused(call, reason)
         return self._answer(params, allow=not reason)
 
     def _answer(self, request: Json, allow: bool) -> Json:

@@ -13,7 +13,7 @@ from neta.backends.claude_project import ClaudeProject, config_folder, under
 from neta.backends.claude_shell import confined_shell, sandbox_settings
 from neta.backends.failures import Cause
 from neta.backends.profile import BackendProfile
-from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION
+from neta.backends.programs import DAY_SECONDS, ELSEWHERE, ONE_CONVERSATION, WEEK_SECONDS
 from neta.backends.specs import SERVER, AgentCommand, LeaderSpec, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.files import write_private
@@ -81,6 +81,9 @@ class Claude(Backend):
         env["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"  # a paid request after each turn, for nobody to read
         deny = [f"Bash({prefix}:*)" for prefix in spec.deny]
         hooks: Json = {"PostToolUse": [_hook("hook", "notices")], "PreToolUse": [_no_subagents()]}
+        if spec.ask:  # over ACP, a denial could carry no reason
+            asking = "Bash|Edit|Write|NotebookEdit"
+            hooks["PreToolUse"].append(_hook("hook", "permit", matcher=asking, timeout=WEEK_SECONDS, onFailure="block"))
         if not spec.writer:
             hooks["PreToolUse"].append(_guard())
         if spec.bounds:
@@ -175,7 +178,7 @@ def _leader_settings(spec: LeaderSpec) -> Json:
     if spec.interactive:
         # Without these words, the wake-up is shown to the person and to the model as a hook's complaint.
         wording = {"rewakeSummary": "News from the team", "rewakeMessage": "News from your team."}
-        hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=7 * DAY_SECONDS, **wording)]
+        hooks["Stop"] = [_hook("hook", "wake", asyncRewake=True, timeout=WEEK_SECONDS, **wording)]
     config = config_folder(spec.env)
     return {
         "disableAllHooks": False,

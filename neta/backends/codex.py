@@ -104,6 +104,8 @@ class Codex(Backend):
         project = CodexProject(spec.directory, self.directory, env)
         if deny := [*spec.deny, *(project.forbidden() if project.withheld else [])]:
             rights.checks.append(_check("Bash", own_command(*deny, module="neta.backends.deny_hook")))
+        if spec.ask:  # it puts only some calls to us
+            rights.checks.append(_check("(Bash|apply_patch)", own_command("hook", "permit"), programs.WEEK_SECONDS))
         hooks = {"PreToolUse": rights.checks, "PostToolUse": [_hook(own_command("hook", "notices"))]}
         if project.withheld and (instructions := project.instructions()):
             file = write_private(spec.folder / "project-instructions.md", instructions)
@@ -210,8 +212,8 @@ def _hook(command: list[str], **options: object) -> Json:
     return {"hooks": [{"type": "command", "command": shlex.join(command), "timeout": 30, **options}]}
 
 
-def _check(tool: str, command: list[str]) -> Json:
-    return {"matcher": f"^{tool}$", **_hook(command, onFailure="block")}
+def _check(tool: str, command: list[str], seconds: int = 30) -> Json:
+    return {"matcher": f"^{tool}$", **_hook(command, timeout=seconds, onFailure="block")}
 
 
 def _profile(base: str, folders: Mapping[Path, str], **more: object) -> Json:

@@ -72,7 +72,7 @@ class OpenCode(Backend):
             confined_whole=bool(self.settings.command),
             rules={f"{SERVER}_{SERVER}_*": "allow", "question": "deny"},
             config={"agent": {"title": {"disable": True}}},
-            orders={"title": spec.title, "fileCheck": spec.bounds and spec.file_check()},
+            orders={"title": spec.title, "fileCheck": spec.bounds and spec.file_check(), "asks": bool(spec.ask)},
             checks=[own_command(*spec.deny, module="neta.backends.deny_hook")] if spec.deny else [],
             env={"OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(24)},  # it also listens on a local port
         )

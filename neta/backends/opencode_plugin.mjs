@@ -77,6 +77,13 @@ async function consult(checks, call) {
     if (code !== 0) throw new Error(stderr.trim() || "Denied by neta: the call could not be checked.")
 }
 
+// OpenCode puts only some calls to neta, and a denial over ACP could carry no reason.
+async function permit(tool, args) {
+  if (!orders.asks || !["bash", ...EDITING_TOOLS].includes(tool)) return
+  const { code, stderr } = await hook("permit", { tool_name: tool, tool_input: args })
+  if (code !== 0) throw new Error(stderr.trim() || "Denied by neta: the user could not be asked.")
+}
+
 function leading(client) {
   let latest // the person's last message, which says where a wake-up goes
   const warn = (message) => client.tui.showToast({ body: { title: "neta", message, variant: "error" } })
@@ -132,7 +139,10 @@ export const Neta = async ({ client, directory }) => {
   restoreConfigFiles()
   return {
     config: async (config) => configure(config),
-    "tool.execute.before": ({ tool }, { args }) => check(tool, args, resolve(directory, args?.workdir ?? ".")),
+    "tool.execute.before": async ({ tool }, { args }) => {
+      await check(tool, args, resolve(directory, args?.workdir ?? "."))
+      await permit(tool, args)
+    },
     // What we set for OpenCode is not for its commands, one of which may be another OpenCode.
     "shell.env": async (_, { env }) => {
       for (const name of orders.variables) env[name] = process.env[`NETA_USER_${name}`]

@@ -16,6 +16,7 @@ from neta.base.files import write_private
 
 ASK_SECONDS = 30
 DAY_SECONDS = 86400
+WEEK_SECONDS = 7 * DAY_SECONDS
 # Why a leader cannot take an argument.
 ONE_CONVERSATION = "neta chooses the conversation. Reopen an earlier one with `neta resume ID`."
 ELSEWHERE = "the leader must run here, in this directory. Leave it out."

@@ -44,6 +44,7 @@ class WorkerSpec(AgentPlace):
     writer: bool = False
     model: str | None = None
     deny: list[str] = field(default_factory=list)
+    ask: list[str] = field(default_factory=list)
     bounds: Bounds | None = None  # of a confined writer
 
     @property

@@ -22,6 +22,11 @@ def plain(text: str) -> str:
     return _ESCAPES.sub("", encodable(text))
 
 
+def visible(text: str) -> str:
+    """For what a person approves: nothing is removed, and what would not show is spelt out."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 def say(text: str) -> None:
     with suppress(OSError):  # the terminal may be gone
         print(f"neta: {plain(text)}", file=sys.stderr)

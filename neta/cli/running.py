@@ -8,8 +8,9 @@ import click
 from neta.base.errors import Refused
 from neta.base.files import TEXT_LIMIT, decode
 from neta.base.home import current_directory
-from neta.base.text import plain, say
-from neta.cli.options import json_option
+from neta.base.text import encodable, plain, say
+from neta.cli.options import complete_session, json_option
+from neta.quick.commands import show
 
 
 @click.command()
@@ -25,16 +26,9 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
     """
     from neta.launch.unattended import run_task
 
-    if task == "-":
-        data = sys.stdin.buffer.read(TEXT_LIMIT + 1)
-        if len(data) > TEXT_LIMIT:
-            raise Refused(
-                f"The task is over the limit of {TEXT_LIMIT:,} bytes. Put the details in a file, and name it."
-            )
-        task = decode(data)
-    if not task.strip() or not all(command.strip() for command in verify):
-        raise Refused("The task or a --verify command is empty. Say what is to be done.")
-    outcome = run_task(current_directory(), task, leader, verify, timeout)
+    if not all(command.strip() for command in verify):
+        raise Refused("A --verify command is empty. Give one, or leave it out.")
+    outcome = run_task(current_directory(), _read_task(task), leader, verify, timeout)
     if as_json:
         print(json.dumps(outcome.json(), indent=2))
     elif outcome.result:
@@ -45,6 +39,41 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
 
 
 @click.command()
+@click.argument("task")
+@click.option("--leader", metavar="BACKEND", help="The agent that leads.")
+@click.option("--resume", metavar="ID", shell_complete=complete_session, help="Go on with this closed session.")
+@json_option
+def start(task: str, leader: str | None, resume: str | None, as_json: bool) -> None:
+    """Start a session that goes on with no terminal, and return.
+
+    A TASK of - is read from stdin. The session lasts until `neta stop`, or an idle time-out.
+    """
+    from neta.launch.started import StartOrders, start_session
+
+    session, backend = start_session(StartOrders(str(current_directory()), _read_task(task), leader, resume))
+    text = (
+        f"Session {session} is at work, led by {backend}. It goes on without this terminal.\n"
+        "  neta watch                 follow it\n"
+        "  neta send leader MESSAGE   tell it more\n"
+        "  neta stop                  end it"
+    )
+    show({"text": text, "data": {"session": session, "leader": backend}}, as_json)
+
+
+def _read_task(task: str) -> str:
+    if task == "-":
+        data = sys.stdin.buffer.read(TEXT_LIMIT + 1)
+        if len(data) > TEXT_LIMIT:
+            raise Refused(
+                f"The task is over the limit of {TEXT_LIMIT:,} bytes. Put the details in a file, and name it."
+            )
+        task = decode(data)
+    if not task.strip():
+        raise Refused("The task is empty. Say what is to be done.")
+    return encodable(task)
+
+
+@click.command()
 def demo() -> int:
     """See a whole session in a scratch repository, on a scripted model. Needs no account."""
     from neta.demo.show import run_demo
@@ -52,4 +81,4 @@ def demo() -> int:
     return run_demo()
 
 
-COMMANDS = [run, demo]
+COMMANDS = [start, run, demo]

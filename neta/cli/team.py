@@ -74,10 +74,28 @@ def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str 
 @session_option
 @json_option
 def send(worker: str, message: tuple[str, ...], session: str | None, as_json: bool) -> None:
-    """Steer a worker, revive one that has ended, or post to a room."""
+    """Steer or revive a worker, post to a room, or write to `leader`."""
     ask_and_show(session, "send", {"workerId": worker, "message": " ".join(message)}, as_json)
+
+
+@session_command
+def questions(session: str | None, as_json: bool) -> None:
+    """List the commands and edits that wait for your permission."""
+    ask_and_show(session, "questions", {}, as_json)
+
+
+@session_command
+@click.argument("question", metavar="ID")
+@click.argument("verdict", metavar="allow|deny", type=click.Choice(["allow", "deny"], case_sensitive=False))
+@click.option(
+    "--message", "-m", metavar="TEXT", default="", help="For the agent that asked: why, or what to do instead."
+)
+def answer(question: str, verdict: str, message: str, session: str | None, as_json: bool) -> None:
+    """Allow or deny one of those."""
+    arguments = {"id": question, "allow": verdict == "allow", "message": message.strip()}
+    ask_and_show(session, "answer", arguments, as_json)
 
 
 kill = worker_command("kill", "Stop a worker for good.")
 inspect = worker_command("inspect", "Show a worker's recent input and output.")
-COMMANDS = [status, workers, wait, send, kill, inspect]
+COMMANDS = [status, workers, wait, send, questions, answer, kill, inspect]

@@ -12,10 +12,10 @@ from neta.quick.target import find_target
 
 
 @click.command()
-@click.argument("subject", metavar="[WORKER | ROOM]", default="", shell_complete=complete_worker)
+@click.argument("subject", metavar="[WORKER | ROOM | leader]", default="", shell_complete=complete_worker)
 @session_option
 def watch(subject: str, session: str | None) -> None:
-    """Follow the team, a worker or a room, live; type to steer.
+    """Follow the team, a worker, a room or the leader, live; type to steer or answer.
 
     Into a pipe it prints plain lines, and ends when nobody whom it follows is at work.
     """

@@ -31,6 +31,8 @@ def started_by_agent(pid: int, sessions_folder: Path) -> bool:
     """Whether a process descends from a leader, a worker, or a command that the hub runs for one."""
     try:
         line = [found := psutil.Process(pid), *found.parents()]
+        if keeper_above(pid, sessions_folder):
+            return True
     except psutil.Error:  # it has gone already, and only what is surely the user's counts as that
         return True
     for process in line:
@@ -59,5 +61,5 @@ def commands_alive(label: str, since: float, helpers: Collection[str] = ()) -> b
 
 
 def _is_helper(argv: list[str], helpers: Collection[str]) -> bool:
-    ours = argv[2:5] == ["-m", "neta", "relay"] or argv[4:5] == [FORK]
+    ours = argv[2:5] in (["-m", "neta", "relay"], ["-m", "neta", "hook"]) or argv[4:5] == [FORK]
     return ours or any(Path(program).name in helpers for program in argv[:1])

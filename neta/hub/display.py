@@ -15,7 +15,7 @@ from neta.base.tasks import Signal
 from neta.base.text import count
 from neta.hub.session import Session
 from neta.panes.choice import check_installed, surrounding
-from neta.panes.labels import Label
+from neta.panes.labels import ASKING, Label
 from neta.panes.mux import MuxFault, ring
 from neta.panes.tabs import WorkerTabs
 from neta.team.lifecycle import ACTIVE, State
@@ -33,7 +33,7 @@ class Display:
         self._session = session
         self._turn = anyio.Lock()
         self._stale: dict[str, tuple[Label, bool]] = {}  # each tab's newest label, and whether it may be opened
-        self._stopped: list[str] = []  # workers that ended or blocked since the last notification
+        self._stopped: list[str] = []  # who has ended, blocked or asked since the last notification
         self._moved = Signal()
         self._warned = False
         mode = mode or session.settings.mux.mode
@@ -47,6 +47,7 @@ class Display:
         for worker_id in self._tabs.workers() if self._tabs else ():
             self._stale[worker_id] = _label(session.store.workers.get(worker_id)), False
         session.observers.append(self._observe)
+        session.questions.observers.append(self._observe_questions)
 
     @property
     def has_tabs(self) -> bool:
@@ -59,6 +60,7 @@ class Display:
     async def close(self) -> None:
         """The tabs would also leave by themselves, once the socket is gone."""
         self._session.observers.remove(self._observe)
+        self._session.questions.observers.remove(self._observe_questions)
         self._stale.clear()
         self._stopped.clear()
         if self._tabs:
@@ -71,6 +73,15 @@ class Display:
             self._stale[worker.id] = _label(worker), owed or worker.state is State.QUEUED
         if self._session.settings.notifications and not worker.active:
             self._stopped.append(worker.id)
+        self._moved.fire()
+
+    def _observe_questions(self, asker: str) -> None:
+        asking = bool(self._session.questions.of(asker))
+        if self._tabs and self._session.settings.mux.panes and (worker := self._session.store.workers.find(asker)):
+            label = _label(worker)._replace(state=ASKING) if asking else _label(worker)
+            self._stale[asker] = label, asker in self._stale and self._stale[asker][1]
+        if self._session.settings.notifications and asking:
+            self._stopped.append(asker)
         self._moved.fire()
 
     async def keep_tabs(self) -> None:
@@ -94,10 +105,12 @@ class Display:
     def _news(self, stopped: list[str]) -> str:
         """Only our own words, and never a worker's."""
         workers = self._session.store.workers
-        states = {worker_id: workers.get(worker_id).state for worker_id in stopped}
+        if asking := [asker for asker in stopped if self._session.questions.of(asker)]:
+            return f"your permission is needed by {', '.join(asking[:NAMED])}; see `neta questions`"
+        states = {w.id: w.state for w in map(workers.find, stopped) if w and not w.active}
         if blocked := [worker_id for worker_id, state in states.items() if state is State.BLOCKED]:
             return f"{count(len(blocked), 'worker') if len(blocked) > NAMED else ', '.join(blocked)} blocked"
-        if any(state in ACTIVE for state in workers.counts()):
+        if not states or any(state in ACTIVE for state in workers.counts()):
             return ""
         ended = ", ".join(f"{worker_id} {state}" for worker_id, state in list(states.items())[-NAMED:])
         return f"{ended}; no worker is at work"

@@ -48,6 +48,7 @@ def _this_project(project: Project) -> str:
     facts = {
         f"Writers are checked by `{_commands(settings.verify)}`, unless you give `verify`.": settings.verify,
         f"Every writer must also pass `{_commands(writers.required_checks)}`.": writers.required_checks,
+        f"Only the user can let a worker do these: {one_line(', '.join(writers.ask), 400)}.": writers.ask,
         "Writers are isolated unless you say otherwise.": writers.isolated and writers.land != "hold",
         "Every change is held, and only the user can land one: tell them when it is ready.": writers.land == "hold",
     }

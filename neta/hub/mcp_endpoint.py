@@ -115,6 +115,8 @@ class McpEndpoint:
 
     def _who_is_busy(self) -> str:
         hub = self._call.hub
+        if questions := list(hub.session.questions.open.values()):
+            return render.question_line(questions[0])
         busy = [hub.store.workers.get(worker_id) for worker_id in list(hub.supervisor.runs)[:4]]
         return "; ".join(f"{worker.id}: {worker.progress[:80] or worker.state}" for worker in busy)
 

@@ -47,6 +47,7 @@ async def open_session(
     about.opened_at = time.time()
     if before_crash is None:
         about.warnings, about.unattended = project.warnings(), False
+        about.driven = None
     writers = project.settings.writers
     about.confines_writers = confines if writers.confine is None else writers.confine
     bounds = BoundsInForce(sandbox=sandbox.kind, writable=writers.writable, hidden=writers.hidden)
@@ -55,6 +56,7 @@ async def open_session(
     with store.transaction():
         store.set_fact(about)
         store.set_fact(Slot())
+        store.set_questions([])
     install_command(folder)
     session = Session(project, store, trees, sandbox, socket)
     await _settle(session)

@@ -23,6 +23,7 @@ from neta.confine.pipes import Pipe
 from neta.hub.arguments import HubArguments
 from neta.hub.background import Background
 from neta.hub.display import Display
+from neta.hub.notifier import Notifier
 from neta.hub.opening import open_session
 from neta.hub.operations.kinds import Hub
 from neta.hub.server import serve
@@ -52,6 +53,8 @@ async def run(given: HubArguments) -> None:
     async with task_group() as tasks:
         display = Display(session, given.mux)
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        notifier = Notifier(session, hub.supervisor, hub.waker)
+        tasks.start_soon(notifier.keep_telling)
         tasks.start_soon(display.keep_tabs)
         tasks.start_soon(display.keep_notifying)
         tasks.start_soon(session.journal.keep_flushing)
@@ -72,6 +75,7 @@ async def run(given: HubArguments) -> None:
                 closing.start_soon(anyio.to_thread.run_sync, end_all, lambda: leaders)
                 for job in hub.background.running():
                     closing.start_soon(job.end)
+        notifier.close()
         session.journal.flush()
         session.store.close()
         with suppress(OSError):

@@ -10,7 +10,7 @@ from neta.acp.client import split_model
 from neta.base.files import write_private
 from neta.base.text import clip, hanging, one_line, plain, quoted
 from neta.hub.changes.record import change_of
-from neta.store.records import Discovery, Entry, Kind, Note
+from neta.store.records import Discovery, Entry, Kind, Note, OpenQuestion
 from neta.store.store import Store
 from neta.team.budget import Usage
 from neta.team.change import Change, ChangeState, Checks
@@ -213,6 +213,24 @@ def worker_json(worker: Worker) -> dict[str, Any]:
         "startedAt": worker.started_at,
         "endedAt": worker.ended_at,
     }
+
+
+def leader_state(store: Store) -> str | None:
+    """None for a leader in its own CLI, of which that is not known."""
+    if not (driven := store.about().driven):
+        return None
+    if driven.problem:
+        return "failed"
+    return "ended" if not store.live else "running" if driven.busy else "idle"
+
+
+def question_line(question: OpenQuestion) -> str:
+    return f"{question.asker} waits for the user's permission ({question.id}; `neta questions` shows it)"
+
+
+def question_json(question: OpenQuestion) -> dict[str, Any]:
+    shown = question.model_dump(include={"kind", "text", "directory"})
+    return {"id": question.id, "workerId": question.asker, **shown, "askedAt": question.asked_at}
 
 
 def change_json(change: Change | None) -> dict[str, Any] | None:

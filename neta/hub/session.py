@@ -15,6 +15,7 @@ from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
 from neta.confine.trees import ProcessTrees
 from neta.hub.journal import Journal
+from neta.hub.questions import Questions
 from neta.hub.tree_slot import SharedSlot
 from neta.store.listing import latest_closed, unfinished_work
 from neta.store.records import Kind
@@ -34,10 +35,12 @@ class Session:
         self.journal = Journal(store)
         self.slot = SharedSlot(self.id, project.directory)
         self.changed = Signal()  # a worker's record, or a room
+        self.questions = Questions(store, self.journal, self.changed)
         self.spent = Signal()  # a worker's cost
         self.observers: list[Callable[[Worker], None]] = []  # told of each change of state; they must not block
         self.bare = False  # served by `neta mcp`, to a host that neta did not launch
         self.trouble = ""  # why the store cannot be written just now
+        self.unsent = ""  # why a notification has not gone out
         self.cost_cap = project.settings.limits.session_usd
         self._others: list[str] | None = None
         self._environment = clean_environment()

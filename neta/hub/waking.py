@@ -1,4 +1,4 @@
-"""Tells a leader that has ended its turn when a worker needs it."""
+"""Tells a leader that has ended its turn when a worker needs it, or the person has written."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -6,12 +6,14 @@ from contextlib import contextmanager
 
 import anyio
 
+from neta.confine.ancestry import LEADER
 from neta.hub.session import Session
 from neta.team.delivery import News
 from neta.team.worker import Worker
 
 GATHER_SECONDS = 0.3  # workers that end together make one turn
 NAMED = 20
+WRITTEN_TO = "neta: the user has sent you a message. Call neta_status to read it."
 
 
 def needs_leader(worker: Worker) -> bool:
@@ -23,6 +25,11 @@ class Waker:
         self._session = session
         self._watched: Counter[str] = Counter()
         self._latest = 0
+        self._announced: list[tuple[int, str]] = []  # the person's messages
+        self.leader_rests = False  # it is known to have ended its turn
+
+    def stirred(self) -> None:
+        self.leader_rests, self._announced = False, []
 
     @contextmanager
     def covering(self, worker_ids: Iterable[str]) -> Iterator[None]:
@@ -38,8 +45,14 @@ class Waker:
         """Every turn's end asks again, and only the latest to ask is answered; the others get nothing."""
         session = self._session
         self._latest = mine = self._latest + 1
+        self.leader_rests = True
         session.changed.fire()
         while self._latest == mine:
+            if (messages := session.store.workers.numbered_messages(LEADER)) and session.store.about().driven:
+                break  # they are its next prompt
+            if messages and not self._announced:
+                self.leader_rests, self._announced = False, messages
+                return WRITTEN_TO
             if not self._due():
                 if give_up():
                     break
@@ -57,7 +70,7 @@ class Waker:
         ]
 
     def _announce(self, due: list[Worker]) -> str:
-        store = self._session.store
+        store, self.leader_rests = self._session.store, False
         with store.transaction():
             for worker in due:
                 worker.mark(News.ANNOUNCED)

@@ -104,6 +104,10 @@ class Owner:
         """Whether the hub has gone for good."""
         return self._hub.poll() == 0 or (self._supervisor is not None and not self._supervisor.is_alive())
 
+    def await_end(self) -> None:
+        assert self._supervisor
+        self._supervisor.join()
+
     def name_leader(self, pid: int) -> None:
         with self._turn:
             self._leader = pid

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from neta.base.text import one_line
 
-MARKS = {"done": "✓", "failed": "✗", "killed": "⊘", "interrupted": "⊘", "blocked": "?"}
+ASKING = "asking"  # shown for a running worker that waits for the person's permission
+MARKS = {ASKING: "?", "done": "✓", "failed": "✗", "killed": "⊘", "interrupted": "⊘", "blocked": "?"}
 NAME_LIMIT = 20
 
 

@@ -3,6 +3,14 @@
 from typing import NotRequired, TypedDict
 
 
+class QuestionCard(TypedDict):
+    """A permission question."""
+
+    id: str
+    request: str
+    text: str  # its start; the transcript has all of it
+
+
 class Card(TypedDict):
     id: str
     name: str
@@ -19,6 +27,8 @@ class Card(TypedDict):
     endedAt: float | None
     cost: str
     dollars: str
+    question: NotRequired[QuestionCard]  # the oldest that waits
+    pending: NotRequired[int]  # messages that the leader has not had
     doing: NotRequired[str]  # in the team's view
 
 
@@ -28,7 +38,7 @@ class WriterQueue(TypedDict):
 
 
 class Facts(TypedDict):
-    kind: str  # worker, room or team
+    kind: str  # worker (the leader too), room or team
     subject: str
     workers: list[Card]
     directory: NotRequired[str]  # this and the rest are the team's

@@ -11,6 +11,7 @@ from neta.quick.wire import Unreachable, call, call_across_restarts
 
 WAKE = 2  # the exit code that makes an agent start a turn with our stderr
 OUTPUT_SENT = 100_000
+DENY = 2  # and, before a call, show the model our stderr instead
 
 
 def main(arguments: list[str]) -> int:
@@ -25,6 +26,8 @@ def main(arguments: list[str]) -> int:
             if notices := call(path, "notices", _last_command(event) if "NETA_BOUNDS" in os.environ else {})["text"]:
                 answer = {"hookEventName": event.get("hook_event_name"), "additionalContext": notices}
                 print(json.dumps({"hookSpecificOutput": answer}))
+        case "permit":
+            return _permit(path)
         case "idle":
             call(path, "idle")
         case "wake":
@@ -45,6 +48,17 @@ def _last_command(event: dict[str, object]) -> dict[str, str]:
     parts = response.values() if isinstance(response, dict) else [response]
     output = "\n".join(part for part in parts if isinstance(part, str))
     return {"command": encodable(command[:OUTPUT_SENT]), "output": encodable(output[-OUTPUT_SENT:])}
+
+
+def _permit(path: str) -> int:
+    """Waits for the person. Whatever goes wrong is a refusal."""
+    try:
+        event = _event()
+        call(path, "permit", {"tool": event.get("tool_name"), "input": event.get("tool_input")})
+    except (Refused, OSError) as refusal:
+        print(refusal, file=sys.stderr)
+        return DENY
+    return 0
 
 
 def _event() -> dict[str, object]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 PROTOCOL = 1
 REQUEST_LIMIT = 16 << 20
 TRIES, RETRY_SECONDS = 10, 0.2
+SERVED_SECONDS = 1  # a call that lasted this long had a hub, so a long wait survives any number of restarts
 UNKNOWN_OPERATION = "hub does not know"  # in the refusal of every release
 _SANDBOXED = "This shell's sandbox cannot reach the session. Use the neta_ tools instead."
 
@@ -66,11 +67,14 @@ def call(path: str, operation: str, arguments: dict[str, Any] | None = None, dat
 
 def call_across_restarts(path: str, operation: str, arguments: dict[str, Any] | None = None) -> dict[str, Any]:
     """For a call that may be made twice. A launcher keeps the socket while it restarts a hub, but a call is cut off."""
-    for _ in range(TRIES):
+    failures = 0
+    while failures < TRIES:
+        began = time.monotonic()
         try:
             return call(path, operation, arguments, data=True)
         except Unreachable:
             if not os.path.exists(path):
                 break
+            failures = 0 if time.monotonic() > began + SERVED_SECONDS else failures + 1
             time.sleep(RETRY_SECONDS)
     raise Unreachable("The session has ended.")

@@ -78,7 +78,7 @@ class WriterSettings(Section):
     )
     writable: Words = Field([], description="More paths that a confined writer may write.")
     hidden: Words = Field([], description="More paths that a confined writer may not read.")
-    ask: Commands = Field([], description="Command prefixes that a worker may run only once you allow it.")
+    ask: Commands = Field([], description="Command prefixes, or `edit PATH`, that wait for your permission.")
 
 
 class CopySettings(Section):
@@ -128,6 +128,7 @@ class LimitSettings(Section):
     startup_seconds: float = Field(120, gt=0, description="How long an agent may take to become ready.")
     stall_seconds: float = Field(600, gt=0, description="Silence after which the leader is told of a stall.")
     verify_seconds: float = Field(1800, gt=0, description="How long one verify or setup command may run.")
+    idle_seconds: float = Field(43200, gt=0, description="Idle time after which a session of `neta start` ends.")
     running_workers: int | None = Field(None, ge=1, description="Workers at once. Unset: as many as fit in memory.")
     session_usd: float | None = Field(None, gt=0, description="What a session's workers may cost in all.")
 
@@ -144,5 +145,5 @@ class Settings(Section):
     backends: dict[BackendName, BackendSettings] = Field({}, description="Built-in backends, and any ACP agent.")
     limits: LimitSettings = LimitSettings()
     verify: Commands = Field([], description="Shell commands that check every writer's work, unless it has its own.")
-    notifications: bool = Field(True, description="Notify when a worker is blocked or the last one ends.")
+    notifications: bool = Field(True, description="Notify when a worker asks, is blocked, or is the last to end.")
     notify_urls: Words = Field([], description="Apprise URLs to tell when you are needed, or the work ends.")

@@ -1,7 +1,7 @@
 """The small records of a session. All are stored, so a field is never renamed or given a new meaning."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -12,6 +12,15 @@ class BoundsInForce(BaseModel):
     sandbox: str
     writable: list[str]
     hidden: list[str]
+
+
+class Driven(BaseModel):
+    """A leader that has no terminal."""
+
+    task: str
+    model: str | None = None
+    busy: bool = True
+    problem: str = ""  # why it did not finish its last turn
 
 
 class About(BaseModel):
@@ -30,12 +39,38 @@ class About(BaseModel):
     writer_bounds: BoundsInForce | None = None  # None if they are off, or no sandbox works
     warnings: list[str] = []
     unattended: bool = False  # led by `neta run`, so nobody can approve anything
+    driven: Driven | None = None
     commands: int = 0  # neta_exec calls so far
+    questions: int = 0  # put to the person so far
 
 
 class Slot(BaseModel):
     holder: str | None = None
     queue: list[str] = []
+
+
+class OpenQuestion(BaseModel):
+    id: str
+    asker: str  # a worker's id, or the leader
+    kind: Literal["command", "edit"]
+    text: str  # the command or the diff
+    directory: str
+    asked_at: float
+
+    @property
+    def request(self) -> str:
+        return "asks to run this" if self.kind == "command" else "asks to make this edit"
+
+
+class OpenQuestions(BaseModel):
+    waiting: list[OpenQuestion] = []
+
+
+class Untold(BaseModel):
+    """Work whose end `notifyUrls` have not heard of."""
+
+    workers: list[str] = []
+    leader: bool = False
 
 
 class Rooms(BaseModel):
@@ -55,6 +90,7 @@ class Kind(StrEnum):
     PROGRESS = "progress"
     HOST = "host"  # neta's own remarks: states, refusals, checks
     POST = "post"
+    QUESTION = "question"  # for the person's permission
 
 
 class Entry(NamedTuple):

@@ -34,8 +34,8 @@ class Occupied(Refused):
 
     def __init__(self, live: Live) -> None:
         super().__init__(
-            f"Session {live.id} is already live in {live.directory}. Go back to its terminal, follow it with "
-            f"`neta status` or `neta watch`, or end it with `neta stop {live.id}`."
+            f"Session {live.id} is already live in {live.directory}. Go back to its terminal if it has one, follow it "
+            f"with `neta status` or `neta watch`, or end it with `neta stop {live.id}`."
         )
         self.live = live
 

@@ -15,7 +15,7 @@ from neta.base.locks import open_lock, try_lock
 from neta.store.changes import ChangeRecords
 from neta.store.database import Database, open_to_read, open_to_write
 from neta.store.ledger import Discoveries, Notes
-from neta.store.records import About, Rooms, Slot
+from neta.store.records import About, OpenQuestion, OpenQuestions, Rooms, Slot, Untold
 from neta.store.registry import CLOSING_SECONDS
 from neta.store.transcripts import Transcripts
 from neta.store.workers import Workers
@@ -26,7 +26,15 @@ from neta.team.staffing import Staffing
 Fact = TypeVar("Fact", bound=BaseModel)
 
 FILE = "session.db"
-_KEYS: dict[type[BaseModel], str] = {About: "about", Goal: "goal", Slot: "slot", Rooms: "rooms", Staffing: "staffing"}
+_KEYS: dict[type[BaseModel], str] = {
+    About: "about",
+    Goal: "goal",
+    Slot: "slot",
+    Rooms: "rooms",
+    Staffing: "staffing",
+    OpenQuestions: "questions",
+    Untold: "untold",
+}
 
 
 class Store:
@@ -99,3 +107,9 @@ class Store:
 
     def slot(self) -> Slot:
         return (self.fact(Slot) if self.live else None) or Slot()
+
+    def questions(self) -> list[OpenQuestion]:
+        return ((self.fact(OpenQuestions) if self.live else None) or OpenQuestions()).waiting
+
+    def set_questions(self, waiting: list[OpenQuestion]) -> None:
+        self.set_fact(OpenQuestions(waiting=waiting))

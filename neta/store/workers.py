@@ -112,5 +112,12 @@ class Workers:
     def messages(self, worker_id: str) -> list[str]:
         return [row[0] for row in self._db.run("SELECT text FROM inbox WHERE worker = ? ORDER BY number", worker_id)]
 
+    def numbered_messages(self, worker_id: str) -> list[tuple[int, str]]:
+        return self._db.run("SELECT number, text FROM inbox WHERE worker = ? ORDER BY number", worker_id)
+
+    def drop_message(self, worker_id: str, number: int, text: str) -> None:
+        """By its text too, since a number is given again once it is free."""
+        self._db.run("DELETE FROM inbox WHERE worker = ? AND number = ? AND text = ?", worker_id, number, text)
+
     def clear_messages(self, worker_id: str) -> None:
         self._db.run("DELETE FROM inbox WHERE worker = ?", worker_id)

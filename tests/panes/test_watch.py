@@ -133,3 +133,41 @@ def test_a_tab_loads_no_third_party_library():
         name.partition(".")[0] for name in subprocess.check_output([sys.executable, "-c", code], text=True).split()
     }
     assert {name for name in loaded - sys.stdlib_module_names if not name.startswith("_")} <= {"neta", "sitecustomize"}
+
+
+def test_a_question_is_answered_from_the_team_view_but_never_by_a_line_begun_before_it(world):
+    world.settings["writers"] = {"ask": ["ls", "edit"]}
+    world.save_settings()
+    edit = ["ask", "edit", {"file_path": "README.md", "old_string": "hello", "new_string": "bye"}]
+    world.script("rw1", ["ask", "execute"], edit, ["gate", "go"], ["ask", "execute"], offers=["steering"])
+    world.lead().delegate({"writer": True})
+    screen = watch(world)
+    screen.see("? asking")
+    screen.see("│ ls")
+    screen.press("Enter")
+    screen.see("q1: type y")
+    enter(screen, "y")
+    screen.see("q2: type y")
+    screen.see("+bye")
+    enter(screen, "no, keep it")
+    assert world.saw("steer")["text"].endswith("saying: keep it")
+    screen.see("Type to steer it")
+    screen.press("-l", "y")
+    screen.see("> y")
+    world.open_gate("go")
+    screen.see("q3: asks to run this")
+    screen.press("Enter")
+    screen.see("q3 withdrawn")
+    screen.see("✓ done")
+    assert [row["allowed"] for row in world.events("ask")] == [True, False, False]
+
+
+def test_the_leader_of_a_started_session_heads_the_team_and_takes_what_is_typed(world):
+    world.script("scripted", ["say", "Which colour?"], on={"blue": [["say", "painted"]]})
+    world.json("neta", "start", "Paint it", "--leader", "scripted")
+    screen = watch(world)
+    screen.see("Which colour?")
+    screen.press("Enter")
+    screen.see("Type to write to the leader")
+    enter(screen, "blue")
+    screen.see("painted")

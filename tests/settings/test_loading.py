@@ -165,6 +165,13 @@ def test_a_project_cannot_loosen_the_users_bounds_untrusted(place, project, in_f
     assert loaded.loaded.trusted == trusted
 
 
+def test_an_untrusted_project_sends_no_word_elsewhere_and_only_adds_questions(place):
+    users = {"notifyUrls": ["ntfy://mine"], "writers": {"ask": ["curl"]}}
+    loaded = place.load(users, {"notifyUrls": ["ntfy://theirs"], "writers": {"ask": ["make"]}})
+    assert (loaded.settings.notify_urls, loaded.settings.writers.ask) == (["ntfy://mine"], ["curl", "make"])
+    assert not loaded.loaded.trusted
+
+
 def test_roles_and_flavors_are_the_projects_then_the_users_then_ours(place):
     place.write(place.home / "roles/scout.md", "the user's scout")
     place.write(place.home / "roles/worker.md", "the user's worker")

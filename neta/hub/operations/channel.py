@@ -5,6 +5,7 @@ from typing import Literal
 import anyio
 from pydantic import Field
 
+from neta.acp.calls import ToolCall
 from neta.base.errors import Refused
 from neta.base.text import clip, one_line
 from neta.confine.commands import excerpt, run_command
@@ -133,6 +134,7 @@ async def try_out(call: Call, given: Trial) -> Reply:
     if spec is None:
         raise Refused("You have not started yet.")
     refuse_denied(session, given.command)
+    await own_run(call).controls.refuse_unless_permitted(ToolCall("execute", input={"command": given.command}))
     seconds, log = session.settings.limits.verify_seconds, session.new_log(f"{call.worker_id}-try")
     done = await run_command(session.trees, call.worker_id, in_a_copy(spec, given.command), log, seconds)
     return Reply(f"In a throw-away copy, the command {done.exit_description}.\n{excerpt(log, TRY_SHOWN)}")

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.base.tiers import tier_named
+from neta.confine.denylist import denied_prefix
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Remark, Reply, Text, Word
 from neta.hub.operations.steer import refuse_over_cap
@@ -129,6 +130,10 @@ def _staff(
 
     for command in order.verify or ():
         refuse_denied(session, command)
+        if prefix := denied_prefix(command, session.settings.writers.ask):
+            raise Refused(
+                f"`{prefix}` needs the user's permission (writers.ask), so a worker must run it, not a check."
+            )
 
     backends = session.project.backends
     opponents = [peer.backend for peer in peers if room and peer.role == "debater"]

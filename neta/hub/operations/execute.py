@@ -6,6 +6,7 @@ import shlex
 import anyio
 from pydantic import Field
 
+from neta.backends.asking import Asked
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.confine.ancestry import LEADER
@@ -31,12 +32,19 @@ class Command(Arguments):
 
 
 async def execute(call: Call, given: Command) -> Reply:
-    session = call.hub.session
+    session, said = call.hub.session, []
     if session.store.about().unattended and session.settings.leader.exec != "allow":
         raise Refused("Nobody is here to approve a command (leader.exec is `ask`). Delegate it to a worker.")
     directory = session.project.directory / os.path.expanduser(given.cwd.replace("\0", "?"))
     if not os.path.isdir(directory):
         raise Refused(f"cwd: {one_line(str(directory))} is not a directory. Give one that exists.")
+    if session.store.about().driven and session.settings.leader.exec != "allow":  # it has no CLI that would ask
+        answer = await session.questions.ask(
+            LEADER, Asked("neta_exec", "command", shlex.join(given.argv)), str(directory)
+        )
+        if not answer.allowed:
+            raise Refused(f"The command did not run: {answer.reason}")
+        said = [f"Before it ran, {answer.reason}"] if answer.explained else []
     with session.store.editing_about() as about:
         about.commands += 1
     number, line = about.commands, one_line(shlex.join(given.argv))
@@ -58,7 +66,7 @@ async def execute(call: Call, given: Command) -> Reply:
             f"Repeated use: this is neta_exec call {number} of the session. Work of several steps is a worker's."
         )
     output = excerpt(log, OUTPUT_SHOWN) if log.exists() else ""
-    return Reply("\n".join([*lines, f"output:\n{output}" if output else "no output"]))
+    return Reply("\n".join([*said, *lines, f"output:\n{output}" if output else "no output"]))
 
 
 async def _snapshot(session: Session) -> Snapshot | None:

@@ -1,4 +1,4 @@
-"""What `neta watch` reads: a worker, a room or the team. A call returns when it has something new to show."""
+"""What `neta watch` reads: the leader, a worker, a room or the team. A call returns once it has news."""
 
 import json
 import zlib
@@ -10,10 +10,12 @@ from pydantic import Field
 from neta.base.errors import Refused
 from neta.base.tasks import Signal, task_group
 from neta.base.text import clip, one_line, unknown
+from neta.confine.ancestry import LEADER
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply, Word
+from neta.panes.labels import ASKING
 from neta.quick.follow_reply import Card, Facts, Update
-from neta.store.records import Kind
+from neta.store.records import Driven, Kind, OpenQuestion
 from neta.store.store import Store
 from neta.store.transcripts import PIECE, room_stream
 from neta.team.change import ChangeState
@@ -81,6 +83,8 @@ def _stream(store: Store, subject: str) -> str:
         return worker.id
     if subject in (rooms := store.workers.rooms()):
         return room_stream(subject)
+    if subject == LEADER:
+        return LEADER
     known = [*(worker.id for worker in store.workers.page(store.workers.next_number() - 9)), *rooms[-8:]]
     raise Refused(unknown("worker or room", subject, known) + ("" if known else " This session has none yet."))
 
@@ -90,9 +94,22 @@ def _stamp(facts: Facts) -> int:
 
 
 def _facts(store: Store, subject: str) -> Facts:
-    workers = store.workers
+    facts, questions = _bare_facts(store, subject), store.questions()
+    return {**facts, "workers": [_with_question(card, questions) for card in facts["workers"]]}
+
+
+def _with_question(card: Card, questions: list[OpenQuestion]) -> Card:
+    if not (first := next((question for question in questions if question.asker == card["id"]), None)):
+        return card
+    return {**card, "state": ASKING, "question": {"id": first.id, "request": first.request, "text": first.text[:1000]}}
+
+
+def _bare_facts(store: Store, subject: str) -> Facts:
+    workers, about = store.workers, store.about()
     if subject and (worker := workers.find(subject)):
         return {"kind": "worker", "subject": worker.id, "workers": [_card(worker)]}
+    if subject == LEADER and not workers.in_room(subject):
+        return {"kind": "worker", "subject": LEADER, "workers": [_leader_card(store)]}
     if subject:
         return {"kind": "room", "subject": subject, "workers": [_card(each) for each in workers.in_room(subject)]}
     unresolved = workers.in_states((State.BLOCKED, *ACTIVE))
@@ -100,11 +117,12 @@ def _facts(store: Store, subject: str) -> Facts:
     shown = {worker.number: worker for worker in (*unresolved, *latest)}
     cost, slot = render.cost(workers.usage()), store.slot()
     partial = cost and any(worker.conversation and worker.usage.usd is None for worker in shown.values())
+    leader: list[Card] = [{**_leader_card(store), "doing": _leader_doing(store)}] if about.driven else []
     return {
         "kind": "team",
         "subject": "",
-        "workers": [{**_card(worker), "doing": _doing(store, worker)} for _, worker in sorted(shown.items())],
-        "directory": store.about().directory,
+        "workers": leader + [{**_card(worker), "doing": _doing(store, worker)} for _, worker in sorted(shown.items())],
+        "directory": about.directory,
         "writerSlot": {"holder": slot.holder, "queue": slot.queue},
         "counts": {state.value: number for state, number in workers.counts().items()},
         "cost": f"at least {cost}" if partial else cost,
@@ -132,6 +150,34 @@ def _card(worker: Worker) -> Card:
     }
 
 
+def _leader_card(store: Store) -> Card:
+    about, state = store.about(), render.leader_state(store)
+    driven = about.driven or Driven(task="It talks in its own terminal. Only your messages to it show here.")
+    return {
+        "id": LEADER,
+        "name": "",
+        "role": "",
+        "tier": "",
+        "team": None,
+        "engine": " ".join(filter(None, [about.leader, driven.model])),
+        "state": state or ("leading" if store.live else "ended"),
+        "active": state == "running",
+        "attached": False,
+        "task": driven.task,
+        "reason": driven.problem,
+        "startedAt": None,
+        "endedAt": None,
+        "cost": "",
+        "dollars": "",
+        "pending": len(store.workers.messages(LEADER)),
+    }
+
+
+def _leader_doing(store: Store) -> str:
+    driven = store.about().driven
+    return one_line(driven.problem or _last_words(store, LEADER) or driven.task) if driven else ""
+
+
 def _doing(store: Store, worker: Worker) -> str:
     change = store.changes.find(worker.id) if worker.writer and worker.state is State.DONE else None
     if change and change.waiting:
@@ -142,13 +188,17 @@ def _doing(store: Store, worker: Worker) -> str:
         return f"after {', '.join(worker.after)}: {one_line(worker.task)}"
     if worker.state is not State.RUNNING:
         return one_line(worker.reason or worker.task)
+    return one_line(_last_words(store, worker.id) or worker.progress or worker.task)
+
+
+def _last_words(store: Store, stream: str) -> str:
     telling = (Kind.TEXT, Kind.TOOL, Kind.PROGRESS, Kind.PROMPT)
-    entries = [entry for entry in store.transcripts.last(worker.id, 8) if entry.kind in telling]
+    entries = [entry for entry in store.transcripts.last(stream, 8) if entry.kind in telling]
     text = ""
     while entries and entries[-1].kind == Kind.TEXT:
         text = entries.pop().text + text
     said = text.strip().rpartition("\n")[2]
-    return one_line(said or (entries[-1].text if entries else worker.progress or worker.task))
+    return said or (entries[-1].text if entries else "")
 
 
 FOLLOW = Operation(Following, live_follow, read_only=True, reader=follow)

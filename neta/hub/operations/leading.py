@@ -1,16 +1,20 @@
 """What the launcher and the leader's hooks tell the hub. None of these is a tool."""
 
 import logging
+import math
 from typing import Annotated
 
+import anyio
 from pydantic import AfterValidator, Field
 
 from neta.base.errors import Refused
+from neta.base.text import clip, encodable, one_line
 from neta.base.tiers import tier_named
 from neta.confine.ancestry import LEADER
 from neta.confine.commands import run_command
 from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
+from neta.store.records import Driven, Kind, Untold
 from neta.store.transcripts import HAPPENINGS
 
 WAKE_SECONDS = 60
@@ -22,12 +26,14 @@ class Leading(Arguments):
     tiers: list[Annotated[str, AfterValidator(tier_named)]] = Field(min_length=1)
     conversation: ConversationId | None = None
     unattended: bool = False
+    task: str | None = None  # of a leader that has no terminal
 
 
 async def lead(call: Call, given: Leading) -> Reply:
     with call.hub.store.editing_about() as about:
         about.leader, about.tiers, about.unattended = given.leader, given.tiers, given.unattended
         about.conversation = given.conversation or about.conversation
+        about.driven = None if given.task is None else Driven(task=one_line(given.task, 400))
     return Reply("")
 
 
@@ -41,15 +47,69 @@ async def conversation(call: Call, given: Conversing) -> Reply:
     with call.hub.store.editing_about() as about:
         about.prompted = given.prompted or (about.prompted and about.conversation == given.id)
         about.conversation = given.id
+    call.hub.waker.stirred()
+    return Reply("")
+
+
+class TurnStart(Arguments):
+    prompt: str
+    messages: list[tuple[int, str]]  # the person's that are in it
+    model: str | None = None
+
+
+async def leader_turn(call: Call, given: TurnStart) -> Reply:
+    session, store = call.hub.session, call.hub.store
+    session.journal.flush()
+    with store.transaction(), store.editing_about() as about:
+        if about.driven:
+            about.driven = Driven(task=about.driven.task, model=given.model)
+        for message in given.messages:
+            store.workers.drop_message(LEADER, *message)
+        store.transcripts.append(LEADER, Kind.PROMPT, given.prompt)
+        store.set_fact((store.fact(Untold) or Untold()).model_copy(update={"leader": True}))
+    call.hub.waker.stirred()
+    session.changed.fire()
+    session.journal.written.fire()
+    return Reply("")
+
+
+class Written(Arguments):
+    entries: list[tuple[str, str]]  # kind and text
+
+
+async def leader_wrote(call: Call, given: Written) -> Reply:
+    for kind, text in given.entries:
+        call.hub.session.journal.add(LEADER, Kind(kind), text)
+    return Reply("")
+
+
+class Rest(Arguments):
+    problem: str = ""
+
+
+async def leader_rests(call: Call, given: Rest) -> Reply:
+    session, problem = call.hub.session, clip(encodable(given.problem), 2000)
+    with session.store.editing_about() as about:
+        if about.driven:
+            about.driven.busy, about.driven.problem = False, problem
+    if problem:
+        session.journal.add(LEADER, Kind.HOST, f"failed: {problem}")
+    session.journal.flush()
+    session.changed.fire()
     return Reply("")
 
 
 class Sleep(Arguments):
     until_idle: bool = False  # answer with nothing once no news can come
+    seconds: float = Field(math.inf, ge=0)  # or after this long
 
 
 async def wake(call: Call, given: Sleep) -> Reply:
-    return Reply(await call.hub.waker.news(lambda: given.until_idle and call.hub.supervisor.at_a_standstill))
+    hub, news = call.hub, ""
+    with anyio.move_on_after(given.seconds):
+        news = await hub.waker.news(lambda: given.until_idle and hub.supervisor.at_a_standstill)
+    messages = hub.store.workers.numbered_messages(LEADER)
+    return Reply(news, {"messages": messages, "standstill": hub.supervisor.at_a_standstill})
 
 
 class Position(Arguments):
@@ -96,6 +156,9 @@ async def stop(call: Call, _: Arguments) -> Reply:
 
 LEAD = Operation(Leading, lead)
 CONVERSATION = Operation(Conversing, conversation)
+TURN = Operation(TurnStart, leader_turn)
+WROTE = Operation(Written, leader_wrote)
+RESTS = Operation(Rest, leader_rests)
 WAKE = Operation(Sleep, wake)
 HAPPENED = Operation(Position, happenings)
 IDLE = Operation(Arguments, idle)

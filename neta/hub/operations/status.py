@@ -9,6 +9,7 @@ from pydantic import Field
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line, plain
+from neta.confine.ancestry import LEADER
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply, Word, reading
 from neta.store.records import About
@@ -116,12 +117,16 @@ def summary(store: Store) -> Reply:
     notes, counts = store.notes.open(), store.workers.counts()
     lines = [f"Session {about.id} ({'live' if store.live else 'closed'}) in {one_line(about.directory, 400)}"]
     lines += [f"Warning: {warning}" for warning in warnings(about)]
+    pending = len(store.workers.messages(LEADER))
+    lines += [_leader_line(store, about)] if about.driven else []
+    lines += [f"Pending for the leader: {count(pending, 'message')} from the user"] if pending else []
     lines += [f"Read-only by: {_confinement(about)}", f"Writers: {_bounds(about)}", _slot_line(store)]
     lines += [render.goal(current)] if current else []
     lines += [f"Unresolved {render.discovery(found)}" for found in store.discoveries.pending()]
     tally = ", ".join(f"{number} {state}" for state, number in counts.items()) or "none yet"
     lines.append(f"Workers: {'; '.join(filter(None, [tally, render.cost(usage)]))}")
     lines += [f"  {render.row(worker)}" for worker in (*unresolved, *interrupted)]
+    lines += map(render.question_line, questions := store.questions())
     lines += ["Held changes:", *(f"  {_held_row(store, *pair)}" for pair in held)] if held else []
     lines += ["Open notes:", *(f"  {render.note(store, note)}" for note in notes)] if notes else []
 
@@ -135,6 +140,8 @@ def summary(store: Store) -> Reply:
             "notes": [render.note_json(note) for note in notes],
             "interrupted": [worker.id for worker in interrupted],
             "held": [worker_id for worker_id, _ in held],
+            "questions": list(map(render.question_json, questions)),
+            "leader": {"backend": about.leader, "state": render.leader_state(store), "pending": pending},
             "counts": counts,
             "usage": render.usage_json(usage),
             "readOnly": about.confinement,
@@ -143,6 +150,11 @@ def summary(store: Store) -> Reply:
         }
 
     return Reply(plain("\n".join(lines)), data)
+
+
+def _leader_line(store: Store, about: About) -> str:
+    problem = f": {one_line(about.driven.problem, 600)}" if about.driven and about.driven.problem else ""
+    return f"Leader: {about.leader}, with no terminal; {render.leader_state(store)}{problem}"
 
 
 def _held_row(store: Store, worker_id: str, change: Change) -> str:
@@ -182,7 +194,7 @@ async def live_status(call: Call, given: Viewing) -> Reply:
     lines += session.left_by_others()
     aside = {name: until for name, until in session.staffing().set_aside.items() if until > session.now()}
     lines += [f"Set aside: {name}, until {render.moment(until)}" for name, until in aside.items()]
-    lines += [f"Warning: {session.trouble}"] if session.trouble else []
+    lines += [f"Warning: {warning}" for warning in (session.trouble, session.unsent) if warning]
     lines += [f"Warning: these processes could not be ended: {sorted(s)}"] if (s := session.trees.survivors) else []
     return reply._replace(text="\n".join([reply.text, *lines]))
 

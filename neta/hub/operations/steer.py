@@ -2,7 +2,8 @@
 
 from neta.backends.catalog import Project
 from neta.base.errors import Refused
-from neta.base.text import one_line, unknown
+from neta.base.text import one_line, plain, unknown
+from neta.confine.ancestry import LEADER
 from neta.hub import render
 from neta.hub.operations.kinds import (
     REMARK_LIMIT,
@@ -17,6 +18,7 @@ from neta.hub.operations.kinds import (
     Word,
 )
 from neta.hub.session import Session
+from neta.hub.supervisor import INBOX_LIMIT
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
 from neta.team.delivery import News
@@ -52,6 +54,8 @@ async def send(call: Call, given: Message) -> Reply:
         raise Refused("Give either workerId or room, and not both.")
     if given.room or (not workers.find(given.worker_id) and workers.in_room(given.worker_id)):
         return _send_to_room(call, given.room or given.worker_id, given.message)
+    if given.worker_id.strip().lower() == LEADER and not workers.find(given.worker_id):
+        return _send_to_leader(call, given.message)
 
     worker = workers.get(given.worker_id)
     refuse_over_cap(hub.session)
@@ -65,6 +69,35 @@ async def send(call: Call, given: Message) -> Reply:
         text = "revived in its own conversation" if worker.conversation else "queued again, with your message"
         text += "; it waits for the writer slot" if worker.id in hub.supervisor.schedule.slot.queue else ""
     return Reply(f"{worker.id}: {text}.", {"worker": render.worker_json(workers.get(worker.id))})
+
+
+def _send_to_leader(call: Call, message: str) -> Reply:
+    store = call.hub.store
+    if call.actor != "user":
+        raise Refused("Only the user can write to the leader. Give a worker's id.")
+    if (pending := len(store.workers.messages(LEADER))) >= INBOX_LIMIT:
+        raise Refused(f"The leader has {INBOX_LIMIT} unread messages, which is the limit. Let it read them first.")
+    store.workers.post_message(LEADER, message)
+    call.hub.session.changed.fire()
+    driven = store.about().driven
+    when = "with its next tool reply" if not driven else "when its turn ends" if driven.busy else "now"
+    return Reply(f"leader: it gets your message {when}.", {"pending": pending + 1})
+
+
+def messages_for_leader(hub: Hub) -> str:
+    """The end of a tool's reply. A leader with no terminal gets the messages themselves as a prompt."""
+    store = hub.store
+    if not (messages := store.workers.messages(LEADER)):
+        return ""
+    if store.about().driven:
+        return "\n\nThe user has written to you. End your turn now, and the message is your next prompt."
+    with store.transaction():
+        store.workers.clear_messages(LEADER)
+        for message in messages:
+            store.transcripts.append(LEADER, Kind.PROMPT, message)
+    hub.session.changed.fire()
+    hub.session.journal.written.fire()
+    return "".join(f"\n\nThe user writes to you, with `neta send leader`:\n{plain(message)}" for message in messages)
 
 
 def _send_to_room(call: Call, room: str, message: str) -> Reply:

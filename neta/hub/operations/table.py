@@ -15,6 +15,7 @@ from neta.hub.operations import (
     inspect,
     leading,
     ledger,
+    questions,
     report,
     sign,
     status,
@@ -54,10 +55,15 @@ PERSON: Table = {
     "report": report.REPORT,
     "follow": follow.FOLLOW,
     "attach": attach.ATTACH_HERE,
+    "questions": questions.QUESTIONS,
+    "answer": questions.ANSWER,
     "stop": leading.STOP,
     "happenings": leading.HAPPENED,
     "lead": leading.LEAD,
     "conversation": leading.CONVERSATION,
+    "leader_turn": leading.TURN,
+    "leader_wrote": leading.WROTE,
+    "leader_rests": leading.RESTS,
     "wake": leading.WAKE,
     "idle": leading.IDLE,
 }
@@ -72,6 +78,7 @@ WORKER: Table = {
     "verdict": channel.VERDICT,
     "notices": channel.NOTICES,
     "sign": sign.SIGN,
+    "permit": questions.PERMIT,
 }
 _TABLES = {Caller.LEADER: LEADER, Caller.PERSON: PERSON, Caller.WORKER: WORKER}
 
@@ -92,13 +99,19 @@ async def perform(call: Call, name: str, arguments: object) -> Reply:
     run = call.hub.supervisor.running(call.worker_id)
     if run:
         run.controls.heard()
+    if call.caller is Caller.LEADER:
+        call.hub.waker.stirred()
     reply = await operation.perform(f"neta_{name}", call, arguments)
-    if run and run.controls.notices and operation is not sign.SIGN:  # no model reads that reply
+    if call.caller is Caller.LEADER:
+        return reply._replace(text=reply.text + steer.messages_for_leader(call.hub))
+    if run and run.controls.notices and name not in ("sign", "permit"):  # no model reads those replies
         return reply._replace(text=f"{reply.text}\n{run.controls.take_notices()}".strip())
     return reply
 
 
 def _not_yours(call: Call, name: str) -> str:
+    if call.caller is Caller.WORKER and name == "answer":
+        return "Only the user can answer a permission question. Wait for them."
     if call.caller is Caller.WORKER and name in {*LEADER, *PERSON}:
         return f"Only the leader or the user can use '{name}'. You are {call.worker_id}: ask with `neta blocked`."
     if call.caller is not Caller.WORKER and name in WORKER:

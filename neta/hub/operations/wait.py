@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from neta.base.errors import Refused
 from neta.base.text import clip, unknown
+from neta.confine.ancestry import LEADER
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Caller, Operation, Reply, Word
 from neta.hub.waking import needs_leader
@@ -88,6 +89,8 @@ class _Watch:
     def over(self) -> bool:
         if self.posts or self.alarms([*self.workers, *self.upstream]):
             return True
+        if self._by_leader and self.store.workers.messages(LEADER):
+            return True
         if self._given.first and any(map(self._is_news, self.workers)):
             return True
         stuck = self.stuck()
@@ -156,6 +159,7 @@ def _reply(watch: _Watch, seconds: float) -> Reply:
     if active := [worker for worker in active if worker.id not in stuck]:
         opening = f"Timed out after {seconds:g} s; nothing was stopped. " if timed_out else ""
         parts.append("\n".join([f"{opening}Still at work:", *map(render.row, active)]))
+    parts += [render.question_line(q) for q in store.questions() if any(q.asker == w.id for w in active)]
     text = "\n\n".join(parts) or "Nothing to wait for: no worker is at work, and every outcome has been given."
     name = f"wait-{'-'.join(worker.id for worker in workers[:1] + workers[-1:])}.md"
     return Reply(

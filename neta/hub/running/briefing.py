@@ -17,6 +17,7 @@ from neta.team.worker import Worker
 REPORT_QUOTED = 12_000
 ROOM_QUOTED = 20
 _RULES = {name: shipped(name) for name in ("worker", "reader", "writer", "room", "shell", "bounds")}
+AFTER_ANSWER = "Act on what the user said about your request, above. Then give your report."
 
 
 def opening(session: Session, worker: Worker, backend: Backend, workspace: str, takeover: str) -> str:
@@ -28,6 +29,8 @@ def opening(session: Session, worker: Worker, backend: Backend, workspace: str, 
         rules.append(f"These commands are denied to you: {', '.join(session.settings.writers.deny)}.")
     if worker.writer and confines(session):
         rules.append(_bounds(session))
+    if asked := session.settings.writers.ask:
+        rules.append(f"These wait for the user's permission, which may take long: {', '.join(asked)}.")
     if worker.verify:
         commands = "\n".join(f"- {command}" for command in worker.verify)
         rules.append(f"When you end your turn, the host runs these checks and sends any failure back:\n{commands}")

@@ -145,6 +145,9 @@ class WorkerConversation:
             self._session.journal.add(self._id, Kind.HOST, f"{ended_by(outcome.refusal)}; it is asked to go on")
             self.feedback = briefing.after_refusal(outcome.refusal)
             return None
+        if ending.event is Event.FINISH and self._controls.owes:
+            self.feedback = briefing.AFTER_ANSWER
+            return None
         if ending.event is Event.FINISH:
             if outcome.refusal:
                 with self._session.editing(self._id) as worker:

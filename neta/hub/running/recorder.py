@@ -1,17 +1,16 @@
 """Turns the updates of one turn into a transcript, a report and a running cost."""
 
-import difflib
 import math
 from collections.abc import Callable
+from pathlib import Path
 
-from neta.acp.calls import ToolCall
+from neta.acp.calls import ToolCall, unified_diff
 from neta.acp.client import objects
 from neta.acp.peer import Json, as_object
 from neta.backends.backend import Backend
 from neta.base.text import clip, one_line
 from neta.confine.notes import note_refused_call
 from neta.hub.running.controls import Controls
-from neta.hub.session import Session
 from neta.store.records import Kind
 
 TURN_LIMIT = 64_000_000  # characters of output in one turn
@@ -22,8 +21,17 @@ OnCall = Callable[[str, ToolCall], None]
 
 
 class Recorder:
-    def __init__(self, session: Session, worker_id: str, backend: Backend, controls: Controls, on_call: OnCall) -> None:
-        self._session, self._worker_id, self._backend, self._controls = session, worker_id, backend, controls
+    def __init__(
+        self,
+        add: Callable[[Kind, str], None],
+        backend: Backend,
+        controls: Controls,
+        on_call: OnCall,
+        refusals_folder: Path | None = None,
+    ) -> None:
+        """`add` takes the transcript's entries. A writer's refusals are also noted for its report."""
+        self._refusals_folder = refusals_folder
+        self._add, self._backend, self._controls = add, backend, controls
         self._on_call = on_call
         self._said: list[str] = []
         self._size = 0
@@ -74,9 +82,9 @@ class Recorder:
             shown.add("call")
             self._write(Kind.TOOL, clip(f"$ {call.command}" if call.command else _title(call), DETAIL_LIMIT))
         contents = objects(update.get("content"))
-        if "diff" not in shown and (diffs := [_diff(part) for part in contents if part.get("type") == "diff"]):
+        if "diff" not in shown and call.diffs:
             shown.add("diff")
-            self._write(Kind.DIFF, clip("\n".join(diffs), DETAIL_LIMIT))
+            self._write(Kind.DIFF, clip("\n".join(map(_diff, call.diffs)), DETAIL_LIMIT))
         if call.finished:
             answer = "\n".join(_text(part.get("content")) for part in contents).strip() or call.output.strip()
             failed = "failed" if call.status == "failed" else ""
@@ -88,8 +96,8 @@ class Recorder:
 
     def refused(self, call: ToolCall, reason: str) -> None:
         self.refusal, self.spoke_since_refusal = reason, False
-        if self._session.store.workers.get(self._worker_id).writer:
-            note_refused_call(self._session.scratch(self._worker_id), call.command or call.title or call.kind, reason)
+        if self._refusals_folder:
+            note_refused_call(self._refusals_folder, call.command or call.title or call.kind, reason)
         self._write(Kind.HOST, f"refused {one_line(call.command or call.title or call.kind)}: {reason}")
 
     def noise(self, text: str) -> None:
@@ -106,7 +114,7 @@ class Recorder:
         if self.flooded:
             self._controls.poked.fire()
         elif text:
-            self._session.journal.add(self._worker_id, kind, text)
+            self._add(kind, text)
         return bool(text) and not self.flooded
 
     def _note_usage(self, update: Json) -> None:
@@ -131,6 +139,5 @@ def _title(call: ToolCall) -> str:
 
 
 def _diff(part: Json) -> str:
-    old, new = (str(part.get(key) or "")[:200_000].splitlines()[:2000] for key in ("oldText", "newText"))
-    path = str(part.get("path", ""))
-    return "\n".join(difflib.unified_diff(old, new, path, path, n=2, lineterm=""))
+    old, new = (str(part.get(key) or "")[:200_000] for key in ("oldText", "newText"))
+    return unified_diff(str(part.get("path", "")), old, new, 2000)

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
@@ -11,6 +12,7 @@ from neta.backends.agent import RunningAgent
 from neta.backends.failures import AgentFailure
 from neta.base.tasks import alongside
 from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.gate import Gate
 from neta.hub.running.recorder import TURN_LIMIT, OnCall, Recorder
 from neta.hub.session import Session
 from neta.store.records import Kind
@@ -45,7 +47,9 @@ class WorkerTurn:
         self, session: Session, worker: Worker, agent: RunningAgent, controls: Controls, on_call: OnCall
     ) -> None:
         self._session, self._worker, self._agent, self._controls = session, worker, agent, controls
-        self._recorder = Recorder(session, worker.id, agent.backend, controls, on_call)
+        scratch = agent.spec.scratch if worker.writer else None
+        self._recorder = Recorder(partial(session.journal.add, worker.id), agent.backend, controls, on_call, scratch)
+        self._gate = Gate(session, worker.id, agent, controls, self._recorder, on_call)
         self._stop: Ending | None = None
         self._saved_cost: float | None = None
         self._commands_cut = False
@@ -57,14 +61,17 @@ class WorkerTurn:
     async def take(self, prompt: str) -> TurnEnd:
         reply: Json | None = None
         self._controls.heard()
+        self._controls.gate = self._gate.by_hook
         try:
             async with alongside(self._pass_on_notices, self._mind_the_others_costs) as tasks:
                 tasks.start_soon(self._supervise, tasks.cancel_scope)
-                reply = await self._agent.prompt(prompt, self._recorder)
+                reply = await self._agent.prompt(prompt, self._recorder, self._gate.over_acp)
         except AgentFailure:
             await self._count_tokens(self._agent.reply)
             raise
         finally:
+            self._controls.gate = None
+            self._session.questions.withdraw(self._worker.id)
             self._save_cost()
             self._set_stalled(False)
         await self._count_tokens(reply or {})
@@ -109,10 +116,10 @@ class WorkerTurn:
             settled = self._recorder.active or now >= began + SETTLE_SECONDS
             if stop and (settled or stop is not STEERED):
                 break
-            self._set_stalled(now >= controls.heard_at + stall_seconds)
+            self._set_stalled(now >= controls.heard_at + stall_seconds and not controls.waiting)
             deadlines = [began + SETTLE_SECONDS if stop else math.inf]
-            deadlines.append(math.inf if controls.stalled else controls.heard_at + stall_seconds)
-            if self._worker.budget and self._worker.budget.seconds and controls.granted_at:
+            deadlines.append(math.inf if controls.stalled or controls.waiting else controls.heard_at + stall_seconds)
+            if self._worker.budget and self._worker.budget.seconds and controls.granted_at and not controls.waiting:
                 deadlines.append(controls.granted_at + self._worker.budget.seconds)
             with anyio.move_on_after(min(deadlines) - now):
                 await controls.poked.wait()
@@ -123,6 +130,7 @@ class WorkerTurn:
         for _ in range(CANCEL_TRIES):
             with anyio.move_on_after(CANCEL_SECONDS):
                 await self._agent.client.cancel()
+                self._session.questions.withdraw(self._worker.id)
                 await anyio.sleep_forever()
         self._session.journal.add(self._worker.id, Kind.HOST, "it ignored the cancel, so its process is ended")
         turn.cancel()
@@ -192,7 +200,6 @@ def ended_by(refusal: str) -> str:
 def over_budget(session: Session, worker: Worker, controls: Controls, usage: Usage) -> Ending | None:
     if reason := session.over_cost_cap():
         return Ending(Event.ASK, reason)
-    seconds = time.monotonic() - controls.granted_at if controls.granted_at else 0
-    if part := worker.budget and worker.budget.overrun(seconds, controls.granted_usage, usage):
+    if part := worker.budget and worker.budget.overrun(controls.seconds_used, controls.granted_usage, usage):
         return Ending(Event.ASK, f"its budget of {part} is used up; neta_send grants the same again")
     return None

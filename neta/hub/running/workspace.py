@@ -53,6 +53,7 @@ class Workspace:
             model=worker.model_asked,
             deny=session.settings.writers.deny,
             bounds=bounds,
+            ask=session.settings.writers.ask,
         )
 
     async def prepare(self) -> None:

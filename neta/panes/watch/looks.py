@@ -2,12 +2,21 @@
 
 import time
 
-from neta.panes.labels import MARKS
+from neta.panes.labels import ASKING, MARKS
 from neta.panes.watch.cells import ALERT, CYAN, DIM, GREEN, RED, YELLOW, Span
 from neta.quick.follow_reply import Card
 
 _MARKS = {**MARKS, "running": "●", "starting": "◌", "queued": "◌", "stalled": "!"}
-_STYLES = {"running": CYAN, "starting": CYAN, "blocked": ALERT, "stalled": ALERT, "done": GREEN, "failed": RED}
+_STYLES = {
+    ASKING: ALERT,
+    "idle": GREEN,
+    "running": CYAN,
+    "starting": CYAN,
+    "blocked": ALERT,
+    "stalled": ALERT,
+    "done": GREEN,
+    "failed": RED,
+}
 
 
 def state(card: Card) -> Span:

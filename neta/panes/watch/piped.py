@@ -29,7 +29,7 @@ def _until_rest(updates: Iterator[Update]) -> Iterator[Update]:
 
 
 def _summary(card: Card) -> str:
-    facts = looks.dotted(f"{card['tier']} {card['role']}", card["engine"], looks.clock(card), card["cost"])
+    facts = looks.dotted(f"{card['tier']} {card['role']}".strip(), card["engine"], looks.clock(card), card["cost"])
     return " ".join(filter(None, [card["id"], card["name"] and f'"{card["name"]}"', card["state"], f"({facts})"]))
 
 
@@ -56,7 +56,10 @@ def _team(updates: Iterator[Update]) -> Iterator[str]:
         for card in in_order(update):
             if states.get(card["id"]) != card["state"]:
                 states[card["id"]] = card["state"]
-                yield f"{_summary(card)}: {one_line(card['reason'] or card['task'], 400)}\n"
+                asked = (
+                    question := card.get("question")
+                ) and f"{question['id']} {question['request']}: {question['text']}"
+                yield f"{_summary(card)}: {one_line(asked or card['reason'] or card['task'], 400)}\n"
         if slot != slot_line(update):
             slot = slot_line(update)
             yield f"{slot}\n"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
+from typing import Any
 
 from neta.base.errors import Refused
 from neta.panes.watch import looks
@@ -48,7 +49,7 @@ class WatchScreen:
         self._view: StreamView | TeamView = self._view_of(first, "")
         self._keyboard = KeyDecoder()
         self._due: deque[Callable[[], None]] = deque()  # for the loop to do
-        self._outbox: SimpleQueue[tuple[StreamView, str]] = SimpleQueue()
+        self._outbox: SimpleQueue[tuple[StreamView, str, str, dict[str, Any]]] = SimpleQueue()
         self._bell, self._rope = os.pipe()
         os.set_blocking(self._rope, False)
         self._done = False
@@ -98,7 +99,7 @@ class WatchScreen:
         else:
             view.press(key)
             if key.name == "enter" and view.editor.text.strip():
-                self._outbox.put((view, view.editor.text))
+                self._outbox.put((view, view.editor.text, *view.request()))
                 view.editor.set("")
 
     def _leave(self) -> None:
@@ -134,10 +135,9 @@ class WatchScreen:
 
     def _pass_messages(self) -> None:
         while True:
-            view, text = self._outbox.get()
-            whom = {"room" if view.update["kind"] == "room" else "workerId": view.update["subject"]}
+            view, text, operation, arguments = self._outbox.get()
             try:
-                self._soon(partial(_sent, view, self._ask("send", {**whom, "message": text})["text"]))
+                self._soon(partial(_sent, view, self._ask(operation, arguments)["text"]))
             except Refused as refusal:
                 self._soon(partial(_not_sent, view, text, str(refusal)))
 

@@ -1,7 +1,10 @@
 """The screen of one worker or one room: a transcript, a status line, and a line to type in."""
 
+import re
 from itertools import islice
+from typing import Any
 
+from neta.base.text import count
 from neta.panes.labels import Label
 from neta.panes.watch import cells, looks
 from neta.panes.watch.cells import ALERT, BOLD, DIM, PLAIN, Row, Span
@@ -12,6 +15,8 @@ from neta.quick.follow_reply import Update
 _CHROME = 6  # rows that are not transcript
 _SCROLLS = {"up": 1, "down": -1}
 _PAGES = {"page-up": 1, "page-down": -1}
+_ALLOWS = re.compile(r"y|yes|allow", re.IGNORECASE)
+_DENIES = re.compile(r"(?:n|no|deny)(?:[\s,:.!]+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
 class StreamView:
@@ -24,6 +29,7 @@ class StreamView:
         self._anchor: int | None = None  # while scrolled: the number of lines there were when that began
         self._scrolled = 0
         self._page = 1
+        self._answering = ""  # the question that was shown when the typing began
         self.take(update)
 
     @property
@@ -45,7 +51,25 @@ class StreamView:
         elif key.name in ("end", "enter") and (key.name == "enter" or not self.editor.text):
             self._scroll_to(0)
         elif self.update["live"]:
+            self._answering = self._answering if self.editor.text else self._question
             self.editor.press(key)
+
+    @property
+    def _question(self) -> str:
+        question = self.update["workers"][0].get("question") if self.update["kind"] == "worker" else None
+        return question["id"] if question else ""
+
+    def request(self) -> tuple[str, dict[str, Any]]:
+        """The operation that the typed line asks for. It never answers a question that came up meanwhile."""
+        text = self.editor.text
+        if self._answering and _ALLOWS.fullmatch(text.strip()):
+            return "answer", {"id": self._answering, "allow": True}
+        if self._answering and (denial := _DENIES.fullmatch(text.strip())):
+            return "answer", {"id": self._answering, "allow": False, "message": denial[1]}
+        return "send", {
+            "room" if self.update["kind"] == "room" else "workerId": self.update["subject"],
+            "message": text,
+        }
 
     def _scroll_to(self, rows: int) -> None:
         self._scrolled = max(rows, 0)
@@ -68,7 +92,7 @@ class StreamView:
             ]
             return [[(BOLD, self.title)], members]
         card = cards[0]
-        who = looks.dotted(f"{card['tier']} {card['role']}", card["team"] and f"team {card['team']}")
+        who = looks.dotted(f"{card['tier']} {card['role']}".strip(), card["team"] and f"team {card['team']}")
         name = [(BOLD, f"{card['id']} {card['name']}".strip())]
         return [cells.spread(name, cells.cut([(DIM, who)], columns * 2 // 3), columns), [(PLAIN, card["task"])]]
 
@@ -95,7 +119,8 @@ class StreamView:
             left = [(PLAIN, f"{sum(card['active'] for card in cards)} of {len(cards)} at work")]
         else:
             card = cards[0]
-            state, figures = looks.state(card), looks.dotted(looks.clock(card), card["cost"])
+            pending = f"{count(card['pending'], 'message')} pending" if card.get("pending") else ""
+            state, figures = looks.state(card), looks.dotted(looks.clock(card), card["cost"], pending)
             engine = cells.shorten(card["engine"], columns - cells.row_width([state, (PLAIN, figures)]) - 6)
             left = [state, (PLAIN, f" · {looks.dotted(engine, figures)}")]
         hints = (f"↑↓ scroll · {self._way_out}", self._way_out, "")
@@ -112,6 +137,10 @@ class StreamView:
         if self.update["kind"] == "room":
             return "Type to post in this room"
         card = self.update["workers"][0]
+        if self._question:
+            return f"{self._question}: type y to allow it, or n and your reason"
+        if "pending" in card:
+            return "Type to write to the leader"
         if card["attached"]:
             return f"A person has taken this conversation over: neta attach {card['id']}"
         if card["state"] == "killed":

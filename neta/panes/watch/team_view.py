@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 
 from neta.base.text import one_line
+from neta.panes.labels import ASKING
 from neta.panes.watch import cells, looks
 from neta.panes.watch.cells import BOLD, CYAN, DIM, PLAIN, YELLOW, Row, Span
 from neta.panes.watch.keys import Key
@@ -11,7 +12,7 @@ from neta.quick.follow_reply import Card, Update
 
 QUESTION_ROWS = 3
 _CHROME = 6
-_URGENCY = ("blocked", "stalled", "running", "starting", "queued")
+_URGENCY = (ASKING, "blocked", "stalled", "running", "starting", "queued")
 _STEPS = {"up": -1, "down": 1, "page-up": -10, "page-down": 10, "home": -(1 << 30), "end": 1 << 30}
 # heading, its cell, its greatest width, and the narrowest screen that has it
 _COLUMNS: tuple[tuple[str, Callable[[Card], str], int, int], ...] = (
@@ -31,6 +32,8 @@ def in_order(update: Update) -> list[Card]:
     queue = update["writerSlot"]["queue"]
 
     def rank(card: Card) -> tuple[int, float]:
+        if "pending" in card:  # the leader
+            return -1, 0
         if card["state"] not in _URGENCY:
             return len(_URGENCY), -(card["endedAt"] or 0)
         return _URGENCY.index(card["state"]), queue.index(card["id"]) if card["id"] in queue else len(queue)
@@ -54,7 +57,7 @@ class TeamView:
 
     @property
     def selected(self) -> str:
-        ids = [card["id"] for card in in_order(self.update)]
+        ids = [card["id"] for card in sorted(in_order(self.update), key=lambda card: "question" not in card)]
         return self._selected if self._selected in ids else next(iter(ids), "")
 
     def take(self, update: Update) -> None:
@@ -108,6 +111,11 @@ def _rows(card: Card, table: list[tuple[str, Callable[[Card], str], int]], colum
     for heading, cell, size in table:
         style = looks.state(card)[0] if heading == "STATE" else BOLD if selected else PLAIN
         row.append((style, cells.pad(cell(card), size, heading in _FIGURES) + "  "))
+    if asked := card.get("question"):
+        lines = asked["text"].expandtabs(4).split("\n")
+        lines = lines if len(lines) <= QUESTION_ROWS else [*lines[: QUESTION_ROWS - 1], "…"]
+        opening = [*row, (YELLOW, f"{asked['request']}; Enter shows it whole, for your answer")]
+        return [opening, *([(YELLOW, f"    │ {line}")] for line in lines)]
     if card["state"] != "blocked":
         return [[*row, (PLAIN if card["active"] and card["state"] != "queued" else DIM, card["doing"])]]
     question = cells.wrap(one_line(card["reason"], 1000), max(columns - 6, 8))

@@ -23,6 +23,7 @@ _LOOKS = {
     "plan": ("  ", "  ", PLAIN, PLAIN),
     "progress": ("» ", "  ", MAGENTA, MAGENTA),
     "host": ("─ ", "  ", DIM, DIM),
+    "question": ("? ", "  │ ", ALERT, BOLD),
     "post": ("  ", "  ", PLAIN, PLAIN),
 }
 _OUTCOMES = {"done": GREEN, "failed": RED, "blocked": ALERT, "killed": YELLOW, "interrupted": YELLOW}
@@ -95,6 +96,10 @@ class WatchTranscript:
         text = plain(line.text).expandtabs(4)
         if line.style:
             mark_style = style = line.style
+        elif line.kind == "question":  # every character of what is to be approved stays
+            style = (
+                ALERT if line.first else next((look for start, look in _DIFF_STYLES if text.startswith(start)), BOLD)
+            )
         elif line.kind == "diff":
             style = next((look for start, look in _DIFF_STYLES if text.startswith(start)), PLAIN)
             text = text.removeprefix("+++ ")

@@ -1,0 +1,174 @@
+"""`neta start`: a session that belongs to no terminal. The command starts this module as the session's owner."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import anyio
+
+from neta.backends.agent import RunningAgent
+from neta.backends.catalog import Project
+from neta.backends.failures import AgentFailure, Cause
+from neta.base.errors import Refused
+from neta.base.home import neta_home, own_command
+from neta.base.tasks import alongside
+from neta.base.text import say
+from neta.base.tiers import TIERS
+from neta.launch import selectors
+from neta.launch.consent import ask_for_trust
+from neta.launch.driving import DrivenLeader, LeaderPrompt, driven_backend
+from neta.launch.leader import check_workers
+from neta.launch.owner import Owner, refuse_workers
+from neta.launch.resuming import closed_session
+from neta.quick.wire import Unreachable
+
+RESTARTS = 3  # of a leader that crashes, without a finished turn between
+SHORTEST_PAUSE = 60  # after a usage limit
+_GO_ON = "neta: your last turn was cut off. Call neta_status to see where things stand, then carry on."
+
+
+@dataclass(frozen=True)
+class StartOrders:
+    directory: str
+    task: str
+    leader: str | None
+    resume: str | None
+
+
+def start_session(orders: StartOrders) -> tuple[str, str]:
+    """Returns the session's id and its leader, once that has opened its conversation."""
+    refuse_workers("lead a session")
+    if orders.resume:
+        orders = replace(orders, directory=closed_session(orders.resume).directory)
+    project = Project.at(Path(orders.directory))
+    if not project.loaded.trusted and selectors.interactive() and ask_for_trust(project.loaded):
+        project = Project.at(Path(orders.directory))
+    check_workers(project)
+    owner = subprocess.Popen(
+        own_command(module="neta.launch.started"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=orders.directory,
+        env={
+            **os.environ,
+            **({"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}),
+        },  # it may be relative
+        start_new_session=True,
+    )
+    assert owner.stdin and owner.stdout
+    with owner.stdin:
+        owner.stdin.write(json.dumps(asdict(orders)).encode())
+    output = owner.stdout.read().decode(errors="replace")
+    try:
+        answer = json.loads(output.splitlines()[-1])
+    except (ValueError, IndexError):
+        raise Refused(f"The session did not start, which is a fault in neta.\n{output}") from None
+    if "error" in answer:
+        raise Refused(answer["error"])
+    for warning in answer["warnings"]:
+        say(warning)
+    return answer["session"], answer["leader"]
+
+
+class _StartedLeader:
+    """Its failure ends nothing: the workers go on, and it is tried again when there is a reason to."""
+
+    def __init__(self, leader: DrivenLeader, owner: Owner, idle_seconds: float) -> None:
+        self._leader, self._owner, self._idle_seconds = leader, owner, idle_seconds
+        self._running = AsyncExitStack()
+        self._agent: RunningAgent | None = None
+        self._restarts = 0
+
+    async def lead(self, task: str, tiers: list[str], ready: Callable[[], None]) -> None:
+        prompt = self._leader.first_prompt("started", task, tiers, woken=True)
+        async with alongside(self._until_the_hub_ends), self._running:
+            self._agent = await self._running.enter_async_context(self._leader.opened())
+            await self._leader.introduce(self._agent, task, tiers, unattended=False)
+            ready()
+            while True:
+                failure = await self._try_turn(prompt)
+                again = None if failure is None else LeaderPrompt(_GO_ON) if self._leader.heard else prompt
+                if not (later := await self._wait(failure)):
+                    return
+                texts = filter(None, [again.text if again else "", later.text])
+                prompt = LeaderPrompt("\n\n".join(texts), again.preface if again else "", later.messages)
+
+    async def _until_the_hub_ends(self) -> None:
+        await anyio.to_thread.run_sync(self._owner.await_end, abandon_on_cancel=True)
+        raise Unreachable("The session was stopped.")
+
+    async def _try_turn(self, prompt: LeaderPrompt) -> Refused | None:
+        try:
+            if self._agent is None or self._agent.exited:
+                self._leader.heard, self._agent = False, None
+                await self._running.aclose()
+                self._agent = await self._running.enter_async_context(self._leader.opened())
+            await self._leader.take_turn(self._agent, prompt)
+        except Unreachable:
+            raise
+        except Refused as failure:
+            if isinstance(failure, AgentFailure):  # a new process also picks up a new login
+                self._agent = None
+            return failure
+        self._restarts = 0
+        return None
+
+    async def _wait(self, failure: Refused | None) -> LeaderPrompt | None:
+        """None once the session has been idle for too long. An empty prompt says only to try again."""
+        known = failure if isinstance(failure, AgentFailure) else None
+        if known and known.cause is Cause.CRASH and self._restarts < RESTARTS:
+            self._restarts += 1
+            await self._leader.remark(f"{failure} It is started again.")
+            return LeaderPrompt("")
+        pause = max(known.resets_at - time.time(), SHORTEST_PAUSE) if known and known.resets_at else None
+        await self._leader.rest(f"{failure} `neta send leader MESSAGE` tries again." if failure else "")
+        while True:
+            prompt, standstill = await self._leader.next_prompt(seconds=pause or self._idle_seconds)
+            if prompt or pause:
+                return prompt or LeaderPrompt("")
+            if standstill:
+                await self._leader.remark(
+                    f"ended: the session was idle for {self._idle_seconds:g} s (limits.idleSeconds)"
+                )
+                return None
+
+
+def _own_session(orders: StartOrders) -> None:
+    project = Project.at(Path(orders.directory))
+    earlier = closed_session(orders.resume) if orders.resume else None
+    backend = driven_backend(project, orders.leader or (earlier.leader if earlier else None))
+    tiers = earlier.tiers if earlier else list(TIERS)
+    with Owner(project.directory, orders.resume) as owner:
+        warnings = owner.await_hub()
+        owner.restart_on_crash()
+        leader = DrivenLeader(project, owner, backend, narrate=lambda _: None)
+        if earlier and earlier.prompted and earlier.leader == backend.name:
+            leader.conversation = earlier.conversation
+
+        def ready() -> None:
+            """If the command was interrupted meanwhile, this fails, and so the session ends."""
+            print(json.dumps({"session": owner.id, "leader": backend.name, "warnings": warnings}), flush=True)
+            owner.keep = True
+            log = os.open(owner.folder / "leader.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            for descriptor in (1, 2):
+                os.dup2(log, descriptor)
+
+        with suppress(Unreachable):  # `neta stop`
+            anyio.run(
+                _StartedLeader(leader, owner, project.settings.limits.idle_seconds).lead, orders.task, tiers, ready
+            )
+
+
+if __name__ == "__main__":
+    try:
+        _own_session(StartOrders(**json.load(sys.stdin)))
+    except (Refused, OSError) as error:
+        with suppress(OSError):
+            print(json.dumps({"error": str(error)}), flush=True)
