@@ -15,6 +15,7 @@ from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, Wor
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
+from neta.neo.cli.unlock import unlock_for_team
 from neta.neo.config.load import file_in_force, load
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.choose import choose_provider, provider_problem
@@ -33,7 +34,7 @@ class NeoBackend(Backend):
         program="neo",
         login="neo setup",
         state=(".neo",),
-        settings_files=(".neo/config.json", ".neo/trust", ".neo/vault.db"),
+        settings_files=(".neo/config.json", ".neo/trust", ".neo/approvals", ".neo/vault.db"),
         bounded_whole=True,
         memory_mb=80,
         needs_set_up=True,
@@ -49,7 +50,7 @@ class NeoBackend(Backend):
         return not self.missing()
 
     def set_up(self) -> bool:
-        return choose_provider()
+        return unlock_for_team(self.directory) or choose_provider()
 
     def lacks_price(self, model: str | None) -> str | None:
         if self.settings.command or self.settings.args or self.settings.env or self.missing():

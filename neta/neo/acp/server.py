@@ -24,6 +24,8 @@ from neta.neo.acp.watcher import AcpWatcher, send_update
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.schema import Json
 from neta.neo.base.signals import ENDING, on_signals
+from neta.neo.config.model import vault_path
+from neta.neo.config.vault_holder import is_held
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.setup import Setup
 from neta.neo.history.sessions import NoSuchSession, Sessions
@@ -44,6 +46,7 @@ _HELLO = {
     "authMethods": [],
     "_meta": {"steering": {"supported": True}},
 }
+_VAULT_LOGIN = {"id": "vault", "name": "Unlock the vault", "description": "Run `neo unlock` in a terminal."}
 
 
 async def serve(setup: Setup) -> int:
@@ -81,6 +84,7 @@ class _AcpServer:
         self._open: dict[str, _Open] = {}
         self._handlers: dict[str, Callable[[Json], Awaitable[Json]]] = {
             "initialize": self._initialize,
+            "authenticate": self._authenticate,
             "session/new": self._new,
             "session/resume": self._resume,
             "session/load": self._load,
@@ -120,7 +124,12 @@ class _AcpServer:
             held.conversation.cancel()
 
     async def _initialize(self, params: Json) -> Json:
-        return _HELLO
+        return _HELLO | ({"authMethods": [_VAULT_LOGIN]} if vault_path().exists() else {})
+
+    async def _authenticate(self, params: Json) -> Json:
+        if not is_held():
+            raise RpcError(rpc.AUTH_REQUIRED, _VAULT_LOGIN["description"], {"errorKind": "auth"})
+        return {}
 
     async def _new(self, params: Json) -> Json:
         held = await self._start(params, None)

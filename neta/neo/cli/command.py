@@ -18,9 +18,10 @@ from neta.base.files import decode
 from neta.base.home import current_directory
 from neta.base.text import unknown
 from neta.neo.base.schema import Json
-from neta.neo.cli.unlock import unlock_for_key
+from neta.neo.cli.unlock import unlock, unlock_for_key
 from neta.neo.config.load import read_mcp_file
 from neta.neo.config.model import MODES
+from neta.neo.config.vault_holder import let_go
 from neta.neo.core.setup import Setup
 from neta.settings.documents import merge
 
@@ -131,6 +132,16 @@ def _setup(given: Invocation) -> int:
     return 0 if choose_provider() else 1
 
 
+def _unlock(given: Invocation) -> int:
+    unlock()
+    return 0
+
+
+def _lock(given: Invocation) -> int:
+    print("The vault is locked." if let_go() else "The vault was not held open.")
+    return 0
+
+
 def _sessions(given: Invocation) -> int:
     from neta.neo.history.sessions import Sessions
     from neta.repo.layout import find_layout
@@ -156,6 +167,8 @@ SUBCOMMANDS: dict[str, tuple[str, str, Callable[[Invocation], int]]] = {
     "sessions": ("", "List this repository's sessions.", _sessions),
     "setup": ("", "Choose a provider and a model.", _setup),
     "trust": ("", "Show, then allow, what this workspace's config asks for.", _trust),
+    "unlock": ("", "Open the vault to the Neos under neta or an editor.", _unlock),
+    "lock": ("", "Close it again.", _lock),
 }
 
 

@@ -1,5 +1,6 @@
 """Every key of Neo's config. A workspace needs trust to set a key, unless trust.py lists it as harmless."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,6 +14,10 @@ Effort = Literal["low", "medium", "high"]
 PeerKind = Literal["main", "direct", "group", "channel"]
 Count = Annotated[int, about(least=1)]
 Seconds = Annotated[float, about(least=0.1)]
+
+
+def vault_path() -> Path:
+    return Path(os.environ.get("NEO_VAULT_PATH") or home() / "vault.db").expanduser().absolute()
 
 
 def home() -> Path:

@@ -6,12 +6,11 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from hashlib import pbkdf2_hmac
-from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.text import unknown
-from neta.neo.config.model import home
+from neta.neo.config.model import vault_path
 
 FORMAT = 1
 APPLICATION = 0x4E454F56  # "NEOV", so that another program's database is never taken for a vault
@@ -30,10 +29,10 @@ CREATE TABLE accounts (name TEXT PRIMARY KEY, hash TEXT NOT NULL);
 class Vault:
     """Deriving a key and hashing a password block, so call those from a thread."""
 
-    def __init__(self) -> None:
-        self.path = Path(os.environ.get("NEO_VAULT_PATH") or home() / "vault.db").expanduser().absolute()
+    def __init__(self, master_key: bytes | None = None) -> None:
+        self.path = vault_path()
         self.user: str | None = None
-        self._key: bytes | None = None
+        self._key = master_key
 
     @property
     def exists(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from neta.neo.config.model import Config
+from neta.neo.config.vault_holder import held_key
 from neta.neo.providers.catalog import KEY_VARIABLES, PROVIDERS
 
 GATEWAY_TOKEN = "NEO_GATEWAY_TOKEN"
@@ -15,10 +16,10 @@ class Keys:
     """Asked before every request, so a source added later, or unlocked later, counts at once."""
 
     def __init__(self) -> None:
-        self.sources: list[KeySource] = []  # tried in order, before the environment
+        self.sources: list[KeySource] = []  # tried in order, before `neo unlock`'s and the environment
 
     def find(self, config: Config) -> str | None:
-        for source in self.sources:
+        for source in (*self.sources, held_key):
             if key := source(config.provider or ""):
                 return key.strip()
         return os.environ.get(key_variable(config) or "", "").strip() or None
@@ -50,5 +51,9 @@ def what_is_missing(config: Config, keys: Keys) -> str | None:
         return f"There is no Codex login in {codex_login_file()}. Run `codex login`, with its credentials in a file."
     variable = key_variable(config)
     if variable and (config.api_key_env or not provider.key_optional) and not keys.find(config):
+        from neta.neo.config.vault import Vault
+
+        if Vault().holds(provider.name):
+            return f"The {provider.name} key is in the locked vault. Run `neo unlock` in a terminal, or set {variable}."
         return f"{provider.name} needs an API key. Set {variable}, or store one with /vault."
     return None

@@ -67,6 +67,7 @@ class Keyboard:
         self._host, self._chat = host, host.chat
         self._asking: _Asking | None = None
         self._unprinted: list[str] = []
+        self._typed_ahead: list[str] = []
         self._session: PromptSession[str] = PromptSession(
             self._label,
             multiline=True,
@@ -127,6 +128,9 @@ class Keyboard:
 
     async def answer(self, question: str, secret: bool = False, begun: str = "") -> str | None:
         """None for Esc, Ctrl-C or Ctrl-D. The draft comes back afterwards."""
+        lines = self._chat.inbox.lines
+        if secret and lines and lines[0] in self._typed_ahead:
+            return lines.popleft()
         asking = self._asking = _Asking(question, secret, self._buffer.document)
         self._buffer.reset(Document(begun))
         self.redraw()
@@ -189,7 +193,9 @@ class Keyboard:
             self._close_question(text)
         elif text.strip():
             # Typed ahead of a command that is about to ask for it, the line may be a password.
-            self._buffer.reset(append_to_history=self._steering or not self._chat.occupied)
+            ahead = self._chat.occupied and not self._steering
+            self._typed_ahead = [*self._typed_ahead, text] if ahead else []
+            self._buffer.reset(append_to_history=not ahead)
             self.last_key = 0.0
             self._chat.inbox.put(text)
 

@@ -115,8 +115,6 @@ class Terminal(Presenter):
         return None
 
     async def ask(self, question: str, secret: bool = False) -> str:
-        if secret and self.chat.inbox.lines:  # typed ahead, and it must not become a prompt
-            return self.chat.inbox.lines.popleft()
         answer = await self._keyboard.answer(one_line(question) + ":", secret)
         if answer is None:
             raise Refused("Cancelled.")

@@ -184,3 +184,13 @@ def test_undo_reaches_back_over_a_compaction(work, talk):
     work([], "LONG", "LONG again", "/compact", "/undo", "NEXT", context_tokens=30_000)
     prompts = [text for role, text in talk.model.requests[-1].turns if role == "user"]
     assert prompts == ["TASK", "LONG", "NEXT"]
+
+
+def test_a_record_from_a_newer_neo_or_of_a_call_that_was_killed_is_never_guessed_at(work, talk, world):
+    session = work([shell("touch made")]).chat.conversation.session
+    lines = session.path.read_text().splitlines(keepends=True)
+    session.path.write_text("".join(lines).replace('"lasting":[],"version":1', '"lasting":[],"version":2,"more":1'))
+    assert "newer Neo" in talk("/undo", setup={"resume": session.id}).err
+    session.path.write_text("".join(line for line in lines if '"finished":true' not in line))
+    assert "as Neo was killed during it" in talk("/undo", setup={"resume": session.id}).out
+    assert (world.repo / "made").exists()

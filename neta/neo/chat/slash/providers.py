@@ -13,6 +13,7 @@ from neta.neo.chat.slash.programs import in_terminal
 from neta.neo.chat.words import words
 from neta.neo.config.load import PROVIDER_BOUND, save_user_config
 from neta.neo.config.model import Config
+from neta.neo.config.vault_holder import is_held
 from neta.neo.providers.catalog import PROVIDERS, address_of
 from neta.neo.providers.keys import Keys, codex_login_file, key_variable, what_is_missing
 
@@ -64,7 +65,7 @@ def _credentials(chat: Chat, config: Config) -> str:
     if provider.name in chat.typed_keys:
         return "key given in this shell"
     stored = chat.vault.exists and provider.name in chat.vault.names()
-    if stored and chat.vault.unlocked:
+    if stored and (chat.vault.unlocked or is_held()):
         return "key in the vault"
     if Keys().find(config):
         return f"key in {variable}"

@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import first, unquoted
+from neta.neo.config.vault_holder import is_held, let_go
 from neta.neo.providers.catalog import PROVIDERS
 
 _ACTIONS = ("status", "init", "unlock", "lock", "set", "get", "list", "remove", "register", "login")
@@ -36,6 +37,7 @@ async def _vault(chat: Chat, rest: str) -> None:
             say("The vault is unlocked until you leave, or use /vault lock.")
         case "lock":
             vault.lock()
+            let_go()
             say("The vault is locked.")
         case "set":
             name = _name(name).lower()
@@ -68,7 +70,11 @@ def _status(chat: Chat) -> None:
     if not vault.exists:
         chat.screen.say(f"There is no vault in {vault.path}. Make one with /vault init.")
         return
-    rows = [("vault", str(vault.path)), ("state", "unlocked" if vault.unlocked else "locked")]
+    state = "unlocked" if vault.unlocked else "locked"
+    rows = [
+        ("vault", str(vault.path)),
+        ("state", f"{state} here; `neo unlock` serves its keys" if is_held() else state),
+    ]
     chat.screen.table([*rows, ("keys", ", ".join(vault.names()) or "none"), ("user", vault.user or "none")])
 
 
