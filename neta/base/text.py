@@ -59,6 +59,12 @@ def hanging(text: str) -> str:
     return f"{first.rstrip()}\n{quoted(''.join(rest))}" if rest else first.rstrip()
 
 
+def outside_code(markdown: str) -> str:
+    """The text with blanks in place of its fenced blocks and code spans, so that positions stay."""
+    code = r"(?ms)^[ \t]*(`{3,}|~{3,})[^`\n]*$.*?(?:^[ \t]*\1|\Z)|(?<!`)(`{1,3})[^`\n][^\n]*?\2"
+    return re.sub(code, lambda found: " " * len(found[0]), markdown)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

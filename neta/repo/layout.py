@@ -27,6 +27,16 @@ def find_layout(directory: Path) -> Layout:
     return Layout(directory)
 
 
+def main_checkout(layout: Layout) -> Path | None:
+    """Of a linked worktree that its repository knows as one."""
+    if not (layout.git_dir and layout.common_dir and layout.common_dir.name == ".git"):
+        return None
+    known = layout.git_dir.parent.parent == layout.common_dir
+    return (
+        layout.common_dir.parent if known and _pointed_at(layout.git_dir / "gitdir") == layout.root / ".git" else None
+    )
+
+
 def _pointed_at(file: Path, prefix: str = "") -> Path | None:
     if not file.is_file():
         return None

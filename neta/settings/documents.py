@@ -15,7 +15,10 @@ _TOKEN = re.compile(
 
 def read_document(path: Path) -> dict[str, Any]:
     """The object that a file holds. A file with nothing but blanks and comments is an empty one."""
-    text = read_text(path)
+    return parse_document(read_text(path), path)
+
+
+def parse_document(text: str, path: Path) -> dict[str, Any]:
     document = _parse(text, path)
     if not isinstance(document, dict):
         raise Refused(f"{path} must hold one JSON object, in braces: {{ ... }}.")

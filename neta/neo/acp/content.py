@@ -8,6 +8,7 @@ from neta.neo.base.actions import Action
 from neta.neo.base.messages import Assistant, Image, Message, ToolResult, ToolUse, paired
 from neta.neo.base.schema import Json
 from neta.neo.config.model import McpServer
+from neta.neo.config.servers import read_server
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.providers.prices import total
 
@@ -45,18 +46,13 @@ def read_prompt(blocks: object) -> tuple[str, list[Image]]:
 
 
 def read_servers(entries: object) -> list[McpServer]:
-    try:
-        return [
-            McpServer(
-                str(entry["name"]),
-                str(entry["command"]),
-                [str(word) for word in entry.get("args") or []],
-                {str(variable["name"]): str(variable["value"]) for variable in entry.get("env") or []},
-            )
-            for entry in (entries if isinstance(entries, list) else [])
-        ]
-    except (KeyError, TypeError) as error:
-        raise RpcError(INVALID_PARAMS, "Neo takes MCP servers on stdio only: name, command, args and env.") from error
+    def entry_of(given: Json) -> Json:
+        """ACP lists variables and headers as pairs."""
+        pairs = {key: given[key] for key in ("env", "headers") if isinstance(given.get(key), list)}
+        maps = {key: {one.get("name"): one.get("value") for one in map(as_object, pairs[key])} for key in pairs}
+        return {key: value for key, value in (given | maps).items() if value is not None and key != "_meta"}
+
+    return [read_server(entry_of(as_object(entry))) for entry in (entries if isinstance(entries, list) else [])]
 
 
 def prompt_reply(outcome: TurnOutcome) -> Json:

@@ -40,6 +40,7 @@ _HELLO = {
     "agentInfo": {"name": "neo", "title": "Neo", "version": __version__},
     "agentCapabilities": {
         "loadSession": True,
+        "mcpCapabilities": {"http": True, "sse": True},
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "sessionCapabilities": {"resume": {}, "close": {}, "list": {}},
     },

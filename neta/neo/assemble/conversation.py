@@ -18,9 +18,10 @@ from neta.neo.providers.client import Client
 from neta.neo.tools.base import Tool, ToolRegistry
 from neta.neo.tools.edit import EDIT_FILE, WRITE_FILE
 from neta.neo.tools.grants import ProjectGrants
+from neta.neo.tools.listing import LIST_FILES
 from neta.neo.tools.permissions import Permissions
 from neta.neo.tools.read import READ_FILE
-from neta.neo.tools.search import LIST_FILES, SEARCH_FILES
+from neta.neo.tools.search import SEARCH_FILES
 from neta.neo.tools.shell import JOB, SHELL
 from neta.neo.tools.workspace import WorkspaceBounds
 from neta.repo.layout import find_layout
@@ -90,19 +91,17 @@ async def _equip(conversation: Conversation, stack: AsyncExitStack) -> None:
         stack.push_async_callback(conversation.browser.aclose)
         conversation.tools.add([browser_tool(conversation.browser)])
     if conversation.config.mcp_servers.servers or conversation.setup.mcp_servers:
-        from neta.neo.tools import mcp
+        from neta.neo.tools.mcp.servers import Surroundings, connected
 
-        setup = conversation.setup
-        servers = mcp.connected(
+        around = Surroundings(
             conversation.config,
-            setup.mcp_servers,
             conversation.processes,
             conversation.workspace.root,
-            setup.confirm_exec,
+            conversation.setup.confirm_exec,
+            conversation.tools,
+            lambda text: conversation.warnings.append(text),
         )
-        tools, warnings = await stack.enter_async_context(servers)
-        conversation.tools.add(tools)
-        conversation.warnings += warnings
+        conversation.servers = await stack.enter_async_context(connected(conversation.setup.mcp_servers, around))
     if conversation.config.gateway.enabled:
         from neta.neo.tools.gateway_route import GATEWAY_ROUTE
 

@@ -89,9 +89,9 @@ class Spend:
 
 
 def as_typed(prompt: str) -> str:
-    """A stored prompt without what Neo put into it: the bodies of phases, skills and attached files."""
+    """A stored prompt without what Neo put into it: the bodies of phases, skills, commands and attached files."""
     text = re.sub(r'(?s)\A<phase name="([^"]*)">\n.*?\n</phase>\s*', r"/\1 ", prompt)
-    text = re.sub(r'(?s)\n\n<skill name=".*?\n</skill>', "", text)
+    text = re.sub(r'(?s)\n\n<(skill|command) name=".*?\n</\1>', "", text)
     return re.sub(r'(?s)\n\n<file path="([^\n]*)">\n.*?\n</file>', r"\n[Attached file: \1]", text)
 
 

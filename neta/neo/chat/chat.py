@@ -85,6 +85,7 @@ class Chat:
         """For running, completion and /help. Skills and phases are commands too, but never replace a built-in one."""
         library = self.conversation.library
         prompts = {skill.name: skill.description for skill in library.skills.values()}
+        prompts |= {name: saved.description for name, saved in library.commands.items()}
         prompts |= {name: phase.description for name, phase in library.phases.items()}
         own = {name: _prompting(name, summary) for name, summary in prompts.items() if name not in self.built_in}
         return {**self.built_in, **own}

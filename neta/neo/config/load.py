@@ -9,10 +9,13 @@ from pathlib import Path
 from neta.base.errors import Refused
 from neta.base.files import write_private, writing
 from neta.base.text import folded, unknown
-from neta.neo.base.schema import Json, build, checked, parse
-from neta.neo.config.model import Config, McpServer, McpServers, home
+from neta.neo.base.schema import Json, build, checked
+from neta.neo.config.hooks import joined, read_hooks
+from neta.neo.config.model import Config, home
+from neta.neo.config.other_agents import shared_files
+from neta.neo.config.servers import as_listed, name_of
 from neta.neo.config.trust import needing_trust, recorded
-from neta.repo.layout import find_layout
+from neta.repo.layout import find_layout, main_checkout
 from neta.settings.documents import merge, read_document
 from neta.settings.trust import Trust
 
@@ -29,6 +32,7 @@ class Loaded:
     workspace: Path
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    whole: bool = True  # nothing of the workspace's config file was left out
 
 
 def user_file() -> Path:
@@ -46,12 +50,13 @@ def load(directory: Path, providers: Names, flags: Json | None = None, config_fi
     data = own_layer(providers)
     files = [user_file()] if data else []
     warnings = []
-    anchor = directory
+    anchor, whole = directory, True
     if file := config_file or workspace_file(start, providers):
         layer = read_layer(file, providers)
         risky = {} if config_file else needing_trust(layer, build(Config, data))
         if risky and not trust_store().allows(file, recorded(layer)):
-            warnings.append(f"{file} is not trusted, so Neo left out: {', '.join(risky)}. Review it with `neo trust`.")
+            warnings.append(_untrusted(file, risky))
+            whole = False
             layer = {key: value for key, value in layer.items() if key not in risky}
         if "workspace" in layer and not config_file:
             anchor = file.parent
@@ -60,7 +65,11 @@ def load(directory: Path, providers: Names, flags: Json | None = None, config_fi
     config = build(Config, _over(data, flags))
     workspace = start if "workspace" in flags else _folder(anchor, config.workspace)
     config.autonomous = config.permissions == "auto"
-    return Loaded(config, workspace, files, warnings)
+    loaded = Loaded(config, workspace, files, warnings, whole)
+    if config.other_agents_files:
+        _add_shared(loaded)
+    warnings += read_hooks(config.hooks)[1]
+    return loaded
 
 
 def own_layer(providers: Names) -> Json:
@@ -69,7 +78,7 @@ def own_layer(providers: Names) -> Json:
 
 def read_layer(file: Path, providers: Names) -> Json:
     written = {key: value for key, value in read_document(file).items() if key != "$schema"}
-    written |= {key: _servers(value) for key, value in written.items() if folded(key) == "mcpservers"}
+    written |= {key: as_listed(value) for key, value in written.items() if folded(key) == "mcpservers"}
     return _layer(written, str(file), providers)
 
 
@@ -89,7 +98,7 @@ def workspace_file(directory: Path, providers: Names) -> Path | None:
 def file_in_force(directory: Path, providers: Names) -> Path | None:
     """The workspace's file, if none of it is left out, so that naming it with --config-file allows nothing more."""
     try:
-        return None if load(directory, providers).warnings else workspace_file(directory, providers)
+        return workspace_file(directory, providers) if load(directory, providers).whole else None
     except Refused:  # Neo says why when it starts
         return None
 
@@ -105,19 +114,31 @@ def save_user_config(changes: Json, providers: Names) -> Path:
         return write_private(file, text)
 
 
-def read_mcp_file(file: Path) -> list[McpServer]:
-    document = read_document(file)
-    return parse(McpServers, _servers(document.get("mcpServers", document)), str(file)).servers
+def is_trusted(file: Path, parts: Json) -> bool:
+    """A linked worktree's copy of a trusted file is trusted too, as long as it says the same."""
+    if trust_store().allows(file, parts):
+        return True
+    layout = find_layout(file.parent)
+    checkout = main_checkout(layout) if file.is_relative_to(layout.root) else None
+    return bool(checkout and trust_store().allows(checkout / file.relative_to(layout.root), parts))
 
 
-def _servers(written: object) -> object:
-    """Neo's own form, from that, from a bare list, or from the map by name that other agents read."""
-    if isinstance(written, dict) and written and all(isinstance(entry, dict) for entry in written.values()):
-        written = [
-            {"name": name} | {key: value for key, value in entry.items() if (key, value) != ("type", "stdio")}
-            for name, entry in written.items()
-        ]
-    return {"servers": written} if isinstance(written, list) else written
+def _add_shared(loaded: Loaded) -> None:
+    """A server of Neo's own config wins over one of the same name, and a nearer file's over a farther one's."""
+    config, servers = loaded.config, []
+    for shared in shared_files(loaded.workspace, find_layout(loaded.workspace).root, loaded.warnings):
+        if shared.own or is_trusted(shared.file, shared.layer):
+            servers += shared.layer.get("mcp_servers", [])
+            config.hooks = joined(config.hooks, shared.layer.get("hooks", {}))
+        else:
+            loaded.warnings.append(_untrusted(shared.file, shared.layer))
+    if servers:
+        servers += config.mcp_servers.servers
+        config.mcp_servers.servers = list({name_of(entry): entry for entry in servers}.values())
+
+
+def _untrusted(file: Path, keys: Collection[str]) -> str:
+    return f"{file} is not trusted, so Neo left out: {', '.join(keys)}. Review it with `neo trust`."
 
 
 def _layer(document: Json, source: str, providers: Names) -> Json:
@@ -138,6 +159,8 @@ def _over(under: Json, over: Json) -> Json:
         under = {key: value for key, value in under.items() if key not in PROVIDER_BOUND}
     if over.get("autonomous") is False and under.get("permissions") == "auto":
         under = {**under, "permissions": "ask"}
+    if under.get("hooks") and over.get("hooks"):
+        over = {**over, "hooks": joined(under["hooks"], over["hooks"])}
     return merge(under, over)
 
 

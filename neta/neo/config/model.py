@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from neta.neo.base.schema import about
 
@@ -43,14 +43,20 @@ class Price:
 @dataclass
 class McpServer:
     name: str
-    command: str
+    command: str = ""
     args: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    type: str = ""
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    disabled: bool = False
+    fault: str = ""  # what is wrong with its entry
 
 
 @dataclass
 class McpServers:
-    servers: list[McpServer] = field(default_factory=list)
+    servers: list[Any] = field(default_factory=list)  # each is checked as it starts, so that a bad one stops no other
 
 
 @dataclass
@@ -113,6 +119,8 @@ class Config:
     phases: dict[str, Phase | None] = field(default_factory=dict)  # null removes a built-in one
     active_skills: list[str] = field(default_factory=lambda: ["playwright-cli"])
     mcp_servers: McpServers = field(default_factory=McpServers)
+    hooks: dict[str, Any] = field(default_factory=dict)  # read by hooks.py
+    other_agents_files: bool = True
 
     search_enabled: bool = False
     browser: Browser = field(default_factory=Browser)

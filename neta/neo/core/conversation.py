@@ -19,9 +19,11 @@ from neta.neo.core.turn import Turn
 from neta.neo.history import compaction
 from neta.neo.history.sessions import SavedSession
 from neta.neo.prompt.library import discover
+from neta.neo.prompt.skill_tool import offer_skills
 
 if TYPE_CHECKING:  # the browser's libraries load only when it is on
     from neta.neo.tools.browser.tabs import Tabs
+    from neta.neo.tools.mcp.servers import RunningServer
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Conversation(ConversationState):
     turn: Turn | None = None
     background: BackgroundJobs | None = None  # in a chat only
     browser: "Tabs | None" = None  # shared by the tool and /browser
+    servers: "Sequence[RunningServer]" = ()  # of MCP
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,6 +101,7 @@ class Conversation(ConversationState):
         self.warnings += [warning for warning in found.warnings if warning not in self.library.warnings]
         self.workspace.readable = [skill.folder for skill in found.skills.values() if skill.folder]
         self.library = found
+        offer_skills(self.tools, found)
 
     @property
     def context_used(self) -> int:

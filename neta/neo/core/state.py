@@ -58,7 +58,7 @@ class ConversationState:
     interjection: Callable[[], Awaitable[User | None]] = _nobody_types  # the next line typed during the turn
 
     def __post_init__(self) -> None:
-        self.commands = Commands(self.processes)
+        self.commands = Commands()
         self.files = KnownFiles(lambda: self.session)
 
     @property

@@ -1,7 +1,6 @@
 """The loop: ask the model, run what it calls for, and go round until it has nothing more to do."""
 
-import json
-from collections import Counter
+import time
 from dataclasses import replace
 
 import anyio
@@ -10,16 +9,19 @@ from neta.base.text import count, one_line
 from neta.neo.base.events import Event, Notice, Replied, Retrying, Text, Watcher
 from neta.neo.base.messages import Assistant, ToolResult, ToolUse, User, interrupted
 from neta.neo.core.dispatch import Dispatcher
+from neta.neo.core.facts import facts
+from neta.neo.core.hooks import Hooks
 from neta.neo.core.outcome import Stop, TurnOutcome
+from neta.neo.core.repeats import Repeats, Repetition
 from neta.neo.core.session_model import choice_of
 from neta.neo.core.state import ConversationState
+from neta.neo.core.written import calls_in
 from neta.neo.history import compaction
 from neta.neo.providers.client import ModelReply
 from neta.neo.providers.errors import ProviderError
 from neta.neo.providers.keys import what_is_missing
-from neta.neo.providers.text_tool_calls import written_calls
 
-REPEATS = 5  # of one failing call, with no change made in between
+SEND_BACKS = 5  # by hooks, in one turn
 RECOVERIES = 4  # for one request
 
 
@@ -30,8 +32,10 @@ class Turn:
         self._session = state.session
         self._first_spend = len(self._session.spent)
         self._frame, self._frame_tokens = state.frame()
+        self._offered = state.tools.names
         self._correction = 0  # by how much the provider's count exceeded our estimate
-        self._failures: Counter[str] = Counter()
+        self._repeats = Repeats()
+        self._hooks, self._send_backs, self._objection = Hooks(state, watcher), 0, ""
         self._streamed: list[str] = []
         self._last_text = ""
 
@@ -68,7 +72,15 @@ class Turn:
             calls = reply.message.calls or self._written(reply)
             if not calls or reply.finish == "refusal":
                 self._settle(reply.message.calls, {}, native=True)
-                return self._ending(reply, rounds)
+                ending = self._ending(reply, rounds)
+                if ending.stop == "done" and await self._sent_back():
+                    continue
+                if ending.stop == "done" and self._objection:
+                    problem = (
+                        f"Stopped: a hook still objects after {SEND_BACKS} tries. {one_line(self._objection, 300)}"
+                    )
+                    return self._outcome("stuck", problem)
+                return ending
             limit = self._state.config.max_tool_rounds
             if rounds >= limit:
                 unrun = {
@@ -81,8 +93,10 @@ class Turn:
                     f"Stopped unfinished after {count(limit, 'round')}. Raise max_tool_rounds, or resume.",
                 )
             rounds += 1
-            if stuck := await self._act(calls, native):
-                problem = f"Stopped: {stuck.name} failed {REPEATS} times in the same way. {one_line(stuck.text, 300)}"
+            repetition = await self._act(calls, native)
+            if self._hooks.halt:
+                return self._outcome("refusal", f"A hook ended the turn: {one_line(self._hooks.halt, 300)}")
+            if problem := self._stuck_on(repetition):
                 return self._outcome("max_tokens" if reply.finish == "length" else "stuck", problem)
 
     async def _reply(self) -> ModelReply:
@@ -97,6 +111,11 @@ class Turn:
                 self._state.steer(f"[{sentence}]\n{output}".rstrip())
                 await self._watcher.show(Notice(sentence))
             self._add_notes()
+            if self._offered != self._state.tools.names:  # a slow server has answered
+                self._offered = self._state.tools.names
+                self._frame, self._frame_tokens = self._state.frame()
+            for warning in self._state.take_warnings():
+                await self._watcher.show(Notice(warning))
             try:
                 request = replace(self._frame, messages=self._session.messages)
                 reply = await self._state.client.ask(request, self._relay)
@@ -147,7 +166,7 @@ class Turn:
             if error.kind not in ("overflow", "invalid_request"):
                 raise
             summary = ""
-        self._session.rewrite(plan.history(summary or plan.digest()))
+        self._session.rewrite(plan.history(summary or plan.digest(), await facts(self._state)))
         self._frame, self._frame_tokens = self._state.frame()
         self._correction = 0
         how = "" if summary else " The model gave no summary, so an excerpt stands in."
@@ -157,13 +176,11 @@ class Turn:
     def _written(self, reply: ModelReply) -> list[ToolUse]:
         if reply.finish != "stop":
             return []
-        # A stop sequence ends a reply as if it were whole.
-        complete = not self._state.config.stop_sequences
-        seen = [one.text for one in self._session.messages[-12:] if isinstance(one, ToolResult) or _holds_results(one)]
-        return written_calls(reply.message.text, self._state.tools.names, seen, complete)
+        complete = not self._state.config.stop_sequences  # a stop sequence ends a reply as if it were whole
+        return calls_in(reply.message.text, self._state.tools.names, self._session.messages, complete)
 
-    async def _act(self, calls: list[ToolUse], native: bool) -> ToolResult | None:
-        """Run the calls and record every answer. Returns the failure that the model is stuck on, if it is."""
+    async def _act(self, calls: list[ToolUse], native: bool) -> Repetition:
+        """Run the calls and record every answer."""
         results: dict[str, ToolResult] = {}
         recorded: set[str] = set()
 
@@ -177,11 +194,13 @@ class Turn:
                     recorded.add(call.id)
                     self._session.add(results[call.id])
 
+        dispatcher, began = Dispatcher(self._state, self._watcher, self._hooks, keep), time.monotonic()
         try:
-            await Dispatcher(self._state, self._watcher, keep).run(calls)
+            await dispatcher.run(calls)
         finally:
             self._settle([call for call in calls if call.id not in recorded], results, native)
-        return self._count_failures(calls, results)
+        answered = [(call, results[call.id]) for call in calls]
+        return self._repeats.note(answered, dispatcher.acted, time.monotonic() - began)
 
     def _settle(self, calls: list[ToolUse], results: dict[str, ToolResult], native: bool) -> None:
         answers = [results.get(call.id) or interrupted(call) for call in calls]
@@ -192,20 +211,29 @@ class Turn:
             text = "\n\n".join(f"[{one.name} {'failed' if one.failed else 'result'}]\n{one.text}" for one in answers)
             self._session.add(User(text, [image for one in answers for image in one.images], "results"))
 
-    def _count_failures(self, calls: list[ToolUse], results: dict[str, ToolResult]) -> ToolResult | None:
-        tools, failed = self._state.tools, {}
-        for call in calls:
-            if results[call.id].failed:
-                failed[json.dumps([call.name, call.arguments], sort_keys=True)] = results[call.id]
-            elif call.name in tools and not tools.get(call.name).parallel:
-                self._failures.clear()
-        self._failures.update(failed.keys())
-        for key, result in failed.items():
-            if self._failures[key] >= REPEATS:
-                return result
-            if self._failures[key] == REPEATS - 2:
-                self._state.steer(f"[That {result.name} call keeps failing. Try another way, or say why you cannot.]")
-        return None
+    def _stuck_on(self, repetition: Repetition) -> str:
+        """Warns the model in good time, and says why the turn must end if it must."""
+        result, times = repetition.result, repetition.times
+        if times == repetition.limit - 2:
+            how = "keeps failing" if result.failed else "keeps giving the same result"
+            self._state.steer(
+                f"[That {result.name} call {how}. Try another way, or say why you cannot. To wait for something, "
+                "use one command that returns when it has happened.]"
+            )
+        if times < repetition.limit:
+            return ""
+        how = f"failed {times} times in the same way" if result.failed else f"gave the same result {times} times"
+        return f"Stopped: {result.name} {how}. {one_line(result.text, 300)}"
+
+    async def _sent_back(self) -> bool:
+        """Whether a hook at the end of the turn has more for the model to do."""
+        self._objection = await self._hooks.at_end(self._last_text, again=self._send_backs > 0)
+        if not self._objection or self._send_backs == SEND_BACKS:
+            return False
+        self._send_backs += 1
+        await self._watcher.show(Notice(f"A hook sent the model back: {one_line(self._objection)}"))
+        self._state.steer(f"[The user's hook says that you are not done]\n{self._objection}")
+        return True
 
     def _add_notes(self) -> None:
         while self._state.notes:
@@ -222,7 +250,3 @@ class Turn:
 
     def _outcome(self, stop: Stop, problem: str = "") -> TurnOutcome:
         return TurnOutcome(stop, self._last_text, self._session.spent[self._first_spend :], problem)
-
-
-def _holds_results(message: User | Assistant) -> bool:
-    return isinstance(message, User) and message.kind == "results"

@@ -11,7 +11,7 @@ BYTES_A_TOKEN = 3.5
 IMAGE_TOKENS = 1500
 FULL = 0.8  # of the context; the rest is room for the reply, and for error in the estimate
 # Shares of the room that a compacted history may take.
-PROMPTS, SUMMARY, TAIL, DIGESTED = 0.25, 0.12, 0.25, 0.6
+PROMPTS, SUMMARY, FACTS, TAIL, DIGESTED = 0.25, 0.12, 0.08, 0.25, 0.6
 
 INSTRUCTIONS = """\
 Below is the earlier part of a coding session. Write notes from which the assistant can carry on without it: what \
@@ -35,8 +35,9 @@ class CompactionPlan:
         each = max(120, limit // max(len(self.dropped), 1))
         return _fitted("\n".join(_described(message, each) for message in self.dropped), self.room * share)
 
-    def history(self, summary: str) -> list[Message]:
-        notes = _fitted(summary, self.room * SUMMARY)
+    def history(self, summary: str, facts: str = "") -> list[Message]:
+        """The facts are Neo's own, and do not depend on what the summary remembers."""
+        notes = f"{_fitted(summary, self.room * SUMMARY)}\n\n{_fitted(facts, self.room * FACTS)}".rstrip()
         opening = "[Earlier messages were replaced by these notes, to fit the context. Carry on from them.]"
         return [*self.prompts, User(f"{opening}\n{notes}", kind="summary"), *self.tail]
 

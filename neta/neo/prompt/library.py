@@ -1,18 +1,20 @@
-"""What people write for the model: AGENTS.md, skills, phases and profiles."""
+"""What people write for the model: instructions, skills, commands, phases and profiles."""
 
-import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neta.base.errors import Refused
-from neta.base.files import read_text
 from neta.base.front_matter import front_matter
-from neta.base.text import one_line, unknown
+from neta.base.text import one_line, outside_code, unknown
 from neta.neo.config.model import Config, Phase, home
+from neta.neo.prompt.files import HOLDERS, PromptFiles
+from neta.neo.prompt.instructions import Instructions, standing
 from neta.settings.places import project_folders
 
-FILE_LIMIT = 200_000
+DESCRIPTION_LIMIT = 1024
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_INLINE = re.compile(r"(?<!\S)!`[^`\n]+`")
 
 PHASES = {
     "plan": Phase(
@@ -39,6 +41,13 @@ class Skill:
     description: str
     body: str
     folder: Path | None = None
+    for_model: bool = True  # else only a person invokes it, and the model is not told of it
+
+
+@dataclass
+class SavedCommand:
+    description: str
+    body: str
 
 
 @dataclass
@@ -51,18 +60,45 @@ class Profile:
 class Library:
     phases: dict[str, Phase] = field(default_factory=dict)
     skills: dict[str, Skill] = field(default_factory=dict)
-    instructions: list[tuple[Path, str]] = field(default_factory=list)  # the outermost first
+    commands: dict[str, SavedCommand] = field(default_factory=dict)
+    instructions: Instructions = field(default_factory=list)  # the outermost first
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def loadable(self) -> list[str]:
+        """The skills that the model may load."""
+        return [name for name, skill in self.skills.items() if skill.folder and skill.for_model]
 
     def expand(self, text: str) -> tuple[str, str | None]:
         """A prompt with the bodies that it invokes, by `$name` or a leading `/name`; and the phase that it starts."""
         leading = re.match(r"/([\w.-]+)(?:\s+|\Z)", text)
-        name = leading[1] if leading else ""
-        if leading and name in self.phases:
-            rest, _ = self.expand(text[leading.end() :])
+        name, rest = (leading[1], text[leading.end() :]) if leading else ("", "")
+        if name in self.phases:
+            rest, _ = self.expand(rest)
             return f'<phase name="{name}">\n{self.phases[name].prompt}\n</phase>\n\n{rest}'.rstrip(), name
-        invoked = dict.fromkeys([name, *re.findall(r"(?<![\w$])\$([\w-]+(?:\.[\w-]+)*)", text)])
-        return "\n\n".join([text, *(rendered(self.skills[one]) for one in invoked if one in self.skills)]), None
+        arguments = text[len(name) + 1 :].partition('\n\n<file path="')[0].strip()
+        mentioned = re.findall(r"(?<![\w$])\$([\w-]+(?:\.[\w-]+)*)", text)
+        bodies = {one: rendered(self.skills[one]) for one in mentioned if one in self.skills}
+        if name in self.commands:
+            bodies[name] = f'<command name="{name}">\n{filled(self.commands[name].body, arguments)}\n</command>'
+        elif skill := self.skills.get(name):  # a skill's scripts have a $1 of their own
+            bodies[name] = rendered(replace(skill, body=skill.body.replace("$ARGUMENTS", arguments)))
+        return "\n\n".join([text, *bodies.values()]), None
+
+
+def filled(body: str, arguments: str) -> str:
+    """`$1` is the first word, unless the command counts from `$0`. A word that was not given stays as written."""
+    words = [word[1:-1] if re.fullmatch(_QUOTED, word) else word for word in re.findall(rf"{_QUOTED}|\S+", arguments)]
+    first = 0 if re.search(r"\$0\b", outside_code(body)) else 1
+
+    def value(found: re.Match[str]) -> str:
+        if not (found[1] or found[2]):
+            return arguments
+        place = int(found[1]) if found[1] else int(found[2]) - first
+        return words[place] if 0 <= place < len(words) else found[0]
+
+    note = "\n[Each !`command` above has not been run. Run it to get its output.]" if _INLINE.search(body) else ""
+    return re.sub(r"\$ARGUMENTS(?:\[(\d)\])?|\$(\d)(?!\d)", value, body) + note
 
 
 def rendered(skill: Skill) -> str:
@@ -72,19 +108,23 @@ def rendered(skill: Skill) -> str:
 
 def discover(directory: Path, root: Path, config: Config) -> Library:
     """A nearer folder wins over a farther one, and the project over the user."""
-    library = Library({name: phase for name, phase in (PHASES | config.phases).items() if phase})
-    folders = project_folders(directory, root)[::-1]
-    for file in dict.fromkeys((home() / "AGENTS.md", *(folder / "AGENTS.md" for folder in folders))):
-        if text := _optional(file, root, library.warnings):
-            library.instructions.append((file, text))
-    for holder in dict.fromkeys((home(), *(folder / ".neo" for folder in folders))):
+    files, folders = PromptFiles(root), project_folders(directory, root)[::-1]
+    library = Library(instructions=standing(folders, files, config.other_agents_files), warnings=files.warnings)
+    names = HOLDERS if config.other_agents_files else (home().name,)
+    for holder in dict.fromkeys(folder / name for folder in (Path.home(), *folders) for name in names):
         for file in sorted(holder.glob("skills/*/SKILL.md")):
-            if text := _optional(file, root, library.warnings):
+            if text := files.optional(file):
                 header, body = front_matter(text)
                 name = header.get("name", "")
                 name = name if re.fullmatch(r"[\w.-]+", name) else "-".join(file.parent.name.split())
-                description = one_line(header.get("description") or body.lstrip("# ").partition("\n")[0], 300)
-                library.skills[name] = Skill(name, description, body, file.parent.resolve())
+                for_model = header.get("disable-model-invocation", "").lower() not in ("true", "yes")
+                library.skills[name] = Skill(name, _described(header, body), body, file.parent.resolve(), for_model)
+        for name, file in _command_files(holder / "commands").items():
+            if text := files.optional(file):
+                header, body = front_matter(text)
+                library.commands[name] = SavedCommand(_described(header, body), body)
+    built_in = {name: phase for name, phase in PHASES.items() if name not in library.commands}
+    library.phases = {name: phase for name, phase in (built_in | config.phases).items() if phase}
     return library
 
 
@@ -93,22 +133,21 @@ def profile(name: str, directory: Path, root: Path) -> Profile:
     files = {file.stem: file for holder in holders for file in sorted(holder.glob("agents/*.md"))}
     if name not in files:
         raise Refused(f"{unknown('agent profile', name, files)} A profile is a file: .neo/agents/NAME.md.")
-    header, body = front_matter(_contained(files[name], root))
+    header, body = front_matter(PromptFiles(root).read(files[name]))
     if not body:
         raise Refused(f"{files[name]} is empty. Write the profile's instructions in it.")
     return Profile(body, re.findall(r"[\w*][\w*-]*", header["tools"]) if "tools" in header else None)
 
 
-def _contained(file: Path, root: Path) -> str:
-    """A cloned project must not link one of the user's private files into the prompt."""
-    if not file.is_relative_to(home()) and not Path(os.path.realpath(file)).is_relative_to(root):
-        raise Refused(f"{file} links to a file outside the project. Copy it in, or put it under ~/.neo.")
-    return read_text(file, FILE_LIMIT)
+def _described(header: dict[str, str], body: str) -> str:
+    return one_line(header.get("description") or body.lstrip("# ").partition("\n")[0], DESCRIPTION_LIMIT)
 
 
-def _optional(file: Path, root: Path, warnings: list[str]) -> str:
-    try:
-        return _contained(file, root).strip() if os.path.lexists(file) else ""
-    except Refused as error:
-        warnings.append(f"{error} It is left out.")
-        return ""
+def _command_files(folder: Path) -> dict[str, Path]:
+    """By the file's name. Where two folders hold the same name, the deeper one has its folder's in front."""
+    found: dict[str, Path] = {}
+    for file in (file for depth in range(3) for file in sorted(folder.glob("*/" * depth + "*.md"))):
+        spellings = (file.stem, "-".join(file.relative_to(folder).with_suffix("").parts))
+        short, long = (re.sub(r"[^\w.-]+", "-", spelling) for spelling in spellings)
+        found[long if short in found else short] = file
+    return found

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from neta.neo.prompt.library import Library
+from neta.neo.prompt.skill_tool import NAME as SKILL_TOOL
 from neta.neo.providers.wire import Block
 from neta.neo.tools.base import ToolRegistry
 
@@ -30,12 +31,15 @@ READ_ONLY = (
 def stable_blocks(base: str, tools: ToolRegistry, library: Library) -> list[Block]:
     capabilities = dict.fromkeys(tool.guidance for tool in tools)
     phases = ((name, phase.description) for name, phase in library.phases.items())
-    skills = ((skill.name, skill.description) for skill in library.skills.values())
+    skills = ((skill.name, skill.description) for skill in library.skills.values() if skill.for_model)
+    how = "The user invokes one with $NAME, and you then get its instructions."
+    if SKILL_TOOL in tools:
+        how = "When one fits the task, load it with the skill tool. The user may also invoke one with $NAME."
     parts = [
         base,
         *capabilities,
         _catalog("Phases\nThe user starts one with /NAME, and you then get its instructions.", phases),
-        _catalog("Skills\nThe user invokes one with $NAME, and you then get its instructions.", skills),
+        _catalog(f"Skills\n{how}", skills),
     ]
     return [Block("\n\n".join(filter(None, parts)), stable=True)]
 

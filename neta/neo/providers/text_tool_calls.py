@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from neta.neo.base.messages import ToolUse, new_call_id
@@ -22,7 +22,7 @@ _INTENDING = r"\b(let me|let's|I['’]ll|I will|I need|I['’]m going|I would li
 _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
 
 
-def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), complete: bool = True) -> list[ToolUse]:
+def written_calls(text: str, known: Container[str], seen: Iterable[str] = (), complete: bool = True) -> list[ToolUse]:
     """The calls that `text` makes.
 
     JSON is a call when it names a tool and stands in a call tag, is announced, or ends the reply; but never when it is
@@ -46,17 +46,17 @@ def written_calls(text: str, known: Collection[str], seen: Iterable[str] = (), c
         before, source = text[prose_start : start.start()], text[start.start() : found.end]
         in_tag = re.search(_CALL_TAG, before[-80:]) is not None
         calls = _calls(found.value, None if in_tag else known)
-        if not calls or _is_quoted(before, source, seen):
+        if not calls or is_quoted(before, source, seen):
             continue
-        if found.completed and _prose(text[found.end :]) and not text[found.end :].lstrip().startswith("</"):
+        if found.completed and prose(text[found.end :]) and not text[found.end :].lstrip().startswith("</"):
             continue  # it broke off at something that is not JSON; what was read is not the whole call
         prose_start = found.end
-        announced = _is_announced(before) if _prose(before) else announced
+        announced = is_announced(before) if prose(before) else announced
         if in_tag or announced:
             tagged += calls
         else:
-            closing = calls if _prose(before) else closing + calls
-    return tagged + ([] if _prose(text[prose_start:]) else closing)
+            closing = calls if prose(before) else closing + calls
+    return tagged + ([] if prose(text[prose_start:]) else closing)
 
 
 def instructions(tools: Sequence[Offered]) -> str:
@@ -70,11 +70,11 @@ def instructions(tools: Sequence[Offered]) -> str:
     )
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     return re.sub(_FENCE_OR_TAG, "", text).strip(" \t\r\n,;.")
 
 
-def _is_quoted(before: str, source: str, seen: Iterable[str]) -> bool:
+def is_quoted(before: str, source: str, seen: Iterable[str]) -> bool:
     line = before.rpartition("\n")[2]
     if line.replace("```", "").count("`") % 2 or line.lstrip().startswith(">"):
         return True
@@ -87,14 +87,14 @@ def _is_quoted(before: str, source: str, seen: Iterable[str]) -> bool:
     return any(squeezed in "".join(one.split()) for one in seen)
 
 
-def _is_announced(before: str) -> bool:
+def is_announced(before: str) -> bool:
     """The model says that it is about to do this, and not that it is about to show how."""
     sentence = _last_sentence(before)
     return bool(_last_cue(_INTENDING, sentence)) and not _last_cue(f"{_TEACHING}|{_DESCRIBING}", sentence)
 
 
 def _last_sentence(before: str) -> str:
-    return re.split(r"(?<=[.!?])(?<!e\.g\.)\s+|\n\n", _prose(before)[-400:])[-1]
+    return re.split(r"(?<=[.!?])(?<!e\.g\.)\s+|\n\n", prose(before)[-400:])[-1]
 
 
 def _last_cue(cue: str, sentence: str) -> int:
@@ -102,7 +102,7 @@ def _last_cue(cue: str, sentence: str) -> int:
     return max((found.end() for found in re.finditer(cue, sentence, re.I)), default=0)
 
 
-def _calls(value: Any, known: Collection[str] | None) -> list[ToolUse]:
+def _calls(value: Any, known: Container[str] | None) -> list[ToolUse]:
     """All of them or none. With `known` None the intent is beyond doubt, and a wrong name goes back to the model."""
     if isinstance(value, dict) and "tool" not in value:
         if value.get("type") == "tool_calls":

@@ -21,7 +21,7 @@ from neta.neo.core.conversation import Conversation
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.history.sessions import control_folders
 from neta.neo.providers.keys import what_is_missing
-from neta.neo.ralph import rules
+from neta.neo.ralph import passes, rules
 from neta.neo.ralph.checks import VerifyCommands
 from neta.neo.ralph.iteration import Iterations
 from neta.neo.ralph.plan import Plan, Task
@@ -73,6 +73,7 @@ class Loop:
         self._checkpoint = Checkpoint(run=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         self._standing: list[Check] = []  # the results for the tree as it is
         self._scope = anyio.CancelScope()
+        self._open = {task.key: task for task in plan.tasks if task.passes is False}  # not yet verified
         self.report = Report()
 
     def stop(self) -> None:
@@ -130,7 +131,7 @@ class Loop:
         tasks, checked = self._plan.tasks, bool(self._checks.commands)
         finished = self._checkpoint.finished.get(self._checkpoint.prd or "", {})
         good_enough = ("passed",) if checked else ("passed", "unverified")
-        to_do = [task for task in tasks if finished.get(task.key) not in good_enough]
+        to_do = [task for task in tasks if not task.passes and finished.get(task.key) not in good_enough]
         if len(to_do) < len(tasks):
             self._say(f"Ralph: already finished: {len(tasks) - len(to_do)} of {count(len(tasks), 'feature')}.")
         if checked:
@@ -201,6 +202,7 @@ class Loop:
             with anyio.CancelScope(shield=True):
                 await self._iterations.close(entry, before)
             self._absorb(entry)
+            self._keep_passes(entry)
             self._save()
             report.warnings += [warning for warning in entry.warnings if warning not in report.warnings]
         report.text = outcome.text
@@ -219,6 +221,23 @@ class Loop:
                 checkpoint.finished.setdefault(checkpoint.prd, {})[entry.task] = entry.verdict
         else:
             checkpoint.carry = rules.carried(checkpoint.carry or Carry(task=entry.task), entry)
+
+    def _keep_passes(self, entry: LedgerEntry) -> None:
+        """Once the file says that a task passes, the file is the record, and a person may set it back."""
+        if not (file := self._plan.prd) or not self._open:
+            return
+        verified = self._open.pop(entry.task, None) if entry.verdict == "passed" else None
+        try:
+            flags = passes.flags_in(file)
+            for task in [task for key, task in self._open.items() if flags.get(key)]:
+                passes.set_passes(file, task.key, False)
+                self.report.warnings.append(f"Marked as passing with no verification, and set back: {task.title}")
+            if verified and flags.get(verified.key) is False:
+                passes.set_passes(file, verified.key, True)
+            if verified and flags.get(verified.key) is not None:
+                del self._checkpoint.finished[self._checkpoint.prd or ""][verified.key]
+        except (Refused, OSError) as error:
+            self.report.warnings.append(f"The passes of {file.name} could not be brought up to date. {error}")
 
     def _failing(self) -> str:
         failing = [f"`{one_line(check.command, 80)}`" for check in self._standing if not check.passed]

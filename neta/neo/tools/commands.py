@@ -28,6 +28,9 @@ class Command:
     stopped: bool = False
     reported: bool = False
 
+    async def start(self, processes: Processes, program: Program) -> None:
+        self.tree = await processes.launch(program, self.output.add)
+
     async def watch(self, until: anyio.Event, seconds: float, progress: Progress) -> bool:
         """Pass its output on until the event, and say whether that came in time."""
         deadline = time.monotonic() + seconds
@@ -66,14 +69,8 @@ class Command:
 
 
 class Commands:
-    def __init__(self, processes: Processes) -> None:
-        self._processes = processes
+    def __init__(self) -> None:
         self._jobs: dict[int, Command] = {}
-
-    async def start(self, text: str, program: Program, output: Output) -> Command:
-        command = Command(text, output)
-        command.tree = await self._processes.launch(program, output.add)
-        return command
 
     @property
     def started(self) -> int:
@@ -90,6 +87,9 @@ class Commands:
             known = "; ".join(f"{job.id}: {one_line(job.text, 60)}" for job in self._jobs.values())
             raise Refused(f"There is no job {number}. " + (f"The jobs are {known}." if known else "None was started."))
         return self._jobs[number]
+
+    def running(self) -> list[Command]:
+        return [job for job in self._jobs.values() if not job.tree.gone.is_set()]
 
     def take_endings(self) -> list[tuple[str, str]]:
         """A sentence and the last output of each job that has ended, once."""

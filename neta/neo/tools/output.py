@@ -34,6 +34,15 @@ def new_log(folder: Path) -> Path:
     return log
 
 
+def shortened(text: str, limit: int, folder: Path, shown: Callable[[Path], str]) -> str:
+    """Any tool's result. If it is too long for the prompt, it is saved whole."""
+    if len(text) <= limit:
+        return text
+    output = Output(folder, shown, limit)
+    output.add(text.encode())
+    return output.take()
+
+
 class Output:
     """Holds little, however much is added. The log is made only when the output outgrows the prompt, or on request."""
 

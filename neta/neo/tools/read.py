@@ -14,7 +14,8 @@ from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
-from neta.neo.tools.textfile import SNIFF_BYTES, require_file, sniff
+from neta.neo.tools.listing import listing, require_present
+from neta.neo.tools.textfile import EDIT_LIMIT, SNIFF_BYTES, require_file, sniff
 
 IMAGE_LIMIT = 20_000_000  # what is over a provider's limits is scaled before it is sent
 LINE_LIMIT = 4000
@@ -34,35 +35,57 @@ def image_type(head: bytes) -> str | None:
     return next((f"image/{name}" for signature, name in _SIGNATURES if head.startswith(signature)), None)
 
 
+@dataclass
+class _Reading:
+    output: ToolOutput
+    content: bytes | None = None  # of a file that could be edited
+    lines: range = range(0)
+    to_the_end: bool = True
+
+
 def _prepare(arguments: Read, context: ToolContext) -> Action:
-    path = context.workspace.resolve(arguments.path)
-    shown = context.workspace.shown(path)
+    workspace = context.workspace
+    path = workspace.resolve(arguments.path)
+    shown = workspace.shown(path)
+
+    def look() -> _Reading:
+        if path.is_dir():
+            return _Reading(ToolOutput(f"[{shown} is a folder, which holds:]\n{listing(workspace, str(path), '')}"))
+        require_present(workspace, path)
+        return _read(path, shown, arguments, context.result_limit - 200)
 
     async def run() -> ToolOutput:
-        room = context.result_limit - 200
-        return await anyio.to_thread.run_sync(_read, path, shown, arguments, room, abandon_on_cancel=True)
+        reading = await anyio.to_thread.run_sync(look, abandon_on_cancel=True)
+        if reading.content is not None:
+            context.files.read(path, reading.content, reading.lines, reading.to_the_end)
+        return reading.output
 
     return Action(f"read_file {shown}", run, "none", "read", path)
 
 
-def _read(path: Path, shown: str, arguments: Read, room: int) -> ToolOutput:
+def _read(path: Path, shown: str, arguments: Read, room: int) -> _Reading:
     size = require_file(path, shown)
     with path.open("rb") as file:
-        head = file.read(SNIFF_BYTES)
+        editable = size <= EDIT_LIMIT
+        head = file.read(EDIT_LIMIT if editable else SNIFF_BYTES)
         if media_type := image_type(head):
             if size > IMAGE_LIMIT:
                 raise Refused(f"{shown} is over the {IMAGE_LIMIT:,} bytes that an image may have. Scale it down.")
-            return ToolOutput(
-                f"{shown} is an image.", images=[Image(media_type, base64.b64encode(head + file.read()).decode())]
-            )
+            image = Image(media_type, base64.b64encode(head + file.read()).decode())
+            return _Reading(ToolOutput(f"{shown} is an image.", images=[image]), head if editable else None)
         encoding = sniff(head)
         if encoding is None:
             raise Refused(f"{shown} is a binary file of {size:,} bytes, and cannot be shown as text.")
-        file.seek(len(encoding.mark))
-        return ToolOutput(_page(io.TextIOWrapper(file, encoding.name, "replace"), arguments, room))
+        source = io.BytesIO(head) if editable else file  # what is shown is what is remembered
+        source.seek(len(encoding.mark))
+        reading = _page(io.TextIOWrapper(source, encoding.name, "replace"), arguments, room)
+    if not encoding.sure:
+        reading.output.text += "\n[The file's encoding is unknown, so what is not ASCII may be shown wrongly.]"
+    reading.content = head if editable else None
+    return reading
 
 
-def _page(text: io.TextIOBase, arguments: Read, room: int) -> str:
+def _page(text: io.TextIOBase, arguments: Read, room: int) -> _Reading:
     first, number, width = max(arguments.offset, 1), 0, min(LINE_LIMIT, room // 2)
     lines: list[str] = []
     while line := text.readline(width):
@@ -77,11 +100,12 @@ def _page(text: io.TextIOBase, arguments: Read, room: int) -> str:
         )
         room -= len(line) + 1
         if len(lines) == arguments.limit or room < 0:
-            return "\n".join([*lines, f"[Lines {first}-{number - 1}. There is more: continue with offset={number}.]"])
+            lines.append(f"[Lines {first}-{number - 1}. There is more: continue with offset={number}.]")
+            return _Reading(ToolOutput("\n".join(lines)), lines=range(first, number), to_the_end=False)
         lines.append(line)
     if number and not lines:
         raise Refused(f"The file has only {number} lines; offset {first} is past its end.")
-    return "\n".join(lines) if lines else "[The file is empty.]"
+    return _Reading(ToolOutput("\n".join(lines) if lines else "[The file is empty.]"), lines=range(first, number + 1))
 
 
 READ_FILE = tool("read_file", "Read a text file, or view an image.", Read, _prepare, parallel=True)

@@ -1,13 +1,12 @@
-"""list_files and search_files. Both leave out what git ignores, unless they are pointed straight at it."""
+"""search_files."""
 
 import os
-import subprocess
+import re
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -16,110 +15,181 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.text import count, encodable
 from neta.neo.base.actions import Action
-from neta.neo.base.schema import about
+from neta.neo.base.schema import UNLISTED
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
+from neta.neo.tools.listing import SECONDS, chosen, none_fits
 from neta.neo.tools.textfile import EDIT_LIMIT, sniff
 from neta.neo.tools.workspace import WorkspaceBounds
 
-LISTED = 300
-SECONDS = 30
 SNIPPET = 240
-_NEVER_WALKED = {".git", "node_modules", "__pycache__", ".venv"}
+LONGEST_QUERY = 10_000
+MOST_CONTEXT = 100
+# What code seldom holds and a regular expression often does. A dot, a call's brackets or an index are not enough.
+_PLAINLY_REGEX = re.compile(r"(?<![| ])\|(?![| ])|\\[wsdbWS.()\[<]|\.[*+]|\A\^|\$\Z|\[\^|\[\w-\w|\(\?|\[\[:")
 
-
-@dataclass
-class ListFiles:
-    path: str = "."
-    pattern: Annotated[str, about("Glob, such as *.py")] = ""
+Finder = Callable[[str], Iterator[tuple[int, int]]]  # the line, from 0, and the column of each match in a text
 
 
 @dataclass
 class SearchFiles:
     query: str
     path: str = "."
-    max_results: Annotated[int, about(least=1)] = 50
+    glob: str = ""
+    regex: bool = False
+    context: int = 0
+    max_results: int = 50
+    case_sensitive: Annotated[bool, UNLISTED] = False
+    by_file: Annotated[bool, UNLISTED] = False
 
 
-def search(
-    workspace: WorkspaceBounds, query: str, path: str = ".", limit: int = 50, case_sensitive: bool = False
-) -> str:
-    """`path:line: snippet` for each line that holds `query`. It blocks, so call it in a thread."""
-    if not query:
-        raise Refused("The query is empty. Give the text to look for.")
-    start = _existing(workspace, path)
-    deadline, needle = time.monotonic() + SECONDS, query if case_sensitive else query.lower()
-    hits: list[str] = []
-    skipped = 0
-    for file in (start / name for name in _files(start)) if start.is_dir() else [start]:
-        if time.monotonic() > deadline:
-            return "\n".join([*hits, f"[Stopped after {SECONDS} s. Search a smaller path.]"])
+@dataclass
+class _Findings:
+    lines: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    whole: bool = True  # the search came to its end
+
+
+def search(workspace: WorkspaceBounds, asked: SearchFiles) -> str:
+    """`path:line: snippet` for each match. It blocks, so call it in a thread."""
+    if not 0 < len(asked.query) <= LONGEST_QUERY:
+        raise Refused(f"The query is empty, or over {LONGEST_QUERY:,} characters. Give the text to look for.")
+    if asked.max_results < 1:
+        raise Refused("max_results must be 1 or more.")
+    start, names, glob = chosen(workspace, asked.path, asked.glob)
+    if glob and not names:
+        return f"Nothing was searched. {none_fits(glob)}"
+    deadline, files = time.monotonic() + SECONDS, [start / name for name in names]
+    readings, otherwise = _readings(asked, deadline)
+    for finder, how in readings:
+        found = _scan(workspace, files, finder, asked, deadline)
+        if found.lines or not found.whole:
+            return encodable("\n".join(filter(None, [*found.lines, *found.notes, how])))
+    if isinstance(otherwise, Refused):
+        raise otherwise
+    return "\n".join([f"No matches. {otherwise}".strip(), *found.notes])
+
+
+def _readings(asked: SearchFiles, deadline: float) -> tuple[list[tuple[Finder, str]], str | Refused]:
+    """The ways to take the query, in order, each with a note for its matches; and what to say if none has any."""
+    query = asked.query.replace("\r\n", "\n")
+    literal, plainly = _literal(query, asked.case_sensitive), _PLAINLY_REGEX.search(query)
+    if not asked.regex and not plainly:
+        special = re.search(r"[\\|()\[\]{}*+?^$.]", query)
+        return [(literal, "")], "The query was taken literally; set regex for a regular expression." if special else ""
+    try:
+        readings = [(_expression(query, asked.case_sensitive, deadline), "")]
+    except ValueError as error:
+        if not asked.regex:
+            return [(literal, "")], f"The query was taken literally, and is no regular expression: {error}."
+        fault = f"That is no regular expression ({error})"
+        return [(literal, f"[{fault}, so it was taken literally.]")], Refused(
+            f"{fault}. Mend it, or search without regex."
+        )
+    if re.search(r"\\[|<>]", query):  # as grep has them
+        basic = re.sub(r"\\[<>]", r"\\b", query).replace(r"\|", "|")
+        with suppress(ValueError):
+            readings.append((_expression(basic, asked.case_sensitive, deadline), f"[Taken as {basic}]"))
+    if asked.regex:
+        return [*readings, (literal, "[It matches nothing as a regular expression, so it was taken literally.]")], ""
+    note = "[The literal text is nowhere, so it was taken as a regular expression.]"
+    first = (literal, "[The query was taken literally; set regex for a regular expression.]")
+    return [first, *((finder, how or note) for finder, how in readings)], "It was tried as a regular expression too."
+
+
+def _literal(query: str, case_sensitive: bool) -> Finder:
+    needle = query if case_sensitive else query.lower()
+
+    def find(text: str) -> Iterator[tuple[int, int]]:
+        text = text if case_sensitive else text.lower()
+        line = position = 0
+        while (start := text.find(needle, position)) >= 0:
+            line += text.count("\n", position, start)
+            yield line, start - text.rfind("\n", 0, start) - 1
+            if not (position := text.find("\n", start) + 1):
+                return
+            line += 1
+
+    return find
+
+
+def _expression(query: str, case_sensitive: bool, deadline: float) -> Finder:
+    """The regex library, unlike `re`, can be given a time limit, and knows POSIX and Unicode classes."""
+    import regex
+
+    if re.search(r"\{\d*,?\d{5,}|\{\d{5,}", query):
+        raise ValueError("a repeat has at most 9,999 times")
+    try:
+        pattern = regex.compile(query, regex.MULTILINE | (0 if case_sensitive else regex.IGNORECASE))
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(str(error)) from error
+    spans_lines = re.search(r"\n|(?<!\^)\\n|\(\?\w*s|\[\\s\\S\]", query)
+    by_line_only = re.search(r"\\[AZz]|\(\?<?!", query)
+
+    def find(text: str) -> Iterator[tuple[int, int]]:
+        left = max(deadline - time.monotonic(), 0.001)
+        if spans_lines:
+            line = position = 0
+            for found in pattern.finditer(text, timeout=left):
+                line, position = line + text.count("\n", position, found.start()), found.start()
+                yield line, position - text.rfind("\n", 0, position) - 1
+        elif by_line_only or pattern.search(text, timeout=left):
+            for number, content in enumerate(text.removesuffix("\n").split("\n")):
+                if found := pattern.search(content, timeout=max(deadline - time.monotonic(), 0.001)):
+                    yield number, found.start()
+
+    return find
+
+
+def _scan(
+    workspace: WorkspaceBounds, files: list[Path], find: Finder, asked: SearchFiles, deadline: float
+) -> _Findings:
+    found, room, skipped = _Findings(), asked.max_results, 0
+    for file in files:
         try:
-            text = _text(workspace, file)
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            text = _text(workspace, file).replace("\r\n", "\n").replace("\r", "\n")
+            matches = dict(islice(find(text), None if asked.by_file else room + 1)) if text else {}
+        except TimeoutError:
+            found.notes, found.whole = (
+                [f"[Stopped after {SECONDS} s. Search a smaller path, or simplify the query.]"],
+                False,
+            )
+            break
         except (OSError, Refused):
             skipped += 1
             continue
-        for number, snippet in _matches(text, needle, case_sensitive):
-            if len(hits) == limit:
-                return "\n".join(
-                    [*hits, f"[There are more than {limit} matches. Narrow the search or raise the limit.]"]
-                )
-            hits.append(encodable(f"{workspace.shown(file)}:{number}: {snippet}"))
-    note = [f"[Skipped {count(skipped, 'file')}: unreadable, or over {EDIT_LIMIT >> 20} MB.]"] if skipped else []
-    return "\n".join((hits or ["No matches."]) + note)
-
-
-def listing(workspace: WorkspaceBounds, path: str, pattern: str) -> str:
-    start = _existing(workspace, path)
-    if not start.is_dir():
-        return workspace.shown(start)
-    names = [name for name in _files(start) if _fits(name, pattern) and os.path.lexists(start / name)]
-    if len(names) > LISTED and not pattern:
-        tops = Counter("".join(name.partition("/")[:2]) for name in names)
-        names = [f"{top} ({count(files, 'file')})" if top.endswith("/") else top for top, files in tops.items()]
-    prefix = "" if start == workspace.root else workspace.shown(start) + "/"
-    more = [f"[… and {len(names) - LISTED:,} more. Narrow the path or the pattern.]"] if len(names) > LISTED else []
-    return "\n".join([*(prefix + name for name in names[:LISTED]), *more]) or "No files."
-
-
-def _existing(workspace: WorkspaceBounds, path: str) -> Path:
-    start = workspace.resolve(path)
-    if not start.exists():
-        raise Refused(f"{path} does not exist. Check the path.")
-    return start
-
-
-def _fits(name: str, pattern: str) -> bool:
-    pattern = pattern.removeprefix("./")
-    if "/" not in pattern:
-        return not pattern or fnmatchcase(name.rpartition("/")[2], pattern)
-    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
-
-
-def _files(folder: Path) -> Iterator[str]:
-    """Relative names, in order."""
-    names: set[str] = set()
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    with suppress(OSError, subprocess.TimeoutExpired):  # without git, the walk below serves
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS)
-        names = set(os.fsdecode(done.stdout).split("\0")) - {"", "./"}
-    if not names:
-        yield from _walk(folder)
-    for name in sorted(names):
-        inner = os.path.join(folder, name.rstrip("/"))
-        if os.path.isdir(inner) and not os.path.islink(inner):  # a submodule, or a repository of its own
-            yield from (f"{name.rstrip('/')}/{rest}" for rest in _files(Path(inner)))
+        if not matches:
+            continue
+        shown, wanted = workspace.shown(file), 1 if asked.by_file else len(matches)
+        if asked.by_file:
+            found.lines += [f"{shown}: {count(len(matches), 'line')}"][:room]
         else:
-            yield name
+            found.lines += _shown(shown, text, dict(islice(matches.items(), room)), asked.context)
+        if (room := room - wanted) < 0:
+            found.notes = [f"[There are more than {asked.max_results} matches. Narrow the search or raise the limit.]"]
+            break
+    if skipped:
+        found.notes.append(f"[Skipped {count(skipped, 'file')}: unreadable, or over {EDIT_LIMIT >> 20} MB.]")
+    return found
 
 
-def _walk(folder: Path) -> Iterator[str]:
-    deadline = time.monotonic() + SECONDS
-    for parent, folders, files in os.walk(folder):
-        if time.monotonic() > deadline:
-            raise Refused(f"{folder} holds too many files to go through in {SECONDS} s. Name a smaller path.")
-        folders[:] = sorted(set(folders) - _NEVER_WALKED)
-        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in sorted(files))
+def _shown(name: str, text: str, matches: dict[int, int], context: int) -> Iterator[str]:
+    """With context, lines keep their indentation, so that an edit can be copied from them."""
+    lines, context = text.removesuffix("\n").split("\n"), min(context, MOST_CONTEXT)
+    last = -2
+    for number, column in matches.items():
+        if context < 1:
+            line = "".join(lines[number : number + 1])
+            start = max(0, column - SNIPPET // 3) if len(line) > SNIPPET else 0
+            yield f"{name}:{number + 1}: {line[start : start + SNIPPET].strip()}"
+            continue
+        for near in range(max(number - context, last + 1, 0), min(number + context + 1, len(lines))):
+            if near != last + 1:
+                yield f"== {name}"
+            last, line = near, lines[near]
+            yield f"{near + 1}{':' if near in matches else '-'}{line[:SNIPPET]}{'…' * (len(line) > SNIPPET)}"
 
 
 def _text(workspace: WorkspaceBounds, file: Path) -> str:
@@ -133,32 +203,19 @@ def _text(workspace: WorkspaceBounds, file: Path) -> str:
     return encoding.decode(data) if encoding else ""
 
 
-def _matches(text: str, needle: str, case_sensitive: bool) -> Iterator[tuple[int, str]]:
-    if needle not in (text if case_sensitive else text.lower()):
-        return
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if (column := (line if case_sensitive else line.lower()).find(needle)) >= 0:
-            start = max(0, column - SNIPPET // 3) if len(line) > SNIPPET else 0
-            yield number, line[start : start + SNIPPET].strip()
-
-
-def _prepare_listing(arguments: ListFiles, context: ToolContext) -> Action:
+def _prepare(arguments: SearchFiles, context: ToolContext) -> Action:
     async def run() -> str:
-        given = (context.workspace, arguments.path, arguments.pattern)
-        return await anyio.to_thread.run_sync(listing, *given, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(search, context.workspace, arguments, abandon_on_cancel=True)
 
-    return Action(f"list_files {arguments.path} {arguments.pattern}".strip(), run, "none", "search")
-
-
-def _prepare_search(arguments: SearchFiles, context: ToolContext) -> Action:
-    async def run() -> str:
-        given = (context.workspace, arguments.query, arguments.path, arguments.max_results)
-        return await anyio.to_thread.run_sync(search, *given, abandon_on_cancel=True)
-
-    return Action(f"search_files {arguments.query!r} in {arguments.path}", run, "none", "search")
+    return Action(
+        f"search_files {arguments.query!r} in {arguments.path} {arguments.glob}".strip(), run, "none", "search"
+    )
 
 
-LIST_FILES = tool("list_files", "List the files under a folder.", ListFiles, _prepare_listing, parallel=True)
 SEARCH_FILES = tool(
-    "search_files", "Find lines that hold a literal text, in any case.", SearchFiles, _prepare_search, parallel=True
+    "search_files",
+    "Find lines that hold a text or regex, in any case, with `context` lines around.",
+    SearchFiles,
+    _prepare,
+    parallel=True,
 )

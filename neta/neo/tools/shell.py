@@ -1,8 +1,11 @@
 """The shell tool, and the job tool for what it leaves running."""
 
+import os
 import re
+import shlex
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import anyio
@@ -18,6 +21,7 @@ from neta.neo.tools.base import tool
 from neta.neo.tools.commands import Command
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.output import Output
+from neta.neo.tools.workspace import WorkspaceBounds
 
 LONGEST_SECONDS = 3600
 COMMAND_LIMIT = 100_000
@@ -30,6 +34,7 @@ class Shell:
     command: str
     timeout_seconds: Annotated[float, about("Default 120", least=0.01)] = 120
     background: Annotated[bool, UNLISTED] = False
+    cwd: Annotated[str, UNLISTED] = ""
 
 
 @dataclass
@@ -59,6 +64,9 @@ def _prepare(arguments: Shell, context: ToolContext) -> Action:
         raise Refused(f"A command must have 1 to {COMMAND_LIMIT:,} characters. Put a longer script in a file.")
     seconds = min(arguments.timeout_seconds, LONGEST_SECONDS)
     alone = _without_ampersand(text)
+    if arguments.cwd:
+        entering = _entering(arguments.cwd, alone or text, workspace)
+        text, alone = entering + text, alone and entering + alone
     argv, objection = shell(alone or text), "it may write"
     if context.permissions.mode != "auto":
         from neta.confine import guard, sandbox
@@ -71,8 +79,8 @@ def _prepare(arguments: Shell, context: ToolContext) -> Action:
     async def run() -> ToolOutput:
         env = environment_without_keys(context.config) | _UNATTENDED | {"PWD": str(workspace.root)}
         program = Program(argv, env | dict(context.processes.marks), workspace.root, converses=False, lingers=True)
-        began = time.time()
-        command = await context.commands.start(text, program, output)
+        began, command = time.time(), Command(text, output)
+        await command.start(context.processes, program)
         try:
             return await _follow(command, bool(alone) or arguments.background, seconds, context)
         except BaseException:
@@ -106,8 +114,17 @@ async def _follow(command: Command, background: bool, seconds: float, context: T
     said = command.take()
     result = _report(said, tree.code, seconds) if tree.code else ToolOutput(said)
     job = f"What it left running is job {command.id}" if exited else f"It runs on as job {command.id}"
-    note = f"[{job}; {command.output.whereabouts} as it comes. You will be told when it ends.]"
+    note = f"[{job}; {command.output.whereabouts} as it comes. Its end is reported with a later result.]"
     return ToolOutput(_lines(result.text, note), result.failed)
+
+
+def _entering(folder: str, text: str, workspace: WorkspaceBounds) -> str:
+    """What to put before a command. It is part of the command, so that it is seen and judged with it."""
+    place = Path(os.path.realpath(workspace.root / os.path.expanduser(folder)))
+    if not place.is_dir():
+        raise Refused(f"{folder} is not a folder, so the command was not run.")
+    joint = " || exit\n" if re.search(r"[;\n&]|\|\|", text.replace("&&", "")) else " && "
+    return "" if place == workspace.root else f"cd {shlex.quote(workspace.shown(place))}{joint}"
 
 
 def _without_ampersand(text: str) -> str | None:

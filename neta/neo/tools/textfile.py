@@ -13,12 +13,16 @@ from neta.base.errors import Refused
 EDIT_LIMIT = 16 << 20
 SNIFF_BYTES = 1 << 16
 _ILLEGIBLE = re.compile("[\0-\x08\x0e-\x1f\ufffd]")
+_NOT_ASCII = re.compile("[^\0-\x7f]+")
+# Western words are mostly ASCII, and Windows-1252 leaves five bytes unused.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
 
 
 @dataclass
 class Encoding:
     name: str = "utf-8"
     mark: bytes = b""
+    sure: bool = True
 
     @property
     def errors(self) -> str:
@@ -30,6 +34,14 @@ class Encoding:
             return data[len(self.mark) :].decode(self.name, self.errors)
         except UnicodeDecodeError as error:
             raise Refused(f"The file starts as {self.name} but is not valid {self.name}; it was left alone.") from error
+
+    def require_unmixed(self, old: str, new: str) -> None:
+        """In an encoding that is only a guess, what is not ASCII can be kept, but not added."""
+        if not self.sure and (added := set(_NOT_ASCII.findall(new)) - set(_NOT_ASCII.findall(old))):
+            raise Refused(
+                f"The file is in neither UTF-8 nor Windows-1252, so writing {min(added)[:20]!r} would mix two "
+                "encodings. Keep to ASCII, or convert the file first (iconv) if the user agrees."
+            )
 
     def encode(self, text: str) -> bytes:
         try:
@@ -52,8 +64,11 @@ def sniff(data: bytes) -> Encoding | None:
         return None if _ILLEGIBLE.search(head.decode(name, "replace").removesuffix("\ufffd")) else Encoding(name)
     if b"\0" in head:
         return None
-    # One real UTF-8 sequence makes it UTF-8, so that a stray byte does not change how an edit is written.
-    return Encoding() if data.isascii() or not data.decode("utf-8", "ignore").isascii() else Encoding("cp1252")
+    valid = data.decode("utf-8", "ignore")
+    strays, sequences = len(data) - len(valid.encode()), len(valid) - len(valid.encode("ascii", "ignore"))
+    if sequences or not strays:  # so that a stray byte does not change how an edit is written
+        return Encoding(sure=strays <= sequences)
+    return Encoding("cp1252", sure=not _NOT_WESTERN.search(data))
 
 
 def require_file(path: Path, shown: str) -> int:
@@ -80,17 +95,23 @@ def line_end(text: str) -> str | None:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
-def replace(path: Path, before: bytes | None, after: bytes) -> None:
-    """`path` is a real path, so symbolic links to it stay. Refuses if the file no longer holds `before`."""
+def replace(path: Path, before: bytes | None, after: bytes | None, mode: int = 0o666) -> None:
+    """`path` is a real path, so symbolic links to it stay. Refuses if the file no longer holds `before`.
+
+    None stands for no file, and `mode` is for a new one.
+    """
     status = path.stat() if os.path.lexists(path) else None
     if os.path.realpath(path) != str(path) or (path.read_bytes() if status else None) != before:
         raise Refused("The file changed while this edit waited, so nothing was written. Read it again.")
     if status and not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise Refused("The file is marked read-only, so nothing was written.")
+    if after is None:
+        path.unlink()
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".neo-{os.urandom(6).hex()}")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if status else 0o666), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if status else mode), "wb") as file:
             file.write(after)
         if status and status.st_nlink > 1:
             # A rename would part the file from its hard links. The draft has shown that the disk has room.

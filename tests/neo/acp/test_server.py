@@ -103,10 +103,9 @@ def test_failures_carry_their_kind_and_leave_the_session_usable(world, models):
         neo.begin("session/resume", sessionId="absent", cwd=neo.cwd),
         neo.begin("session/set_mode", sessionId=session, modeId="yolo"),
         neo.begin("session/prompt", sessionId=session, prompt="text"),
-        neo.begin("session/new", cwd=neo.cwd, mcpServers=[{"type": "http", "name": "x"}]),
         neo.begin("no/such"),
     ]
-    assert [reply()["error"]["code"] for reply in mistakes] == [-32002, -32602, -32602, -32602, -32601]
+    assert [reply()["error"]["code"] for reply in mistakes] == [-32002, -32602, -32602, -32601]
     assert neo.ok("session/set_model", sessionId=session, modelId="other") == {} and neo.close() == 0
 
 

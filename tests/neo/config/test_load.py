@@ -7,8 +7,9 @@ import pytest
 from neta.base.errors import Refused
 from neta.neo.base import schema
 from neta.neo.cli.trust import review
-from neta.neo.config.load import file_in_force, load, read_mcp_file, save_user_config
-from neta.neo.config.model import Browser, Config, Gateway
+from neta.neo.config.load import file_in_force, load, save_user_config
+from neta.neo.config.model import Browser, Config, Gateway, McpServer
+from neta.neo.config.servers import read_mcp_file
 from neta.neo.providers.catalog import PROVIDERS, address_of
 from neta.neo.providers.choose import provider_problem
 
@@ -26,6 +27,8 @@ RISKY = {
     "search_enabled": True,
     "mcp_servers": {"servers": [{"name": "x", "command": "true"}]},
     "browser": {"enabled": True, "discovery_url": "http://127.0.0.1:2", "default_timeout_ms": 15000},
+    "hooks": {"Stop": [{"command": "true"}]},
+    "other_agents_files": False,
     "max_agents": 99,
     "ralph": True,
     "ralph_verify_commands": ["true"],
@@ -145,7 +148,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(project, inside):
         ({"stop_sequences": [1]}, r"stop_sequences\[0\]: Expected `str`"),
         ({"provider": "olama"}, "Did you mean 'ollama'"),
         ({"base_url": "localhost:1"}, "http://"),
-        ({"mcp_servers": {"servers": [{"name": "x"}]}}, r"servers\[0\]: 'command' is required"),
+        ({"mcp_servers": {"servers": "x"}}, "mcp_servers"),
         ('{\n"model" "x"}', "line 2"),
     ],
 )
@@ -192,9 +195,7 @@ def test_a_key_in_the_environment_is_not_a_choice_of_provider(inside, monkeypatc
 
 def test_an_mcp_file_may_be_in_the_common_form(tmp_path):
     (tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"type": "stdio", "command": "x", "env": {"K": "v"}}}}')
-    assert [vars(server) for server in read_mcp_file(tmp_path / "mcp.json")] == [
-        {"name": "a", "command": "x", "args": [], "env": {"K": "v"}}
-    ]
+    assert read_mcp_file(tmp_path / "mcp.json") == [McpServer("a", "x", env={"K": "v"}, type="stdio")]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +208,5 @@ def test_an_mcp_file_may_be_in_the_common_form(tmp_path):
 def test_mcp_servers_may_be_a_list_or_a_map_and_need_trust_all_the_same(project, inside, written):
     assert not project(written).config.mcp_servers.servers and file_in_force(inside.repo, PROVIDERS) is None
     review(inside.repo, yes=True)
-    assert [(one.name, one.command) for one in load(inside.repo, PROVIDERS).config.mcp_servers.servers] == [
-        ("servers", "x")
-    ]
+    assert load(inside.repo, PROVIDERS).config.mcp_servers.servers == [{"name": "servers", "command": "x"}]
     assert file_in_force(inside.repo, PROVIDERS) == inside.repo / "neo_config.json"

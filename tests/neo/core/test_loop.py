@@ -91,6 +91,28 @@ def test_a_check_that_keeps_failing_between_changes_is_not_being_stuck(turn):
     assert turn(*[TOUCH, call("shell", command="false")] * 7).outcome.stop == "done"
 
 
+@pytest.mark.parametrize(
+    ("steps", "requests"),
+    [
+        ([READ], 5),
+        ([READ, call("list_files")], 10),
+        ([call("shell", command="echo 1 failed in 0.$RANDOM s; false")], 5),
+        ([call("shell", command="echo same")], 10),
+    ],
+)
+def test_a_call_that_keeps_giving_the_same_result_is_being_stuck(turn_on, models, steps, requests):
+    played = turn_on(models({"TASK": steps * 12}))
+    assert (played.outcome.stop, len(played.requests)) == ("stuck", requests) and "another way" in played.requests[
+        -1
+    ].text
+
+
+def test_polling_that_makes_progress_or_really_waits_is_not_being_stuck(turn, monkeypatch):
+    assert turn(*[call("shell", command="echo >> polls; wc -l < polls; false")] * 12).outcome.stop == "done"
+    monkeypatch.setattr("neta.neo.core.repeats.WAITING_SECONDS", 0)
+    assert turn(*[call("shell", command="echo pending")] * 12).outcome.stop == "done"
+
+
 def test_a_tool_with_a_bug_fails_its_call_and_not_the_session(turn, monkeypatch):
     monkeypatch.setattr("neta.neo.tools.read._page", lambda *_: 1 / 0)
     played = turn(READ)
@@ -154,6 +176,15 @@ def test_compaction_keeps_the_task_and_holds_after_a_resume(turn_on, models):
     assert last.turns[0] == ("user", "TASK: keep these exact words")
     resumed = turn_on(model, prompt="more", context_tokens=80_000, setup={"resume": played.session}).requests[-1]
     assert resumed.turns[: len(last.turns)] == last.turns
+
+
+def test_compaction_keeps_the_changed_files_and_the_jobs_whatever_the_summary_says(turn_on, models, inside):
+    inside.sh("mkdir d; touch -d 2020-01-01 untouched d/gone; git add .")
+    first = [[TOUCH, call("shell", command="echo x > made; rm d/gone"), call("shell", command="sleep 4321 &")]]
+    rest = long_task(20)
+    model = models({"TASK": [lambda request: first.pop() if first else rest(request)]})
+    summary = next(text for _, text in turn_on(model, context_tokens=8000).requests[-1].turns if "replaced by" in text)
+    assert "this session: a, d/gone, made\nJob 1 is still running: sleep 4321" in summary
 
 
 def test_a_context_smaller_than_configured_is_found_out_and_fitted(turn_on, models):

@@ -10,6 +10,7 @@ from neta.base.errors import Refused
 from neta.base.front_matter import front_matter
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base.events import Notice
+from neta.neo.base.messages import as_typed
 from neta.neo.chat.loop import open_for_chat
 from neta.neo.core.setup import Setup
 from neta.neo.prompt.system import CORE
@@ -61,6 +62,89 @@ def test_instructions_go_from_the_user_to_the_nearest_folder(turn, inside):
     write(inside.root / "lead.md", "rule four")
     setup = {"directory": inside.repo / "sub", "instructions_file": inside.root / "lead.md"}
     assert re.findall(r"rule (\w+)", turn(setup=setup).requests[0].system) == ["one", "two", "three", "four"]
+
+
+def rules(text):
+    return re.findall(r"rule (\w+)", text)
+
+
+def test_claude_md_stands_in_for_agents_md_unless_other_agents_files_are_off(turn, inside):
+    write(inside.home / ".claude/CLAUDE.md", "rule own")
+    for name, word in {
+        "AGENTS.md": "top",
+        "CLAUDE.md": "copy",
+        "CLAUDE.local.md": "local",
+        "s/CLAUDE.md": "sub",
+    }.items():
+        write(inside.repo / name, f"rule {word}")
+    setup = {"directory": inside.repo / "s"}
+    assert rules(turn(setup=setup).requests[0].system) == ["own", "top", "local", "sub"]
+    assert rules(turn(setup=setup, other_agents_files=False).requests[0].system) == ["top"]
+
+
+def test_imports_come_once_and_not_from_code_or_from_outside_the_project(turn, inside):
+    write(inside.home / ".neo/AGENTS.md", "@~/notes.md")
+    write(inside.repo / "CLAUDE.md", "See @docs/a.md. Ask @ann, me@c.md, `@c.md`\n```\n@c.md\n```\n@../out.md @link.md")
+    files = {"../out.md": "private", "docs/a.md": "a (@b.md) @../CLAUDE.md", "docs/b.md": "b @a.md", "c.md": "c"}
+    for name, text in (files | {inside.home / "notes.md": "own"}).items():
+        write(inside.repo / name, f"rule {text}")
+    (inside.repo / "link.md").symlink_to("../out.md")
+    played = turn()
+    assert rules(played.requests[0].system) == ["own", "a", "b"] and "out.md" in played.watcher.of(Notice)[0].text
+
+
+def test_a_chain_of_imports_has_a_limit(turn, inside):
+    for number, name in enumerate(["AGENTS", *"1234567"]):
+        write(inside.repo / f"{name}.md", f"rule {number} @{number + 1}.md")
+    played = turn()
+    assert rules(played.requests[0].system) == list("012345") and "6.md" in played.watcher.of(Notice)[0].text
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        call("read_file", path="api/v1/a.py"),
+        call("write_file", path="api/v1/new/b.py", content=""),
+        call("shell", command="cd api/v1 && ls"),
+    ],
+)
+def test_a_subfolders_instructions_come_once_when_the_model_works_there(turn, inside, step):
+    for name, word in {"api/AGENTS.md": "api", "api/v1/CLAUDE.md": "v1", "web/AGENTS.md": "web"}.items():
+        write(inside.repo / name, f"rule {word}")
+    write(inside.repo / "api/v1/a.py", "")
+    assert [rules(request.text) for request in turn(step, step).requests] == [[], ["api", "v1"], ["api", "v1"]]
+
+
+@pytest.mark.parametrize("holder", [".neo", ".claude", ".agents", "../home/.claude", "../home/.agents"])
+def test_the_model_loads_a_skill_unless_it_is_kept_for_the_user(turn, inside, holder):
+    assert "skill" not in turn().requests[0].tools
+    write(inside.repo / holder / "skills/tidy/SKILL.md", "---\ndescription: Tidies\n---\nSweep.")
+    write(inside.repo / holder / "skills/ship/SKILL.md", "---\ndisable-model-invocation: true\n---\nDeploy.")
+    played = turn(call("skill", name="tidy"), call("Skill", skill="ship"))
+    assert "Sweep." in played.results[0] and "Only the user" in played.results[1]
+    assert "- tidy: Tidies" in played.requests[0].system and "Deploy" not in played.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    ("body", "sent"),
+    [
+        ("Fix $ARGUMENTS.", 'Fix TASK "a $1 \\1".'),
+        ("$2, $1, $3, $10", "a $1 \\1, TASK, $3, $10"),
+        ("$0, $ARGUMENTS[1]", "TASK, a $1 \\1"),
+        ("Status: !`touch ran`", "Run it to get its output"),
+    ],
+)
+def test_a_saved_command_is_sent_with_its_arguments_in_place_of_a_built_in_phase(turn, inside, body, sent):
+    write(inside.repo / ".claude/commands/git/review.md", f"---\r\ndescription: Mine\r\n---\r\n{body}", "utf-16")
+    prompt = turn(prompt='/review TASK "a $1 \\1"').requests[0].turns[0][1]
+    assert sent in prompt and as_typed(prompt) == '/review TASK "a $1 \\1"' and not (inside.repo / "ran").exists()
+
+
+def test_a_saved_command_is_a_slash_command(talk, inside):
+    write(inside.repo / ".agents/commands/fix.md", "Repair $1")
+    write(inside.repo / ".agents/commands/web/fix.md", "Patch $1")
+    talk("/fix 12", "/web-fix 13")
+    assert talk.model.asked("Repair 12") and talk.model.asked("Patch 13")
 
 
 def test_a_project_cannot_link_a_private_file_into_the_prompt(turn, inside):

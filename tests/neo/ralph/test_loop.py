@@ -257,3 +257,30 @@ def test_a_projects_link_cannot_aim_the_ledger_at_another_file(world, models):
     world.sh("mkdir .neo; echo mine > ~/private; ln -s ~/private .neo/ralph-ledger.jsonl")
     assert "is a link" in world.run("neo", "ralph", "GOAL").stderr and not model.requests
     assert world.sh("cat ~/private") == "mine\n"
+
+
+STORIES = """{"branchName": "x", "userStories": [ // "passes": false until it is done\r
+{"title": "GOAL last", "priority": 9, "passes": false},\r
+{"title": "GOAL old", "priority": 1, "passes": true},\r
+{"title": "GOAL first", "description": "é", "acceptanceCriteria": ["is quick"], "priority": 2, "passes": false}]}"""
+
+
+def test_user_stories_run_by_priority_and_only_the_host_marks_them_as_passing(world, ralph):
+    file = world.repo / "prd.json"
+    file.write_bytes(STORIES.encode("utf-8-sig"))
+    options = {"words": ("ralph", "prd.json"), "ralph_max_iterations": 1}
+    boasting = shell("sed -i '2,$s/false/true/' prd.json")
+    report = ralph(boasting, **options)
+    assert file.read_bytes() == STORIES.encode("utf-8-sig") and "set back" in str(report["warnings"])
+    assert ralph(shell("touch proof"), shell("touch more"), **options)["state"] == "passed"
+    first, last = prompts(ralph.model)
+    assert first.startswith("GOAL first: é") and "is quick" in first and last.startswith("GOAL last")
+    assert file.read_bytes() == STORIES.replace("false}", "true}").encode("utf-8-sig")
+    assert ralph(**options)["iterations"] == 0
+    world.sh("sed -i 2s/true/false/ prd.json")
+    assert ralph(**options)["iterations"] == 1
+
+
+def test_a_job_that_the_model_left_is_ended_before_the_checks(world, ralph):
+    job = shell("sh -c 'echo $$ > pid; exec sleep 4321' & until [ -s pid ]; do sleep 0.02; done")
+    assert ralph(job, checks=["test -s pid && ! kill -0 $(cat pid)"], ralph_max_iterations=1)["state"] == "passed"

@@ -34,7 +34,9 @@ def test_a_prd_as_people_save_it_gives_the_same_tasks(tmp_path, saved):
     [
         ({}, "no objective and no features"),
         ({"objective": "x", "feature": ["y"]}, "Did you mean 'features'"),
-        ({"objective": "x", "userStories": [{"description": "y"}]}, "'userStories'.*features"),
+        ({"objective": "x", "epics": [{"description": "y"}]}, "'epics'.*features"),
+        ({"userStories": [{"title": "y", "passes": "no"}]}, "true or false"),
+        ({"userStories": "y"}, "userStories must be a list"),
         ({"objective": ["x"]}, "objective must be a string"),
         ({"features": "x"}, "features must be a list"),
         ({"features": ["x", {"title": "y"}]}, "feature 2 has no description"),

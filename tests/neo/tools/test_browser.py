@@ -212,3 +212,15 @@ def test_neo_starts_a_browser_itself_which_ends_when_neo_does(world, models, sit
         neo.kill() if ending == "is killed" else neo.stdin.close()
     until(lambda: not world.run("pgrep", "-f", str(profile)).stdout, "the browser ending", 60)
     assert ending == "is killed" or not profile.exists()
+
+
+@pytest.mark.anyio
+async def test_the_consoles_errors_come_once_with_the_next_result(do, sites):
+    page = """<img src=/absent.png><button onclick="missing()">Go</button>
+    <script>console.log("chatter"); for (const _ of "ab") console.error("bad", {code: 7})</script>"""
+    loaded = await do("navigate", url=sites({"/": page}).url)
+    assert "(2 times): bad {code: 7}" in loaded and "absent.png" in loaded and not re.search("chatter|favicon", loaded)
+    clicked = await do("click", ref=await do.ref('button "Go"'))
+    assert "ReferenceError: missing" in clicked and "bad" not in clicked
+    with pytest.raises(Refused, match="Console error: the cause"):
+        await do("evaluate", text="console.error('the cause'); null.x")

@@ -107,12 +107,12 @@ def test_no_path_leads_out_of_the_workspace_without_full_access(turn, inside):
 def test_what_is_no_text_file_is_refused_at_once(turn, inside):
     os.mkfifo(inside.repo / "pipe")
     inside.sh("ln -s loop loop")
-    paths = ("pipe", ".", "absent", "loop", "a\0b", "x" * 5000, "README.md/a")
+    paths = ("pipe", "absent", "loop", "a\0b", "x" * 5000, "README.md/a")
     steps = [
         *(call("read_file", path=path) for path in paths),
-        *(call("write_file", path=p, content="") for p in paths[:2]),
+        *(call("write_file", path=p, content="") for p in ("pipe", ".")),
     ]
-    assert turn(steps).failed == [True] * 9
+    assert turn(steps).failed == [True] * 8
 
 
 def test_a_long_file_is_read_in_pages_that_miss_nothing(turn, inside):

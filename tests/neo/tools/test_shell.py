@@ -1,11 +1,15 @@
+import re
+
 import psutil
 import pytest
 
 from fixtures.model import call
 from fixtures.needs import needs
-from fixtures.neo import KEY, Recorder
+from fixtures.neo import KEY, Recorder, configure
 from fixtures.rig import until
-from neta.neo.base.events import ToolProgress
+from neta.neo.assemble.conversation import open_conversation
+from neta.neo.base.events import Notice, ToolProgress
+from neta.neo.core.setup import Setup
 
 
 def shell(command, **more):
@@ -103,3 +107,51 @@ def test_ask_mode_asks_only_for_changes_and_always_covers_one_command(turn, insi
     played = turn(steps, permissions="ask", watcher=watcher)
     assert [action.title for action in watcher.asked] == ["shell echo a >> a", "shell rm a"]
     assert inside.sh("cat a") == "a\na\n" and "declined" in played.results[3]
+
+
+def test_the_middle_of_long_output_is_in_the_named_file_at_the_named_lines(turn):
+    def look(request):
+        first, log = re.search(r"lines (\d+)-\d+ left out; the whole output is in (\S+)", request.results[0]).groups()
+        assert request.results[0].partition("\n[…")[0].endswith(f"\n{int(first) - 1}")
+        return [call("read_file", path=log, offset=20_001, limit=1), call("search_files", query="FAILED", path=log)]
+
+    long, *found = turn(shell("seq 20000; echo FAILED; seq 20000"), look).results
+    assert len(long) < 11_000 and "FAILED" not in long and all("FAILED" in one for one in found)
+
+
+@pytest.mark.anyio
+async def test_a_stopped_commands_output_so_far_reaches_the_model(inside, models):
+    model = models({"NEXT": ["ok"], "TASK": [shell("echo $((6 * 7)) built; sleep 4321")]})
+    configure(inside, model, permissions="auto")
+    async with open_conversation(Setup(inside.repo)) as conversation:
+        await conversation.ask(
+            "TASK", Recorder(on_event=lambda e: isinstance(e, ToolProgress) and conversation.cancel())
+        )
+        assert not inside.running("sleep 4321")
+        await conversation.ask("NEXT", Recorder())
+    assert model.requests[-1].results[0].startswith("42 built\n[Interrupted")
+
+
+WAITING = "sh -c 'echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo late; exit 3'"
+
+
+@pytest.mark.parametrize("start", [shell(f"{WAITING} &"), call("Bash", command=WAITING, run_in_background=True)])
+def test_a_jobs_end_is_reported_once_with_its_code_and_last_output(turn, inside, start):
+    release = shell("until [ -s pid ]; do sleep 0.02; done; touch go; while kill -0 $(cat pid); do :; done; sleep 0.5")
+    played = turn(start, release, shell("true"))
+    log = re.search(r"job 1; the whole output is in (\S+)", played.results[0])[1]
+    (notice,) = played.watcher.of(Notice)
+    assert "3" in notice.text.rpartition(")")[2] and played.requests[-1].text.count(f"[{notice.text}]\nlate") == 1
+    assert (inside.repo / log).read_text() == "late\n"
+
+
+def test_a_job_is_waited_for_or_stopped_by_its_id(turn, inside):
+    played = turn(
+        shell(f"{WAITING} &"),
+        shell("sleep 4321 &"),
+        call("KillShell", shell_id="2"),
+        [shell("touch go"), call("job", id=1, wait_seconds=30)],
+        call("job", id=9),
+    )
+    stopped, _, ended, absent = played.results[2:]
+    assert stopped == "[Job 2 was stopped.]" and "2: sleep 4321" in absent and played.failed[4] and "3" in ended

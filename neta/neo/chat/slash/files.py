@@ -10,7 +10,7 @@ from neta.base.text import one_line
 from neta.neo.chat import attachments
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import verb, whole, words
-from neta.neo.tools.search import search
+from neta.neo.tools.search import SearchFiles, search
 
 _GREP = "[--case-sensitive] [--max N] QUERY [PATH]"
 _ATTACH = ("file", "image", "show", "clear")
@@ -35,8 +35,8 @@ async def _grep(chat: Chat, rest: str) -> None:
     if not 0 < len(terms) < 3 or (terms[1:] and not workspace.resolve(terms[1]).exists()):
         absent = f"There is no path {one_line(terms[1], 80)}. " if len(terms) == 2 else ""
         raise Refused(f'{absent}Give /grep {_GREP}, with quotes round a query of several words: /grep "two words"')
-    arguments = (workspace, terms[0], terms[1] if terms[1:] else ".", int(most), exact)
-    chat.screen.say(await anyio.to_thread.run_sync(search, *arguments, abandon_on_cancel=True))
+    asked = SearchFiles(terms[0], terms[1] if terms[1:] else ".", max_results=int(most), case_sensitive=exact)
+    chat.screen.say(await anyio.to_thread.run_sync(search, workspace, asked, abandon_on_cancel=True))
 
 
 async def _attach(chat: Chat, rest: str) -> None:

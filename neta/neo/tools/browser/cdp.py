@@ -10,6 +10,7 @@ from websockets.exceptions import WebSocketException
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.neo.base.schema import Json
+from neta.neo.tools.browser.console import ConsoleErrors
 
 MESSAGE_LIMIT = 128 << 20
 
@@ -27,6 +28,7 @@ class Connection:
         self._socket, self._ids = socket, count(1)
         self.loading: set[str] = set()  # frames
         self.happenings: list[str] = []  # not yet reported
+        self.console = ConsoleErrors()
         self.accept_dialogs = False
 
     @classmethod
@@ -58,6 +60,7 @@ class Connection:
         return number
 
     async def _event(self, name: str | None, params: Json) -> None:
+        self.console.note(name, params)
         if name == "Page.javascriptDialogOpening":  # the page stands still until it is answered
             accept = self.accept_dialogs or params["type"] in ("alert", "beforeunload")
             await self._send("Page.handleJavaScriptDialog", {"accept": accept})

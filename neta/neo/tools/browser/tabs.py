@@ -104,8 +104,12 @@ class Tabs:
                     return await self.open()
                 self._socket = tabs[0]["webSocketDebuggerUrl"]
             self._page = Page(await Connection.open(self._socket), self._references)
-            await self._page.connection.call("Page.enable")
+            for domain in ("Page", "Runtime", "Log"):
+                await self._page.connection.call(f"{domain}.enable")
         return self._page
+
+    def console_errors(self) -> list[str]:
+        return self._page.connection.console.take() if self._page else []
 
     def _is_current(self, tab: Json) -> bool:
         return bool(self._socket and self._socket.endswith(tab["id"]))

@@ -63,14 +63,17 @@ def _prepare(tabs: Tabs, request: BrowserRequest, context: ToolContext) -> Actio
         try:
             with anyio.fail_after(seconds):
                 return await _perform(request, tabs, file, seconds)
-        except TimeoutError as error:
-            raise Refused(
+        except TimeoutError:
+            fault = (
                 f"{request.action} did not finish within {seconds:g} s (browser.default_timeout_ms). "
                 "Take a snapshot to see where the page stands."
-            ) from error
+            )
         except Gone:
             tabs.let_go()
             raise
+        except Refused as error:
+            fault = str(error)
+        raise Refused("\n".join([fault, *tabs.console_errors()]))  # which may be the cause
 
     given = (request.url, request.tab, request.ref, request.x, request.y, request.text, request.path)
     title = " ".join(["browser", request.action, *(str(one) for one in given if one not in ("", None))])
@@ -96,7 +99,7 @@ async def _perform(request: BrowserRequest, tabs: Tabs, file: Path | None, secon
     page.connection.accept_dialogs = request.accept
     output = await _on_page(request, page, file, seconds)
     happenings, page.connection.happenings = page.connection.happenings, []
-    output.text = "\n".join([*happenings[:20], output.text])
+    output.text = "\n".join([*happenings[:20], *page.connection.console.take(), output.text])
     return output
 
 
