@@ -63,9 +63,7 @@ def prd_plan(written: Json, file: Path) -> Plan:
     if not isinstance(objective, str | None):
         raise Refused(f"{file}: objective must be a string.")
     if not isinstance(features, list | None):
-        raise Refused(
-            f"{file}: {'userStories' if stories else 'features'} must be a list, of strings or of objects with a description."
-        )
+        raise Refused(f"{file}: {'userStories' if stories else 'features'} must be a list, of strings or of objects.")
     objective = _tidy(objective or "")
     others = {key: value for key, value in document.items() if key not in ("objective", "features", "$schema")}
     background = f"The rest of {file.name}: {json.dumps(others, ensure_ascii=False)}" if others else ""

@@ -11,6 +11,7 @@ from neta.confine.commands import Completed, shell
 from neta.confine.trees import Program
 from neta.neo.base.actions import ToolOutput
 from neta.neo.chat.chat import Chat, SlashCommand
+from neta.neo.tools.commands import Command
 from neta.neo.tools.output import WHOLE_BYTES, Output
 from neta.neo.tools.shell import LONGEST_SECONDS, SHELL, report
 
@@ -53,7 +54,8 @@ async def _watched(chat: Chat, text: str) -> ToolOutput:
     conversation = chat.conversation
     env = os.environ | {"PAGER": "cat", "GIT_PAGER": "cat"}
     program = Program(shell(text), env, conversation.workspace.root, converses=False, lingers=True)
-    command = await conversation.commands.start(text, program, Output(conversation.logs, str, WHOLE_BYTES))
+    command = Command(text, Output(conversation.logs, str, WHOLE_BYTES))
+    await command.start(conversation.processes, program)
     try:
         with chat.screen.live_output() as progress:
             await command.watch(command.tree.exited, LONGEST_SECONDS, progress)
