@@ -19,8 +19,8 @@ from neta.base.home import current_directory
 from neta.base.text import unknown
 from neta.neo.base.schema import Json
 from neta.neo.cli.unlock import unlock, unlock_for_key
-from neta.neo.config.servers import read_mcp_file
 from neta.neo.config.model import MODES
+from neta.neo.config.servers import read_mcp_file
 from neta.neo.config.vault_holder import let_go
 from neta.neo.core.setup import Setup
 from neta.settings.documents import merge
