@@ -9,6 +9,7 @@ from typing import Protocol
 import anyio
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import Application, in_terminal
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions, is_searching
@@ -86,6 +87,7 @@ class Keyboard:
         )
         self._app, self._buffer = self._session.app, self._session.default_buffer
         self._buffer.on_text_changed += lambda _: setattr(self, "last_key", time.monotonic())
+        self._buffer.accept_handler = self._accept
         self._app.ttimeoutlen = ESCAPE_SECONDS
         self._app.before_render += self._before_render
         if isinstance(self._app.output, Vt100_Output):
@@ -186,6 +188,11 @@ class Keyboard:
         self._buffer.reset(asking.draft)
         self.last_key, asking.answer = 0.0, answer
         asking.closed.set()
+
+    def _accept(self, buffer: Buffer) -> bool:
+        """The library's own ways to send a line, as from an editor, would end the prompt."""
+        self._send()
+        return True
 
     def _send(self) -> None:
         text = self._buffer.text

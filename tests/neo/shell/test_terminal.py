@@ -125,6 +125,15 @@ def test_a_password_typed_ahead_of_its_question_is_no_prompt(start, world):
     assert not model.requests and "hunter2" not in (world.home / ".neo/history-1.jsonl").read_text() + screen.text()
 
 
+def test_a_line_from_the_editor_is_sent_and_the_prompt_comes_back(start, world):
+    (world.root / "bin/ed").write_text('#!/bin/sh\necho "$(cat "$1") and more" > "$1"\n')
+    (world.root / "bin/ed").chmod(0o755)
+    screen, model = start({}, "VISUAL=ed neo")
+    screen.press("some", "C-x", "C-e")
+    at_the_prompt(screen, "◆ ok")
+    assert prompts(model) == ["some and more"]
+
+
 def test_ctrl_c_stops_a_turn_or_a_command_and_the_session_goes_on(start, world):
     screen, model = start({"SLOW": [call("shell", command="sleep 987")], "again": ["back"]}, permissions="auto")
     for line, sleeping, ending in (("SLOW", "sleep 987", "Stopped"), ("!sleep 986", "sleep 986", "signal 2")):
