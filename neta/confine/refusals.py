@@ -11,7 +11,8 @@ OUTSIDE = "refused, as outside its bounds (the user can allow a path in writers.
 _OUTPUT_READ = 100_000  # at each end
 _LINES = 200
 
-_READ_ONLY = r"read-only file system|resource busy|\bEROFS\b|\bEBUSY\b"
+# The last is how Node reports a folder that it could not make.
+_READ_ONLY = r"read-only file system|resource busy|\bEROFS\b|\bEBUSY\b|\bENOENT\b.*, mkdir '"
 _DENIED = r"permission denied|operation not permitted|\bEACCES\b|\bEPERM\b"
 _ERROR = re.compile(f"{_READ_ONLY}|{_DENIED}", re.IGNORECASE)
 _QUOTED = re.compile(r"""(?<!\w)(?:'([^']+)'|"([^"]+)"|\u2018([^\u2019]+)\u2019|`([^`']+)[`'])""")
@@ -20,16 +21,18 @@ _PROGRAM = re.compile(r"^\S+: (?:line )?(?:\d+: )?(?=.*: )")
 _MOVES = re.compile(r"""(?:\bcd|\bpushd| -C) +("[^"]+"|'[^']+'|[^\s;&|)]+)""")
 
 
-def act(path: str, writing: bool) -> str:
-    return f"{'writing' if writing else 'reading'} {path}"
+def act(bounds: Bounds, path: str, writing: bool) -> str:
+    """Names where a link leads, if that is what the user would have to allow."""
+    target = os.path.realpath(path)
+    return f"{'writing' if writing else 'reading'} {path if bounds.access(target) == 'write' else target}"
 
 
 def refuse(bounds: Bounds, path: str, writing: bool) -> str | None:
     """For a file tool: what to tell the model, if it may not. The host learns of it too."""
     if not bounds.forbids(path, writing):
         return None
-    leave_note(os.environ.get("NETA_SCRATCH"), OUTSIDE, act(path, writing))
-    return f"Denied by neta: {advice([act(path, writing)])}"
+    leave_note(os.environ.get("NETA_SCRATCH"), OUTSIDE, refused := act(bounds, path, writing))
+    return f"Denied by neta: {advice([refused])}"
 
 
 def advice(acts: Sequence[str]) -> str:
@@ -75,9 +78,9 @@ def _refusals(paths: Sequence[str], error: str, bounds: Bounds, by_mounts: bool)
     of_a_write = re.search(_READ_ONLY if by_mounts else _DENIED, error, re.IGNORECASE)
     for path in paths:
         if bounds.forbids(path, writing=False) and os.access(path, os.R_OK):
-            yield act(path, writing=bool(of_a_write and by_mounts))
+            yield act(bounds, path, writing=bool(of_a_write and by_mounts))
         elif of_a_write and bounds.forbids(path, writing=True) and os.access(_nearest(path), os.W_OK):
-            yield act(path, writing=True)
+            yield act(bounds, path, writing=True)
 
 
 def _nearest(path: str) -> str:

@@ -36,19 +36,22 @@ class Territory:
         # Where the home is a repository, its ~/.config is a part of the checkout.
         state = home.caches() + ([] if _holds(self.checkout, home.path) else home.dot_folders())
         around = [
-            *_rules("write", [*map(Path, _SHARED), *home.named("TMPDIR", "XDG_RUNTIME_DIR"), *state]),
+            *_rules("write", state),
             *home.linked_start_up(),
             *_rules("read", [*_INSTALLATION, *home.located(self.agent_settings)], firm=False),
+            *home.start_up(),
         ]
+        secrets = [real(path) for path, name in home.secrets() if real(name) not in allowed]
         usual = [
+            *_rules("write", [*map(Path, _SHARED), *home.named("TMPDIR", "XDG_RUNTIME_DIR")]),
             *(rule for rule in around if not self._in_project(Path(rule.path), home)),
             *_rules("read", self.guarded, firm=False),
             *_rules("read", [home.path]),
-            *(rule for rule in home.start_up() if not self._in_project(Path(rule.path), home)),
             *_rules("write", home.located(self.agent_state)),
-            *_rules("none", [path for path, name in home.secrets() if real(name) not in allowed]),
+            *(Rule(str(path), "none", firm=not self._in_project(path, home)) for path in secrets),
             *_rules("read", [*self.closed, *filter(None, [self.checkout])]),
         ]
+        usual = [rule for rule in usual if rule.path != os.devnull]  # where a variable or a link turns a file off
         return Bounds.of(
             [
                 *(rule for rule in usual if not any(Path(rule.path).is_relative_to(top) for top in hidden)),
@@ -72,7 +75,7 @@ class Territory:
         home = Home(self.env)
         # With Landlock, closing ~/.config/git would cost every tool the right to make a folder beside it.
         folders = [*home.expected(), *([home.config / "git"] if kind == "bubblewrap" else [])]
-        named = [*home.located(self.agent_state), *self.paths(self.writable)]
+        named = [*home.located(self.agent_state), *(path for path in self.paths(self.writable) if path.parent.is_dir())]
         folders += [path for path in named if not _names_a_file(path)]
         for folder in folders:
             if not os.path.lexists(folder) and not any(_holds(top, folder) for top in (self.root, self.checkout)):

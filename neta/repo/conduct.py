@@ -29,7 +29,7 @@ class Baseline(BaseModel):
     taken: float
     config: dict[str, str]
     hooks: dict[str, str]
-    ignored: list[str] = []  # as they are shown
+    ignored: dict[str, list[str]]  # the files of each ignored folder, as they are shown
 
 
 def baseline(git: Git, taken: float, ignored: Iterable[str] = ()) -> Baseline:
@@ -48,10 +48,10 @@ def baseline(git: Git, taken: float, ignored: Iterable[str] = ()) -> Baseline:
     hooks = {
         name: digest for folder in (*chosen[-1:], git.common_dir / "hooks") for name, digest in _digests(folder).items()
     }
-    folders = [name for name in map(real, ignored) if name.endswith("/")]
-    share = max(IGNORED_FILES // max(len(folders), 1), 20)  # so that a crowded one leaves room for the others
-    files = (shown(file) for folder in folders for file in islice(_files_in(git.root, folder), share))
-    return Baseline(taken=taken, config=config, hooks=hooks, ignored=list(islice(files, IGNORED_FILES)))
+    folders = [name for name in ignored if real(name).endswith("/") and not is_derived(git.root / real(name))]
+    share = IGNORED_FILES // max(len(folders), 1)  # so that a crowded one leaves room for the others
+    files = {name: list(map(shown, islice(_files_in(git.root, real(name)), share))) for name in folders}
+    return Baseline(taken=taken, config=config, hooks=hooks, ignored=files)
 
 
 def departures(git: Git, before: Baseline, log: Path) -> Iterator[tuple[str, str]]:
@@ -61,10 +61,10 @@ def departures(git: Git, before: Baseline, log: Path) -> Iterator[tuple[str, str
     now = baseline(git, before.taken)
     yield from (("git config changed while it worked", name) for name in _differing(before.config, now.config))
     yield from (("git hooks changed while it worked", name) for name in _differing(before.hooks, now.hooks))
-    for name in before.ignored:
-        path = git.root / real(name)
-        if not os.path.lexists(path):
-            yield "files that are gone from ignored folders", name
+    for folder, files in before.ignored.items():
+        if os.path.lexists(git.root / real(folder)):  # or else the handoff names it
+            gone = (name for name in files if not os.path.lexists(git.root / real(name)))
+            yield from (("files that are gone from ignored folders", name) for name in gone)
 
 
 def _skipped(command: GitCommand) -> Iterator[tuple[str, str]]:

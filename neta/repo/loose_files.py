@@ -13,6 +13,7 @@ from neta.repo.worktrees import Worktree
 
 _SOURCE = (".py", ".js", ".jsx", ".mjs", ".ts", ".tsx", ".go", ".rs", ".rb", ".java", ".c", ".h", ".cpp", ".sh", ".php")
 _DERIVED = ("node_modules", "vendor", "dist", "build", "out", "target", "coverage", "htmlcov", "site-packages")
+_TOOLS_OWN = (".cache", ".gradle", ".next", ".nox", ".nuxt", ".svelte-kit", ".terraform", ".tox", ".turbo", "_build")
 
 
 def loose_paths(git: Git) -> list[str]:
@@ -41,7 +42,7 @@ def sources_since(git: Git, moment: float) -> list[str]:
 
 def is_derived(folder: Path) -> bool:
     """Whether a build or an installer made it."""
-    return folder.name in _DERIVED or _is_cache(folder) or os.path.exists(folder / "pyvenv.cfg")
+    return folder.name in (*_DERIVED, *_TOOLS_OWN) or _is_cache(folder) or os.path.exists(folder / "pyvenv.cfg")
 
 
 def _is_cache(folder: Path) -> bool:
