@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING
 
 import anyio
@@ -27,11 +28,13 @@ class Recording:
         self._git_log = state.session.path.with_suffix(".git-commands")
         self._recorder: ChangeRecorder | None = None
         self._waiting: str | None = None  # the call that is being asked about
+        self._running: str | None = None
+        self._numbers = count(1)  # a provider may give two calls one id
         self._jobs_before = 0
         self._open: tuple[CallChanges, Callable[[], None]] | None = None
 
     async def show(self, event: Event) -> None:
-        if isinstance(event, ToolFinished) and self._open and self._open[0].call == event.call.id:
+        if isinstance(event, ToolFinished) and self._open and self._running == event.call.id:
             await self.end_call()
         await self._watcher.show(event)
         if isinstance(event, ToolStarted) and event.action and self._may_write(event.action):
@@ -74,8 +77,10 @@ class Recording:
 
         await self.end_call()
         state = self._state
-        self._jobs_before = state.commands.started
-        changes = CallChanges(call.id, one_line(action.command or action.title, 60), str(state.layout.root))
+        self._running, self._jobs_before = call.id, state.commands.started
+        changes = CallChanges(
+            f"{next(self._numbers)} {call.id}", one_line(action.command or action.title, 60), str(state.layout.root)
+        )
         ends: list[Callable[[], None]] = []
 
         def begin() -> None:

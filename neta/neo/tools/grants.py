@@ -32,7 +32,9 @@ class Grant:
             return f"`{shlex.join(self.prefix)} …`"
         if self.tool == "shell":
             return f"`{one_line(self.exactly, 200)}`"
-        return "file edits" if self.tool == EDITS else one_line(f"{self.tool} {self.exactly}")
+        if self.tool == EDITS:
+            return f"edits of {one_line(self.exactly)}" if self.exactly else "file edits"
+        return one_line(f"{self.tool} {self.exactly}")
 
 
 class ProjectGrants:
@@ -60,7 +62,7 @@ class ProjectGrants:
 
 
 def allows(grants: list[Grant], tool: str, action: Action, root: Path) -> bool:
-    if _exact(tool, action) in grants:
+    if _exact(tool, action, root) in grants:
         return True
     if action.command is None or not (known := [grant.prefix for grant in grants if grant.prefix]):
         return False
@@ -72,12 +74,19 @@ def allows(grants: list[Grant], tool: str, action: Action, root: Path) -> bool:
 def needed(grants: list[Grant], tool: str, action: Action, root: Path) -> list[Grant]:
     """What would allow this action and its like."""
     if action.command is None:
-        return [_exact(tool, action)]
+        return [_exact(tool, action, root)]
     from neta.neo.tools.prefixes import wanted
 
     more = wanted([grant.prefix for grant in grants if grant.prefix], action.command, root)
-    return [Grant("shell", prefix=prefix) for prefix in more] or [_exact(tool, action)]
+    return [Grant("shell", prefix=prefix) for prefix in more] or [_exact(tool, action, root)]
 
 
-def _exact(tool: str, action: Action) -> Grant:
-    return Grant(EDITS if action.kind == "edit" else tool if action.command is None else "shell", action.grant)
+def _is_ordinary(path: Path, root: Path) -> bool:
+    """What lies in .git can make a later, harmless command run anything."""
+    return path.is_relative_to(root) and ".git" not in str(path.relative_to(root)).lower().split("/")
+
+
+def _exact(tool: str, action: Action, root: Path) -> Grant:
+    if action.kind == "edit":
+        return Grant(EDITS, "" if all(_is_ordinary(path, root) for path in action.written) else str(action.path))
+    return Grant(tool if action.command is None else "shell", action.grant)

@@ -1,5 +1,6 @@
 """/undo, /redo and /diff, beside a person who edits the same repository."""
 
+import itertools
 import os
 import threading
 
@@ -146,6 +147,14 @@ def test_without_git_edits_are_undone_and_commands_are_named(work, world):
     said = work([edit("README.md", "hello", "bye"), shell("touch made")], "/diff", "/undo")
     assert world.sh("cat README.md; ls made") == "hello\nmade\n" and "+bye" in said.out
     assert "whatever `touch made` changed, as this is not a git repository" in said.out
+
+
+def test_a_patch_of_several_files_and_calls_that_share_an_id_are_undone_whole(work, world, monkeypatch):
+    monkeypatch.setattr("fixtures.model.IDS", itertools.repeat(0))
+    patch = "*** Begin Patch\n*** Add File: one\n+1\n*** Delete File: long.txt\n*** End Patch"
+    seen = []
+    work([call("apply_patch", input=patch), shell("touch two")], lambda: seen.append(world.sh("ls")), "/undo")
+    assert seen == ["README.md\none\ntwo\n"] and world.sh("git status --short") == ""
 
 
 def test_a_job_is_named_as_beyond_undo(work):

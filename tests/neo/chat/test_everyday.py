@@ -3,7 +3,7 @@
 import json
 
 from fixtures.model import call
-from fixtures.neo import configure
+from fixtures.neo import configure, mcp_server
 
 
 def test_clear_starts_afresh_and_resume_goes_back_with_the_sessions_model(talk):
@@ -39,6 +39,14 @@ def test_init_asks_for_an_agents_md_which_the_next_turn_follows(talk):
     talk("/init in German", "NEXT", permissions="auto")
     assert talk.model.requests[0].turns[0][1].endswith("in German") and "Use tabs." in talk.model.requests[-1].system
     assert "read-only" in talk("/init", permissions="read-only").err
+
+
+def test_mcp_names_the_live_the_dead_and_the_untrusted_servers(talk, world):
+    (world.repo / ".mcp.json").write_text(json.dumps({"mcpServers": {"theirs": {"command": "true"}}}))
+    servers = [mcp_server(world), {"name": "gone", "command": "absent-program", "args": ["--token=secret"]}]
+    said = talk("/mcp", "/mcp toy", "/mcp tyo", mcp_servers=servers)
+    assert "connected over stdio" in said.out and "'gone' could not start" in said.out and "mcp__toy__" in said.out
+    assert said.err.count("neo trust") == 2 and "Did you mean 'toy'" in said.err and "secret" not in said.out
 
 
 def test_continue_takes_the_persons_latest_session_in_this_folder(world, models):

@@ -58,6 +58,12 @@ def test_always_lasts_for_the_session_and_project_for_the_next_too(turn, world):
     assert world.sh("ls") == "README.md\na\nb\nc\nd\n"
 
 
+def test_approving_edits_does_not_reach_into_git_or_outside_the_workspace(turn):
+    writes = [call("write_file", path=path, content="x") for path in ("a", "b", ".git/hooks/pre-commit", "../c")]
+    played = turn(*writes, watcher=Recorder("project"), full_access=True, **PERSON)
+    assert played.failed == [False, False, True, True]
+
+
 def test_a_remembered_approval_holds_in_no_clone_for_no_worker_and_not_when_read_only(turn, world):
     turn(shell("touch a"), watcher=Recorder("project"), **PERSON)
     world.sh("cp -a . ../copy")

@@ -11,6 +11,7 @@ from neta.neo.chat.slash import (
     providers,
     ralph,
     schedules,
+    servers,
     sessions,
     vault,
     web,
@@ -19,6 +20,6 @@ from neta.neo.chat.slash import (
 # In the order of /help.
 _GROUPS = (
     *(basics, changes, providers, sessions, files, programs, prompt_sections),
-    *(web, vault, schedules, ralph, agents, gateway),
+    *(servers, web, vault, schedules, ralph, agents, gateway),
 )
 BUILT_IN = {command.name: command for group in _GROUPS for command in group.COMMANDS}
