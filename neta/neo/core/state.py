@@ -97,7 +97,7 @@ class ConversationState:
     def frame(self) -> tuple[Request, int]:
         """A request without its messages, and about how many tokens that is."""
         tools = list(self.tools)
-        blocks = system.stable_blocks(self.base_prompt, self.tools, self.library)
+        blocks = system.stable_blocks(self.base_prompt, self.tools, self.library, self.config.active_skills)
         if self.config.tool_calls == "text" and tools:
             blocks.append(Block(text_tool_calls.instructions(tools), stable=True))
             tools = []

@@ -153,6 +153,7 @@ class SavedSession:
         self.spent: list[Spend] = []
         self.files: dict[str, str] = {}  # a digest of each, as the model last saw it
         self.changed: set[str] = set()  # those that it wrote
+        self.opened = time.time()
         self.rewrites = 0
         self.tokens = 0  # an estimate, of `messages`
         self._file: BinaryIO | None = None

@@ -28,10 +28,15 @@ READ_ONLY = (
 )
 
 
-def stable_blocks(base: str, tools: ToolRegistry, library: Library) -> list[Block]:
+def stable_blocks(base: str, tools: ToolRegistry, library: Library, active: list[str]) -> list[Block]:
+    """An active skill is in the prompt whole, and so is not listed."""
     capabilities = dict.fromkeys(tool.guidance for tool in tools)
     phases = ((name, phase.description) for name, phase in library.phases.items())
-    skills = ((skill.name, skill.description) for skill in library.skills.values() if skill.for_model)
+    skills = (
+        (skill.name, skill.description)
+        for skill in library.skills.values()
+        if skill.for_model and skill.name not in active
+    )
     how = "The user invokes one with $NAME, and you then get its instructions."
     if SKILL_TOOL in tools:
         how = "When one fits the task, load it with the skill tool. The user may also invoke one with $NAME."

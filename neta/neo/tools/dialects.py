@@ -51,7 +51,9 @@ _ARGUMENTS: dict[str, dict[str, str]] = {
         "glob": "include includes include_pattern file_pattern file_glob",
         "regex": "is_regex is_regexp use_regex regexp",
         "max_results": "limit head_limit max_count",
-        "context": "context_lines",
+        "context": "-C context_lines",
+        "before": "-B",
+        "after": "-A",
         "": "-n multiline",
     },
     "shell": {
@@ -201,8 +203,6 @@ def _search(arguments: Json) -> None:
         arguments.update({"glob": pattern} if "query" in arguments else {"query": pattern, "regex": not literal})
     if (loose := _take(arguments, "-i ignore_case case_insensitive")) is not None:
         arguments["case_sensitive"] = not _is_on(loose)
-    if around := [_number(arguments.pop(key), key) for key in list(arguments) if _among(key, "-A -B -C")]:
-        arguments["context"] = max(around)
     if isinstance(arguments.get("glob"), list):
         arguments["glob"] = ",".join(map(str, arguments["glob"]))
     if "glob" not in arguments and (kind := _take(arguments, "type")):

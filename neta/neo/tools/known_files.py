@@ -17,7 +17,6 @@ class KnownFiles:
 
     def __init__(self, session: Callable[[], SavedSession]) -> None:
         self._session = session
-        self._opened = time.time()
         self._commands: list[tuple[float, float]] = []
         self._reached: dict[tuple[Path, str], int] = {}  # the first line not yet read
 
@@ -37,7 +36,7 @@ class KnownFiles:
         """Whether it holds work that the model has not seen. One that was never read may have been seen by `cat`."""
         if known := self._session().files.get(str(path)):
             return known != _digest(content)
-        return self._opened < path.stat().st_mtime <= time.time() and not self.saved_by_a_command(path)
+        return self._session().opened < path.stat().st_mtime <= time.time() and not self.saved_by_a_command(path)
 
     def has_changed(self, path: Path, content: bytes) -> bool:
         """Since the model read it or wrote it."""

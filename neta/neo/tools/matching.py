@@ -40,14 +40,22 @@ def edited(text: str, old: str, new: str, every: bool) -> tuple[str, int]:
         made = " `new` is there already, so this edit may have been made." if len(new) > 20 and new in text else ""
         raise Refused(f"`old` was not found.{made} {nearest_text(text, old)}")
     if len(starts) > 1 and not every:
-        lines = ", ".join(str(len(re.findall(LINE_END, text[:start])) + 1) for start in starts[:8])
-        raise Refused(f"`old` matches {len(starts)} places (lines {lines}). Add surrounding text, or set all=true.")
+        raise Refused(_ambiguity(text, starts))
     usual = line_end(text) or "\n"
 
     def replacement(found: re.Match[str]) -> str:
         return re.sub(LINE_END, line_end(found[0]) or usual, new if exact else _respelt(found[0], old, new))
 
     return re.subn(pattern, replacement, text)
+
+
+def _ambiguity(text: str, starts: list[int]) -> str:
+    lines = re.split(LINE_END, text)
+    numbers = [len(re.findall(LINE_END, text[:start])) + 1 for start in starts[:8]]
+    advice = "Add surrounding text, or set all=true."
+    around = dict.fromkeys(near for number in numbers for near in (number - 1, number) if near)
+    shown = "".join(f"\n{near}:{lines[near - 1][:160]}" for near in around)
+    return f"`old` matches {len(starts)} places (lines {', '.join(map(str, numbers))}). {advice}{shown}"
 
 
 def _key(token: str) -> str:
@@ -92,18 +100,22 @@ def nearest_text(text: str, old: str) -> str:
 
 def _likeliest(lines: list[str], wanted: list[str]) -> int | None:
     """Each wanted line votes, by its length, for where the text would start if it were that line of the file."""
-    from difflib import get_close_matches
-
     places: dict[str, list[int]] = {}
     for number, line in enumerate(lines):
         places.setdefault("".join(line.split())[:300], []).append(number)
     keys = ["".join(line.split())[:300] for line in wanted]
-    votes: Counter[int] = Counter()
+    votes, longest = Counter[int](), max(keys, key=len)
     for offset, key in enumerate(keys):
         alike = [key] if key in places else []
-        if not alike and key and key == max(keys, key=len):
-            candidates = list(places)[:COMPARED_LINES]
-            alike = [one for one in candidates if key in one][:1] or get_close_matches(key, candidates, 1)
+        if not alike and key and offset == keys.index(longest):
+            alike = _holding_most(key, list(places)[:COMPARED_LINES])
         for number in places[alike[0]][:200] if alike and key else ():
             votes[max(number - offset, 0)] += len(key)
     return votes.most_common(1)[0][0] if votes else None
+
+
+def _holding_most(key: str, lines: list[str]) -> list[str]:
+    """The line with most of its three-letter pieces, if that is half. This also finds a part of a long line."""
+    pieces = {key[at : at + 3] for at in range(max(len(key) - 2, 1))}
+    held, _, line = max((sum(piece in line for piece in pieces), -len(line), line) for line in lines)
+    return [line] if held * 2 >= len(pieces) else []

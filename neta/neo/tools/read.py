@@ -25,8 +25,8 @@ _SIGNATURES = ((b"\x89PNG\r\n", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "
 @dataclass
 class Read:
     path: str
-    offset: Annotated[int, about("First line, from 1", least=0)] = 1
-    limit: Annotated[int, about("Lines", least=1)] = 2000
+    offset: Annotated[int, about("First line, from 1")] = 1
+    limit: Annotated[int, about(least=1)] = 2000
 
 
 def image_type(head: bytes) -> str | None:
@@ -78,15 +78,29 @@ def _read(path: Path, shown: str, arguments: Read, room: int) -> _Reading:
             raise Refused(f"{shown} is a binary file of {size:,} bytes, and cannot be shown as text.")
         source = io.BytesIO(head) if editable else file  # what is shown is what is remembered
         source.seek(len(encoding.mark))
-        reading = _page(io.TextIOWrapper(source, encoding.name, "replace"), arguments, room)
+        text, total = io.TextIOWrapper(source, encoding.name, "replace"), None
+        if editable or arguments.offset < 0:
+            total = _count_lines(text)
+            source.seek(len(encoding.mark))
+            text = io.TextIOWrapper(text.detach(), encoding.name, "replace")
+        reading = _page(text, arguments, room, total)
     if not encoding.sure:
         reading.output.text += "\n[The file's encoding is unknown, so what is not ASCII may be shown wrongly.]"
     reading.content = head if editable else None
     return reading
 
 
-def _page(text: io.TextIOBase, arguments: Read, room: int) -> _Reading:
-    first, number, width = max(arguments.offset, 1), 0, min(LINE_LIMIT, room // 2)
+def _count_lines(text: io.TextIOBase) -> int:
+    ends, last = 0, "\n"
+    while piece := text.read(1 << 20):
+        ends, last = ends + piece.count("\n"), piece[-1]
+    return ends + (last != "\n")
+
+
+def _page(text: io.TextIOBase, arguments: Read, room: int, total: int | None) -> _Reading:
+    """A negative offset counts from the end."""
+    first = max(arguments.offset if arguments.offset >= 0 else (total or 0) + arguments.offset + 1, 1)
+    number, width, of_all = 0, min(LINE_LIMIT, room // 2), f" of {total}" if total else ""
     lines: list[str] = []
     while line := text.readline(width):
         number += 1
@@ -100,7 +114,7 @@ def _page(text: io.TextIOBase, arguments: Read, room: int) -> _Reading:
         )
         room -= len(line) + 1
         if len(lines) == arguments.limit or room < 0:
-            lines.append(f"[Lines {first}-{number - 1}. There is more: continue with offset={number}.]")
+            lines.append(f"[Lines {first}-{number - 1}{of_all}. There is more: continue with offset={number}.]")
             return _Reading(ToolOutput("\n".join(lines)), lines=range(first, number), to_the_end=False)
         lines.append(line)
     if number and not lines:

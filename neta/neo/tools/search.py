@@ -38,7 +38,9 @@ class SearchFiles:
     glob: str = ""
     regex: bool = False
     context: int = 0
-    max_results: int = 50
+    max_results: Annotated[int, UNLISTED] = 50
+    before: Annotated[int, UNLISTED] = 0
+    after: Annotated[int, UNLISTED] = 0
     case_sensitive: Annotated[bool, UNLISTED] = False
     by_file: Annotated[bool, UNLISTED] = False
 
@@ -166,26 +168,28 @@ def _scan(
         if asked.by_file:
             found.lines += [f"{shown}: {count(len(matches), 'line')}"][:room]
         else:
-            found.lines += _shown(shown, text, dict(islice(matches.items(), room)), asked.context)
+            found.lines += _shown(shown, text, dict(islice(matches.items(), room)), asked)
         if (room := room - wanted) < 0:
-            found.notes = [f"[There are more than {asked.max_results} matches. Narrow the search or raise the limit.]"]
+            found.notes = [
+                f"[There are more than {asked.max_results} matches. Narrow the search or raise max_results.]"
+            ]
             break
     if skipped:
         found.notes.append(f"[Skipped {count(skipped, 'file')}: unreadable, or over {EDIT_LIMIT >> 20} MB.]")
     return found
 
 
-def _shown(name: str, text: str, matches: dict[int, int], context: int) -> Iterator[str]:
+def _shown(name: str, text: str, matches: dict[int, int], asked: SearchFiles) -> Iterator[str]:
     """With context, lines keep their indentation, so that an edit can be copied from them."""
-    lines, context = text.removesuffix("\n").split("\n"), min(context, MOST_CONTEXT)
-    last = -2
+    lines, last = text.removesuffix("\n").split("\n"), -2
+    before, after = (min(max(asked.context, side, 0), MOST_CONTEXT) for side in (asked.before, asked.after))
     for number, column in matches.items():
-        if context < 1:
+        if not before and not after:
             line = "".join(lines[number : number + 1])
             start = max(0, column - SNIPPET // 3) if len(line) > SNIPPET else 0
             yield f"{name}:{number + 1}: {line[start : start + SNIPPET].strip()}"
             continue
-        for near in range(max(number - context, last + 1, 0), min(number + context + 1, len(lines))):
+        for near in range(max(number - before, last + 1, 0), min(number + after + 1, len(lines))):
             if near != last + 1:
                 yield f"== {name}"
             last, line = near, lines[near]

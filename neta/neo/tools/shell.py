@@ -114,7 +114,7 @@ async def _follow(command: Command, background: bool, seconds: float, context: T
     said = command.take()
     result = _report(said, tree.code, seconds) if tree.code else ToolOutput(said)
     job = f"What it left running is job {command.id}" if exited else f"It runs on as job {command.id}"
-    note = f"[{job}; {command.output.whereabouts} as it comes. Its end is reported with a later result.]"
+    note = f"[{job}; {command.output.whereabouts} as it comes. Its end is reported, or wait with `job`.]"
     return ToolOutput(_lines(result.text, note), result.failed)
 
 

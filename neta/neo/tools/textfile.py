@@ -15,7 +15,7 @@ SNIFF_BYTES = 1 << 16
 _ILLEGIBLE = re.compile("[\0-\x08\x0e-\x1f\ufffd]")
 _NOT_ASCII = re.compile("[^\0-\x7f]+")
 # Western words are mostly ASCII, and Windows-1252 leaves five bytes unused.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|(?<![A-Za-z\x80-\xff])[\x80-\xff]{2,}+(?![A-Za-z])|[\x81\x8d\x8f\x90\x9d]")
 
 
 @dataclass

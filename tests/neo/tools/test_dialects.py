@@ -53,6 +53,7 @@ def test_a_call_in_another_agents_words_is_run_and_asked_about_like_any_other(tu
         (call("text_editor", command="view", path="f", view_range=[8, -1]), "8\n9"),
         (call("Grep", pattern="^[23]$", include="f", **{"-n": True}), "f:2: 2\nf:3: 3"),
         (call("grep", pattern="h.llo", type="md", output_mode="files_with_matches"), "README.md: 1 line"),
+        (call("Grep", pattern="5", path="f", **{"-A": 1}), "== f\n5:5\n6-6"),
         (call("Glob", pattern="*.md"), README),
         (call("TodoWrite", todos=[{"content": "a", "status": "in_progress", "activeForm": "b"}]), "▸ a"),
         (call("echo", a=1), 'echo got {"a": 1}'),

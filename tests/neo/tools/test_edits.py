@@ -48,7 +48,9 @@ def test_a_forgiven_edit_changes_only_the_word_that_was_meant():
         assert edited(text, old, old.replace(word, "new"), every=False)[0] == text.replace(word, "new")
 
 
-@pytest.mark.parametrize("old", ["def total(items):\n    return sum(item)", "    return summ(items) + 1"])
+@pytest.mark.parametrize(
+    "old", ["def total(items):\n    return sum(item)", "    return summ(items) + 1", "n sum(itms)"]
+)
 def test_a_miss_shows_the_nearest_text(old):
     text = "x = 1\n" * 50 + "def total(items):\n    return sum(items) + 1\n" + "y = 2\n" * 50
     with pytest.raises(
@@ -92,6 +94,12 @@ def test_reading_all_of_it_again_lifts_that_even_in_pages(turn, inside):
     assert not any(turn(READ, saving(inside, pages[0]), pages[1], WRITE, WRITE).failed)
 
 
+def test_what_an_earlier_session_of_the_same_neo_wrote_is_not_taken_for_the_persons(talk, inside):
+    talk.model.plays["TASK"] = [WRITE, "ok"]
+    talk("TASK", "/clear", "TASK", permissions="auto")
+    assert talk.model.requests[-1].results[0].startswith("Replaced")
+
+
 def test_it_holds_across_a_resume_and_for_a_file_that_was_never_read(turn, inside):
     session = turn(READ).session
     inside.sh("echo mine >> README.md")
@@ -102,7 +110,7 @@ def test_it_holds_across_a_resume_and_for_a_file_that_was_never_read(turn, insid
 
 @pytest.mark.parametrize(
     ("words", "encoding"),
-    [("日本語のテキスト", "shift_jis"), ("Привет", "koi8_r"), ("中文注释一二三", "gbk"), ("안녕하세요", "euc_kr")],
+    [("日本", "shift_jis"), ("Привет", "koi8_r"), ("中文注释一二三", "gbk"), ("안녕하세요", "euc_kr")],
 )
 def test_a_file_in_an_unknown_encoding_takes_only_ascii(turn, inside, words, encoding):
     file = inside.repo / "f"

@@ -52,7 +52,7 @@ def test_an_edit_keeps_mode_and_both_kinds_of_link(turn, inside):
 @pytest.mark.parametrize(
     ("content", "step", "words"),
     [
-        (b"x\nx\n", edit("x", "y"), "2 places (lines 1, 2)"),
+        (b"x\nx\n", edit("x", "y"), "2 places (lines 1, 2). Add surrounding text, or set all=true.\n1:x\n2:x"),
         (b"aaa", edit("aa", "b"), "2 places"),
         (b"\tif x:\n", edit("    if x:", "y"), "indentation"),
         (b"x", edit("", "y"), "empty"),
@@ -119,9 +119,14 @@ def test_a_long_file_is_read_in_pages_that_miss_nothing(turn, inside):
     lines = [f"line {number}" for number in range(1, 2501)]
     (inside.repo / "f").write_text("\n".join([*lines, "x" * 2_000_000]))
     first, second, past = turn(*(call("read_file", path="f", offset=offset) for offset in (1, 2001, 9000))).results
-    assert first.split("\n")[:-1] == lines[:2000] and "offset=2001" in first
+    assert first.split("\n")[:-1] == lines[:2000] and "of 2501. There is more: continue with offset=2001" in first
     assert second.split("\n")[:-1] == lines[2000:] and "1,996,000 more characters" in second
     assert "2501 lines" in past
+
+
+def test_a_negative_offset_counts_from_the_end(turn, inside):
+    (inside.repo / "f").write_text("a\r\nb\r\nc\r\n", "utf-16")
+    assert turn(*(call("read_file", path="f", offset=offset) for offset in (-2, -9))).results == ["b\nc", "a\nb\nc"]
 
 
 def test_listing_and_search_leave_out_what_git_ignores_unless_pointed_at_it(turn, inside):
