@@ -1,7 +1,7 @@
 """The backends of one directory: the built-in ones, and those that its settings add."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neta.acp.client import Choice
@@ -92,6 +92,12 @@ class Project:
     @property
     def settings(self) -> Settings:
         return self.loaded.settings
+
+    def holding(self, holds: bool) -> "Project":
+        """As under `writers.land: hold`, for a session that was started so."""
+        writers = self.settings.writers.model_copy(update={"land": "hold"})
+        settings = self.settings.model_copy(update={"writers": writers})
+        return replace(self, loaded=replace(self.loaded, settings=settings)) if holds else self
 
     def agent_files(self) -> dict[str, ProjectFiles]:
         usable = [backend for backend in self.backends.enabled() if not backend.missing()]

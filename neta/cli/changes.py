@@ -23,9 +23,10 @@ from neta.quick.wire import UNKNOWN_OPERATION
 @session_command
 @click.argument("worker", required=False, shell_complete=complete_worker)
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
-def diff(worker: str | None, stat: bool, session: str | None, as_json: bool) -> None:
+@click.option("--since", metavar="COMMIT", help="Only what the writer changed after this commit.")
+def diff(worker: str | None, stat: bool, since: str | None, session: str | None, as_json: bool) -> None:
     """Show one writer's change, or all that the session landed."""
-    arguments = {"workerId": worker or "", **({"stat": True} if stat else {})}
+    arguments = {"workerId": worker or "", **({"stat": True} if stat else {}), **({"since": since} if since else {})}
     ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", arguments, as_json)
 
 
@@ -33,9 +34,11 @@ def diff(worker: str | None, stat: bool, session: str | None, as_json: bool) -> 
 @worker_argument
 @click.option("--onto", metavar="BRANCH", default="", help="Another branch than the one that it began on.")
 @click.option("--squash", is_flag=True, help="As one commit.")
-def land(worker: str, onto: str, squash: bool, session: str | None, as_json: bool) -> None:
+@click.option("--expect", metavar="COMMIT", help="Refuse unless this is still its latest commit.")
+def land(worker: str, onto: str, squash: bool, expect: str | None, session: str | None, as_json: bool) -> None:
     """Land a held change, after checking it again if its branch has moved."""
-    _move(_this_or_latest(session), "land", worker, as_json, onto=onto, squash=squash)
+    expected = {} if expect is None else {"expect": expect.strip() or "none"}  # an empty one must not pass for absent
+    _move(_this_or_latest(session), "land", worker, as_json, onto=onto, squash=squash, **expected)
 
 
 @session_command

@@ -35,6 +35,7 @@ session_option = click.option(
     "--session", metavar="ID", shell_complete=complete_session, help="A session's id, or the start of it."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+once_option = click.option("--once", metavar="KEY", default="", help="A repeat with the same key does nothing.")
 worker_argument = click.argument("worker", shell_complete=complete_worker)
 
 

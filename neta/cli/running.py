@@ -9,7 +9,7 @@ from neta.base.errors import Refused
 from neta.base.files import TEXT_LIMIT, decode
 from neta.base.home import current_directory
 from neta.base.text import encodable, plain, say
-from neta.cli.options import complete_session, json_option
+from neta.cli.options import complete_session, json_option, once_option
 from neta.quick.commands import show
 
 
@@ -42,15 +42,18 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
 @click.argument("task")
 @click.option("--leader", metavar="BACKEND", help="The agent that leads.")
 @click.option("--resume", metavar="ID", shell_complete=complete_session, help="Go on with this closed session.")
+@click.option("--hold", is_flag=True, help="Hold every change, for you to land.")
+@once_option
 @json_option
-def start(task: str, leader: str | None, resume: str | None, as_json: bool) -> None:
+def start(task: str, leader: str | None, resume: str | None, hold: bool, once: str, as_json: bool) -> None:
     """Start a session that goes on with no terminal, and return.
 
     A TASK of - is read from stdin. The session lasts until `neta stop`, or an idle time-out.
     """
     from neta.launch.started import StartOrders, start_session
 
-    session, backend = start_session(StartOrders(str(current_directory()), _read_task(task), leader, resume))
+    orders = StartOrders(str(current_directory()), _read_task(task), leader, resume, hold, encodable(once))
+    session, backend = start_session(orders)
     text = (
         f"Session {session} is at work, led by {backend}. It goes on without this terminal.\n"
         "  neta watch                 follow it\n"

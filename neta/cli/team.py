@@ -10,6 +10,7 @@ from neta.cli.options import (
     ask_and_show,
     complete_worker,
     json_option,
+    once_option,
     session_command,
     session_option,
     worker_argument,
@@ -72,10 +73,12 @@ def wait(ids: tuple[str, ...], timeout: float | None, first: bool, session: str 
 @worker_argument
 @click.argument("message", nargs=-1, required=True)
 @session_option
+@once_option
 @json_option
-def send(worker: str, message: tuple[str, ...], session: str | None, as_json: bool) -> None:
+def send(worker: str, message: tuple[str, ...], once: str, session: str | None, as_json: bool) -> None:
     """Steer or revive a worker, post to a room, or write to `leader`."""
-    ask_and_show(session, "send", {"workerId": worker, "message": " ".join(message)}, as_json)
+    arguments = {"workerId": worker, "message": " ".join(message), **({"once": once} if once else {})}
+    ask_and_show(session, "send", arguments, as_json)
 
 
 @session_command

@@ -16,3 +16,4 @@ class HubArguments:
     bare: bool
     mux: str | None = None
     confines: bool = False  # what `writers.confine` is where the settings leave it unset
+    holds: bool = False

@@ -12,11 +12,13 @@ from neta.base.errors import Refused
 from neta.base.home import own_command
 from neta.base.tasks import Signal, task_group
 from neta.base.text import one_line
+from neta.confine.ancestry import LEADER
 from neta.hub import outbox
 from neta.hub.session import Session
 from neta.hub.supervisor import Supervisor
 from neta.hub.waking import Waker
-from neta.store.records import Untold
+from neta.store.page import page_path, served_at
+from neta.store.records import OpenQuestion, Untold
 from neta.team.lifecycle import State
 from neta.team.worker import Worker
 
@@ -74,7 +76,7 @@ class Notifier:
         if due > time.time():
             return due - time.time()
         askers = ", ".join(list(dict.fromkeys(question.asker for question in waiting))[:NAMED])
-        self._post(f"Your permission is needed by {askers}.", "questions")
+        self._post(f"Your permission is needed by {askers}.", "questions", self._path_of_question(waiting[0]))
         self._told_of = set(questions.open)
         return math.inf
 
@@ -116,9 +118,23 @@ class Notifier:
         sentences += [f"{outcome.capitalize()}: {_listed(ids)}." for outcome, ids in outcomes.items()]
         return " ".join(sentences), Untold()
 
-    def _post(self, news: str, command: str) -> None:
+    def _path_of_question(self, question: OpenQuestion) -> str:
+        return f"{page_path(self._session.id, '' if question.asker == LEADER else question.asker)}#{question.id}"
+
+    def _path_of_work(self) -> str:
+        """Of the one worker or change that needs the person, if there is just one."""
+        paths = []
+        for worker in map(self._store.workers.get, self._untold().workers):
+            change = self._store.changes.find(worker.id)
+            held = bool(change and change.waiting and worker.state is State.DONE)
+            if held or worker.state in (State.BLOCKED, State.FAILED):
+                paths.append(page_path(self._session.id, worker.id, change=held))
+        return paths[0] if len(paths) == 1 else page_path(self._session.id)
+
+    def _post(self, news: str, command: str, path: str = "") -> None:
         title = f"neta: {one_line(self._session.project.directory.name, 60)}"
-        outbox.post(self._outbox, self._urls, title, f"{news}\nneta {command} --session {self._session.id}")
+        link = f"\n{page}{path or self._path_of_work()}" if (page := served_at()) else ""
+        outbox.post(self._outbox, self._urls, title, f"{news}\nneta {command} --session {self._session.id}{link}")
         self._posted.fire()
 
     async def _keep_sending(self) -> None:

@@ -34,7 +34,12 @@ SLOT_SECONDS = 2
 
 
 async def open_session(
-    session_id: str, directory: Path, socket: str, before_crash: Settings | None, confines: bool = False
+    session_id: str,
+    directory: Path,
+    socket: str,
+    before_crash: Settings | None,
+    confines: bool = False,
+    holds: bool = False,
 ) -> Session:
     """A hub that takes over from one that has just crashed is given that one's settings: the files may have changed."""
     project = Project.at(directory, before_crash)
@@ -44,7 +49,8 @@ async def open_session(
     if about:
         trees.end_leftovers()
     about = about or About(id=session_id, directory=str(directory), created_at=time.time(), opened_at=0)
-    about.opened_at = time.time()
+    about.opened_at, about.holds = time.time(), about.holds or holds
+    project = project.holding(about.holds)
     if before_crash is None:
         about.warnings, about.unattended = project.warnings(), False
         about.driven = None
@@ -66,7 +72,8 @@ async def open_session(
 async def open_closed_session(about: About) -> Session:
     """For a command that changes a closed session. It has no socket, and starts no agent."""
     folder = session_folder(about.id)
-    session = Session(Project.at(Path(about.directory)), Store.to_write(folder), ProcessTrees(folder), detect(), "")
+    project = Project.at(Path(about.directory)).holding(about.holds)
+    session = Session(project, Store.to_write(folder), ProcessTrees(folder), detect(), "")
     session.trees.end_leftovers()
     install_command(folder)
     await _settle(session)

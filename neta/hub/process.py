@@ -44,7 +44,7 @@ async def run(given: HubArguments) -> None:
     try:
         saved = await anext(from_owner) if given.restarted else None
         earlier = Settings.model_validate_json(saved) if saved else None
-        session = await open_session(given.id, directory, given.socket, earlier, given.confines)
+        session = await open_session(given.id, directory, given.socket, earlier, given.confines, given.holds)
         session.bare = given.bare
     except (Refused, OSError) as error:
         _tell_owner({"error": str(error)})

@@ -208,12 +208,13 @@ class Supervisor:
         for dependent in self.schedule.dependents(cause.id):
             self.runs[dependent].stop(_unstarted(cause))
 
-    def send(self, worker: Worker, message: str) -> None:
-        """Steer a live worker, or revive one that has ended."""
+    def send(self, worker: Worker, message: str, stored_with: Callable[[], None] = lambda: None) -> None:
+        """Steer a live worker, or revive one that has ended. `stored_with` runs in the message's transaction."""
         run = self.running(worker.id)
         self._refuse_message(worker, run)
         with self._workers.editing(worker.id) as stored:
             self._workers.post_message(worker.id, message)
+            stored_with()
             if run is None:
                 _requeue(stored)
         if run is None:

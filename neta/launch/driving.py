@@ -27,6 +27,7 @@ from neta.launch.leader import place_of
 from neta.launch.owner import Owner
 from neta.quick.wire import call_across_restarts
 from neta.settings.prompts import shipped
+from neta.store.receipts import digest_of
 from neta.store.records import Kind
 from neta.store.transcripts import PIECE
 from neta.team.budget import Usage
@@ -68,9 +69,12 @@ class DrivenLeader:
         ask = partial(call_across_restarts, self._owner.socket, operation, arguments)
         return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
 
-    async def introduce(self, agent: RunningAgent, task: str, tiers: list[str], unattended: bool) -> None:
+    async def introduce(
+        self, agent: RunningAgent, task: str, tiers: list[str], unattended: bool, once: str = ""
+    ) -> None:
         facts = {"leader": self.backend.name, "tiers": tiers, "conversation": agent.client.conversation}
-        await self.ask_hub("lead", **facts, task=task[:PIECE], unattended=unattended)
+        receipt = (once, digest_of(task)) if once else None
+        await self.ask_hub("lead", **facts, task=task[:PIECE], unattended=unattended, receipt=receipt)
 
     def first_prompt(self, situation: str, task: str, tiers: list[str], woken: bool) -> LeaderPrompt:
         instructions = leader_instructions(self._project, self._owner.folder, tiers, woken)

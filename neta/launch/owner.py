@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from neta.base.errors import Refused
@@ -41,9 +42,11 @@ class Owner:
         mux: tuple[str, str | None] | None = None,
         bare: bool = False,
         confines: bool = True,
+        holds: bool = False,
+        new_id: str = "",
     ) -> None:
         refuse_workers("lead a session")
-        self.id = resume or os.urandom(6).hex()
+        self.id = resume or new_id or os.urandom(6).hex()
         self.directory, self._mux = directory, mux or (None, None)
         self._lock = registry.lock_directory(directory)
         self.folder = private_folder(registry.session_folder(self.id))
@@ -53,6 +56,7 @@ class Owner:
         self._leader: int | None = None
         self._turn = threading.Lock()
         self._bare, self._confines, self._closing = bare, confines, False
+        self._holds = holds
         self._settings = ""  # as the first hub read them; kept in memory, since they may hold keys
         self._supervisor: threading.Thread | None = None
         self._hub = self._start_hub(restarted=False)
@@ -68,6 +72,7 @@ class Owner:
         given = HubArguments(
             self.id, str(self.directory), self.socket, listener, self._lock, restarted, self._bare, mux, self._confines
         )
+        given = replace(given, holds=self._holds)
         moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
         with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
             hub = subprocess.Popen(

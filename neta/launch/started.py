@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -27,6 +27,9 @@ from neta.launch.leader import check_workers
 from neta.launch.owner import Owner, refuse_workers
 from neta.launch.resuming import closed_session
 from neta.quick.wire import Unreachable
+from neta.store.receipts import digest_of, has_arrived
+from neta.store.registry import session_folder, stored_sessions
+from neta.store.store import Store
 
 RESTARTS = 3  # of a leader that crashes, without a finished turn between
 SHORTEST_PAUSE = 60  # after a usage limit
@@ -39,17 +42,41 @@ class StartOrders:
     task: str
     leader: str | None
     resume: str | None
+    hold: bool = False
+    once: str = ""  # a key of the caller's; a second start with it gives the first one's session
+
+    @property
+    def session(self) -> str:
+        """Its id, if that is known in advance."""
+        return self.resume or (self.once and digest_of(self.once)[:12])
+
+
+def _started_before(orders: StartOrders) -> tuple[str, str] | None:
+    if not (orders.once and orders.session in stored_sessions()):
+        return None
+    with closing(Store.to_read(session_folder(orders.session))) as store:
+        if has_arrived(store, orders.once, orders.task):
+            return orders.session, store.about().leader or ""
+    if not orders.resume:
+        raise Refused(
+            f"Session {orders.session} was begun for this task, and has no leader yet. Look at it, or stop it."
+        )
+    return None
 
 
 def start_session(orders: StartOrders) -> tuple[str, str]:
     """Returns the session's id and its leader, once that has opened its conversation."""
     refuse_workers("lead a session")
+    if earlier := _started_before(orders):
+        return earlier
     if orders.resume:
         orders = replace(orders, directory=closed_session(orders.resume).directory)
     project = Project.at(Path(orders.directory))
     if not project.loaded.trusted and selectors.interactive() and ask_for_trust(project.loaded):
         project = Project.at(Path(orders.directory))
     check_workers(project)
+    if orders.hold and project.layout.git_dir is None:
+        raise Refused("Changes can be held only in a git repository. Run `git init` and commit, or do not hold them.")
     owner = subprocess.Popen(
         own_command(module="neta.launch.started"),
         stdin=subprocess.PIPE,
@@ -86,11 +113,11 @@ class _StartedLeader:
         self._agent: RunningAgent | None = None
         self._restarts = 0
 
-    async def lead(self, task: str, tiers: list[str], ready: Callable[[], None]) -> None:
+    async def lead(self, task: str, tiers: list[str], once: str, ready: Callable[[], None]) -> None:
         prompt = self._leader.first_prompt("started", task, tiers, woken=True)
         async with alongside(self._until_the_hub_ends), self._running:
             self._agent = await self._running.enter_async_context(self._leader.opened())
-            await self._leader.introduce(self._agent, task, tiers, unattended=False)
+            await self._leader.introduce(self._agent, task, tiers, unattended=False, once=once)
             ready()
             while True:
                 failure = await self._try_turn(prompt)
@@ -145,7 +172,8 @@ def _own_session(orders: StartOrders) -> None:
     earlier = closed_session(orders.resume) if orders.resume else None
     backend = driven_backend(project, orders.leader or (earlier.leader if earlier else None))
     tiers = earlier.tiers if earlier else list(TIERS)
-    with Owner(project.directory, orders.resume) as owner:
+    project = project.holding(orders.hold or bool(earlier and earlier.holds))
+    with Owner(project.directory, orders.resume, holds=orders.hold, new_id=orders.session) as owner:
         warnings = owner.await_hub()
         owner.restart_on_crash()
         leader = DrivenLeader(project, owner, backend, narrate=lambda _: None)
@@ -161,9 +189,8 @@ def _own_session(orders: StartOrders) -> None:
                 os.dup2(log, descriptor)
 
         with suppress(Unreachable):  # `neta stop`
-            anyio.run(
-                _StartedLeader(leader, owner, project.settings.limits.idle_seconds).lead, orders.task, tiers, ready
-            )
+            started = _StartedLeader(leader, owner, project.settings.limits.idle_seconds)
+            anyio.run(started.lead, orders.task, tiers, orders.once, ready)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """Shows what a writer changed on disk, committed or not. It writes nothing to the repository."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
+from neta.base.errors import Refused
 from neta.repo import objects
 from neta.repo.git import Git
 from neta.repo.names import is_under, quoted, shown
-from neta.repo.work import Edit, Work, joined
+from neta.repo.work import Edit, Work, chains_of, ends, joined, own_commits
 
 _NOTES = (
     "Changed, but not saved (too large, or a repository itself)",
@@ -28,6 +31,49 @@ def patch(git: Git, works: Sequence[Work], skip: Sequence[str] = ()) -> bytes:
     return b"".join(_render(git, edits, "--patch", "--binary") for edits in rounds)
 
 
+def since(git: Git, works: Sequence[Work], commit: str, base: str | None) -> list[Work]:
+    """What became of the writer's files after one of its commits, which a rebase may since have replaced."""
+    if not (then := git.commit_of(commit)):
+        raise Refused(f"This repository has no commit {commit[:12]}. Name one of the change's own.")
+    entries = objects.tree_entries(git, then)
+    now = {path: new for path, (_, new) in ends(joined(work.working for work in works)).items()}
+    if fork := base and git.text("merge-base", then, base, ok=(0, 1)):  # a file that it has put back is in no work
+        latest = objects.tree_entries(git, next((own.id for own in reversed(own_commits(works))), base))
+        now = {path: latest.get(path, objects.ABSENT) for path in objects.tree_changes(git, fork, then)} | now
+    edits = {path: (entries.get(path, objects.ABSENT), new) for path, new in now.items()}
+    return [Work(working=chains_of(edits))]
+
+
+class FileChange(NamedTuple):
+    path: str
+    old_path: str  # another, if it was renamed
+    old: str  # entries, as in `objects`
+    new: str
+    added: int | None = None  # None if it is binary, over the limit, or not saved
+    removed: int | None = None
+    note: str = ""  # why there is nothing to compare
+
+
+def file_changes(git: Git, works: Sequence[Work], limit: int) -> list[FileChange]:
+    """The files that `diff` shows. The lines of one over `limit` bytes are not counted."""
+    files: list[FileChange] = []
+    for edits in _rounds(works):
+        saved = _saved(edits)
+        files += [FileChange(p, p, "", "", note=_NOTES[edit.saved]) for p, edit in edits.items() if p not in saved]
+        listed = _render(git.configured(f"core.bigFileThreshold={limit}"), saved, "-z", "--numstat")
+        fields = iter(os.fsdecode(listed).split("\0")[:-1])
+        for field in fields:
+            added, removed, path = field.split("\t", 2)
+            old_path, path = (path, path) if path else (next(fields), next(fields))
+            counts = (None, None) if added == "-" else (int(added), int(removed))
+            files.append(FileChange(path, old_path, saved[old_path].old, saved[path].new, *counts))
+    return sorted(files, key=lambda file: file.path)
+
+
+def _saved(edits: dict[str, Edit]) -> dict[str, Edit]:
+    return {path: edit for path, edit in edits.items() if edit.saved and edit.old != edit.new}
+
+
 def _rounds(works: Sequence[Work]) -> list[dict[str, Edit]]:
     chains = joined(work.working for work in works)
     longest = max(map(len, chains.values()), default=0)
@@ -35,7 +81,7 @@ def _rounds(works: Sequence[Work]) -> list[dict[str, Edit]]:
 
 
 def _render(git: Git, edits: dict[str, Edit], *options: str) -> bytes:
-    saved = {path: edit for path, edit in edits.items() if edit.saved and edit.old != edit.new}
+    saved = _saved(edits)
     notes = "".join(f"{_NOTES[edit.saved]}: {shown(path)}\n" for path, edit in edits.items() if path not in saved)
     if not saved:
         return notes.encode()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neta.base.errors import Refused
+from neta.store.page import ring
 
 APPLICATION_ID = 0x6E657461  # "neta"
 
@@ -90,12 +91,17 @@ class StoreFault(Refused):
 class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection, self.path = connection, path
+        self._rung_at = connection.total_changes
 
     def run(self, sql: str, *values: object) -> list[Any]:
         try:
-            return self._connection.execute(sql, values).fetchall()
+            rows = self._connection.execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise _fault(self.path, error) from error
+        if self._connection.total_changes != self._rung_at and not self._connection.in_transaction:
+            self._rung_at = self._connection.total_changes
+            ring(self.path.parent.name)
+        return rows
 
     def damaged(self, how: str) -> StoreFault:
         return _fault(self.path, sqlite3.DatabaseError(how))

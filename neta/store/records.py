@@ -40,6 +40,7 @@ class About(BaseModel):
     warnings: list[str] = []
     unattended: bool = False  # led by `neta run`, so nobody can approve anything
     driven: Driven | None = None
+    holds: bool = False  # as under `writers.land: hold`, whatever the settings say
     commands: int = 0  # neta_exec calls so far
     questions: int = 0  # put to the person so far
 
@@ -71,6 +72,10 @@ class Untold(BaseModel):
 
     workers: list[str] = []
     leader: bool = False
+
+
+class Receipts(BaseModel):
+    digests: dict[str, str] = {}  # of the latest messages, by the key that their sender gave
 
 
 class Rooms(BaseModel):

@@ -15,6 +15,7 @@ from neta.base.files import write_private
 from neta.base.home import neta_home
 from neta.base.locks import is_locked, open_lock, try_lock
 from neta.base.text import one_line
+from neta.store.page import ring
 
 FORMAT = 1
 CLOSING_SECONDS = 20
@@ -87,10 +88,12 @@ def lock_directory(directory: Path) -> int:
 
 def publish(live: Live) -> None:
     write_private(_record_path(Path(live.directory)), json.dumps({"format": FORMAT, **live._asdict()}))
+    ring()
 
 
 def withdraw(directory: Path) -> None:
     _record_path(directory).unlink(missing_ok=True)
+    ring()
 
 
 def _record_path(directory: Path) -> Path:

@@ -15,7 +15,7 @@ from neta.base.locks import open_lock, try_lock
 from neta.store.changes import ChangeRecords
 from neta.store.database import Database, open_to_read, open_to_write
 from neta.store.ledger import Discoveries, Notes
-from neta.store.records import About, OpenQuestion, OpenQuestions, Rooms, Slot, Untold
+from neta.store.records import About, OpenQuestion, OpenQuestions, Receipts, Rooms, Slot, Untold
 from neta.store.registry import CLOSING_SECONDS
 from neta.store.transcripts import Transcripts
 from neta.store.workers import Workers
@@ -34,6 +34,7 @@ _KEYS: dict[type[BaseModel], str] = {
     Staffing: "staffing",
     OpenQuestions: "questions",
     Untold: "untold",
+    Receipts: "receipts",
 }
 
 
@@ -73,6 +74,14 @@ class Store:
         state = f"CASE WHEN state IN ({active}) THEN '{State.INTERRUPTED}' ELSE state END AS state"
         database.run(f"CREATE TEMP VIEW workers AS SELECT {', '.join([*columns, state])} FROM main.workers")
         return cls(database)
+
+    @classmethod
+    def to_follow(cls, folder: Path) -> "Store":
+        """A live session as it is at this moment, from outside its hub. Close it soon."""
+        store = cls(open_to_read(folder / FILE))
+        store.live = True
+        store._db.run("BEGIN")
+        return store
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()

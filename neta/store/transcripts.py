@@ -31,6 +31,11 @@ class Transcripts:
         rows = self._db.run(f"{_COLUMNS} AND number > ? ORDER BY number LIMIT ?", stream, number, limit)
         return [Entry(*row) for row in rows]
 
+    def before(self, stream: str, number: int, limit: int = 200) -> list[Entry]:
+        """The nearest first."""
+        rows = self._db.run(f"{_COLUMNS} AND number < ? ORDER BY number DESC LIMIT ?", stream, number, limit)
+        return [Entry(*row) for row in rows]
+
     def offset_of_tail(self, stream: str, characters: int) -> int:
         """The offset after which a stream holds about so many characters; 0 if it is shorter."""
         sql = "SELECT number, length(text) FROM entries WHERE stream = ? AND number < ? ORDER BY number DESC LIMIT 200"

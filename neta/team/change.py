@@ -47,6 +47,13 @@ _CURES = {
 }
 
 
+class CheckRun(BaseModel):
+    command: str
+    passed: bool
+    seconds: float
+    output: str  # its two ends, if it is long
+
+
 class Checks(BaseModel):
     """The latest run of a writer's checks."""
 
@@ -56,6 +63,7 @@ class Checks(BaseModel):
     uncommitted_code: list[str] = []  # that its writer made, and git ignores
     ended_at: float = 0
     doubt: str = ""  # why they may have run other code than the change's
+    runs: list[CheckRun] = []
 
     def passed_on(self, commit: str | None, commands: Sequence[str]) -> bool:
         return not commands or (commit is not None and self.commit == commit and set(commands) <= set(self.passed))
@@ -86,6 +94,7 @@ class Change(BaseModel):
     own: list[str] = []  # commits that the host itself made of the writer's, by a rebase
     checks: Checks = Checks()
     verdict: Verdict | None = None
+    commented_on: str | None = None  # the commit that the user last sent comments on
     remains_on: list[str] = []  # branches that still have it, after an undo on another
     builds_on: str | None = None  # the writer on whose held change it began
     obstacle: str = ""  # why the host did not land it
@@ -110,6 +119,14 @@ class Change(BaseModel):
         if move not in NEXT[self.state] or (_AIMS.get(move) is self.state and not self.remains_on):
             already = " already" if _AIMS.get(move) is self.state else ""
             raise Refused(f"Cannot {move} {worker_id}: its change is {self.state}{already}. {_CURES[self.state]}")
+
+    def require_at(self, commit: str) -> None:
+        """`commit` is what somebody was shown, or the start of its id."""
+        if not (self.tip or "").startswith(commit):
+            now = (self.tip or "no commit")[:10]
+            raise Refused(
+                f"It has moved since you saw it, from {commit[:10]} to {now}. Read what changed, then land it."
+            )
 
     def move(self, move: Move, by: Actor) -> None:
         self.state, self.by, self.obstacle = NEXT[self.state][move], by, ""

@@ -263,3 +263,43 @@ def test_a_change_that_the_person_merged_with_git_is_undone_on_each_branch_that_
     world.sh("git worktree add -q ../other main")
     assert not move(leader, "undo").error and world.sh("ls . ../other | grep txt || true") == ""
     assert "undone already" in move(leader, "undo").text
+
+
+def test_a_change_that_moved_since_it_was_shown_does_not_land(world, lead):
+    leader = lead()
+    finish(leader, HOLD)
+    shown = change(leader)["commits"][-1]
+    (worktree,) = (world.home / ".neta/sessions").glob("*/worktrees/rw1")
+    world.sh(f"cd {worktree} && {MINE}")
+    assert "has moved since you saw it" in move(leader, "land", expect=shown).text
+    assert "commit's id" in world.run("neta", "land", "rw1", "--expect", "").stderr
+    assert log(world) == ["first"]
+    (world.repo / "other.txt").write_text("The target may move.")
+    world.sh("git add . && git commit -qm other")
+    world.sh(f"neta land rw1 --expect {change(leader)['commits'][-1][:8]}")
+    assert log(world) == ["mine", "rw1", "other", "first"]
+
+
+def test_a_diff_since_a_commit_has_what_was_added_and_what_was_put_back(world, lead):
+    first = "echo 1 > kept; echo 1 > grown; echo 1 > dropped; git add .; git commit -qm one"
+    world.script("rw1", ["sh", first], on={"more": [["sh", "echo 2 >> grown; git rm dropped; git commit -qam two"]]})
+    leader = lead()
+    finish(leader, HOLD)
+    shown = change(leader)["commits"][-1]
+    leader.person("send", workerId="rw1", message="more")
+    leader.wait("rw1")
+    since = world.sh(f"neta diff rw1 --since {shown}")
+    assert "+2" in since and "+1" not in since.replace("+1,2", "") and "a/dropped" in since and "kept" not in since
+    assert "no commit" in leader.person("diff", workerId="rw1", since="0123456789").text
+
+
+def test_a_message_with_a_key_counts_once_and_a_refused_one_does_not_use_its_key(world, lead):
+    leader = lead()
+    assert leader.person("send", workerId="rw1", message="more", once="k").error
+    finish(leader, HOLD)
+    for _ in range(2):
+        assert not leader.person("send", workerId="rw1", message="more", once="k").error
+        leader.wait("rw1")
+        assert not leader.person("send", workerId="leader", message="hello", once="other").error
+    assert len(world.events("prompt", "rw1")) == 2 and leader.person("status").data["leader"]["pending"] == 1
+    assert "earlier wording" in leader.person("send", workerId="rw1", message="else", once="k").text

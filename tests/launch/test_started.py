@@ -120,3 +120,19 @@ def test_a_real_leader_outlives_its_terminal_and_is_resumed_in_its_own_cli(world
     screen.see("back again", 90)
     last = model.asked("ZZBACK")[-1]
     assert "ZZGO" in last.text and "1 done" in last.results[-1]
+
+
+def test_a_start_with_a_key_counts_once_and_its_hold_outlasts_a_resume(world):
+    world.settings["backends"]["boss"] = world.backend("boss")
+    world.save_settings()
+    world.script("boss", ["say", "ready"], on={"Go on": [DELEGATE, ["mcp", "neta_wait", {}]]})
+    world.script("rw1", ["sh", "echo new > new.txt && git add . && git commit -qm new"])
+    order = ("neta", "start", "Build it", "--leader", "boss", "--hold", "--once", "key")
+    session = world.json(*order)["session"]
+    leader_is(world, "idle")
+    world.sh("neta stop")
+    assert world.json(*order)["session"] == session and not world.json("neta", "sessions")["sessions"]
+    for _ in range(2):
+        world.json("neta", "start", "Go on", "--resume", session, "--once", "another")
+    until(lambda: world.json("neta", "status")["held"] == ["rw1"], "a held change")
+    assert "Every change is held" in prompts(world)[0] and not (world.repo / "new.txt").exists()

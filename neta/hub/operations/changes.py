@@ -15,7 +15,7 @@ from neta.hub.changes.rewriting import finish_pending
 from neta.hub.changes.spans import close_leftover_spans
 from neta.hub.changes.undoing import planner, reverse
 from neta.hub.operations.diff import record_of
-from neta.hub.operations.kinds import Call, OneWorker, Operation, Reply, Word, asking_git
+from neta.hub.operations.kinds import Call, CommitId, OneWorker, Operation, Reply, Word, asking_git
 from neta.hub.running.worktree_workspace import WorktreeWorkspace
 from neta.hub.session import Session
 from neta.repo.names import shown
@@ -31,6 +31,7 @@ class Moving(OneWorker):
 class MovingByHand(Moving):
     onto: Word = ""
     squash: bool = False
+    expect: CommitId | None = None  # it lands only if this is still its latest commit
     spare_unsure: bool = False
 
 
@@ -122,6 +123,7 @@ class ChangeMove:
             async with held.aimed_at(self.given.onto):
                 if held.record.change.state is ChangeState.HELD:  # or the user has merged it with git
                     self.check()  # it may have grown since its review
+                    held.record.change.require_at(self.given.expect or "")
                     await held.land(self.by, passes, self.given.squash)
         except Refused as obstacle:
             raise Refused(f"{worker.id} is still held. {obstacle}") from obstacle

@@ -9,8 +9,8 @@ from neta.base.errors import Refused
 from neta.base.text import plain
 from neta.hub import render
 from neta.hub.changes.record import Record, works_of
-from neta.hub.operations.kinds import Arguments, Call, OneWorker, Operation, Reply, Word, asking_git
-from neta.repo.diff import diff
+from neta.hub.operations.kinds import Arguments, Call, CommitId, OneWorker, Operation, Reply, Word, asking_git
+from neta.repo.diff import diff, since
 from neta.repo.names import listing
 from neta.store.store import Store
 from neta.team.change import ChangeState
@@ -22,6 +22,7 @@ DIFF_SHOWN = 24_000
 class Differing(Arguments):
     worker_id: Word = ""  # without one, all that the session landed
     stat: bool = False
+    since: CommitId | None = None
 
 
 def record_of(store: Store, word: str) -> Record:
@@ -56,6 +57,8 @@ def landed_diff(store: Store, stat: bool) -> Callable[[], str]:
 
 
 def differ(store: Store, given: Differing) -> Callable[[], Reply]:
+    if given.since and not given.worker_id:
+        raise Refused("--since goes with one writer. Name it.")
     if not given.worker_id:
         whole = landed_diff(store, given.stat)
         return lambda: _reply(None, whole())
@@ -70,7 +73,10 @@ def differ(store: Store, given: Differing) -> Callable[[], Reply]:
 
     def compute() -> Reply:
         stretches = record.whole()
-        reply = _reply(worker.id, diff(record.git, works_of(stretches), given.stat))
+        works = works_of(stretches)
+        if given.since:
+            works = since(record.git, works, given.since, record.change.base)
+        reply = _reply(worker.id, diff(record.git, works, given.stat))
         theirs = dict.fromkeys(name for stretch in stretches for name in stretch.handoff.others_files)
         if record.worker.state is not State.INTERRUPTED or not theirs:
             return reply

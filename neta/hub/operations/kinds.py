@@ -1,5 +1,6 @@
 """What an operation is."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -37,9 +38,16 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _commit_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{7,64}", text):
+        raise ValueError("give a commit's id, or at least its first 7 digits")
+    return text
+
+
 Word = Annotated[str, Field(max_length=200), BeforeValidator(_worded)]
 Text = Annotated[str, Field(max_length=TEXT_LIMIT), BeforeValidator(_worded), AfterValidator(_not_blank)]
 Remark = Annotated[str, Field(max_length=REMARK_LIMIT), BeforeValidator(_worded), AfterValidator(_not_blank)]
+CommitId = Annotated[str, AfterValidator(_commit_id)]
 
 
 class Arguments(BaseModel):

@@ -14,6 +14,7 @@ from neta.confine.ancestry import LEADER
 from neta.confine.commands import run_command
 from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
+from neta.store.receipts import note_arrival
 from neta.store.records import Driven, Kind, Untold
 from neta.store.transcripts import HAPPENINGS
 
@@ -27,10 +28,13 @@ class Leading(Arguments):
     conversation: ConversationId | None = None
     unattended: bool = False
     task: str | None = None  # of a leader that has no terminal
+    receipt: tuple[str, str] | None = None  # the key that the task came with, and its digest
 
 
 async def lead(call: Call, given: Leading) -> Reply:
-    with call.hub.store.editing_about() as about:
+    with call.hub.store.transaction(), call.hub.store.editing_about() as about:
+        if given.receipt:
+            note_arrival(call.hub.store, *given.receipt)
         about.leader, about.tiers, about.unattended = given.leader, given.tiers, given.unattended
         about.conversation = given.conversation or about.conversation
         about.driven = None if given.task is None else Driven(task=one_line(given.task, 400))

@@ -1,5 +1,7 @@
 """neta_send and neta_kill."""
 
+from collections.abc import Callable
+
 from neta.backends.catalog import Project
 from neta.base.errors import Refused
 from neta.base.text import one_line, plain, unknown
@@ -10,6 +12,7 @@ from neta.hub.operations.kinds import (
     Arguments,
     Call,
     Caller,
+    CommitId,
     Hub,
     OneWorker,
     Operation,
@@ -19,18 +22,25 @@ from neta.hub.operations.kinds import (
 )
 from neta.hub.session import Session
 from neta.hub.supervisor import INBOX_LIMIT
+from neta.store.receipts import ARRIVED, digest_of, has_arrived, note_arrival
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
 from neta.team.delivery import News
 from neta.team.lifecycle import State
 
 NOTICE_QUOTED = 2000
+FROM_USER = "From the user:\n"
 
 
 class Message(Arguments):
     message: Text
     worker_id: Word = ""
     room: Word = ""
+
+
+class MessageByHand(Message):
+    once: Word = ""  # a key of the sender's; a second message with it is not delivered
+    comments_on: CommitId | None = None  # of the writer's change
 
 
 def refuse_over_cap(session: Session) -> None:
@@ -48,19 +58,37 @@ def post(hub: Hub, room: str, author: str, text: str) -> None:
     hub.session.journal.written.fire()
 
 
-async def send(call: Call, given: Message) -> Reply:
+async def send_by_hand(call: Call, given: MessageByHand) -> Reply:
+    store = call.hub.store
+    if has_arrived(store, given.once, given.message):
+        return Reply(ARRIVED, {"repeated": True})
+
+    def note() -> None:
+        note_arrival(store, given.once, digest_of(given.message))
+        if given.comments_on and (writer := store.workers.find(given.worker_id)) and store.changes.find(writer.id):
+            with store.changes.editing(writer.id) as change:
+                change.commented_on = given.comments_on
+
+    return await send(call, given, note)
+
+
+async def send(call: Call, given: Message, stored_with: Callable[[], None] = lambda: None) -> Reply:
     hub, workers = call.hub, call.hub.store.workers
     if bool(given.worker_id) == bool(given.room):
         raise Refused("Give either workerId or room, and not both.")
     if given.room or (not workers.find(given.worker_id) and workers.in_room(given.worker_id)):
-        return _send_to_room(call, given.room or given.worker_id, given.message)
+        with hub.store.transaction():
+            stored_with()
+            return _send_to_room(call, given.room or given.worker_id, given.message)
     if given.worker_id.strip().lower() == LEADER and not workers.find(given.worker_id):
-        return _send_to_leader(call, given.message)
+        with hub.store.transaction():
+            stored_with()
+            return _send_to_leader(call, given.message)
 
     worker = workers.get(given.worker_id)
     refuse_over_cap(hub.session)
     hub.session.project.backends.named(worker.backend)
-    hub.supervisor.send(worker, given.message if call.caller is Caller.LEADER else f"From the user:\n{given.message}")
+    hub.supervisor.send(worker, ("" if call.caller is Caller.LEADER else FROM_USER) + given.message, stored_with)
     if worker.state is State.RUNNING:
         text = "its turn is interrupted, and it gets your message next"
     elif worker.active:
@@ -135,4 +163,5 @@ SEND = Operation(
     send,
     "Message a worker: interrupts a running one, or revives an ended one in its own conversation. Or post to a room.",
 )
+SEND_BY_HAND = Operation(MessageByHand, send_by_hand)
 KILL = Operation(OneWorker, kill, "Stop a worker for good, freeing the writer slot, or a background command.")

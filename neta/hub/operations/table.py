@@ -47,6 +47,7 @@ LEADER: Table = {
 }
 PERSON: Table = {
     **_SHARED,
+    "send": steer.SEND_BY_HAND,
     "workers": status.WORKERS,
     "diff": diff.DIFF,
     "move": changes.MOVE,

@@ -14,6 +14,7 @@ from neta.confine.trees import Program
 from neta.hub.running.bounds import note_refusals
 from neta.hub.session import Session
 from neta.store.records import Kind
+from neta.team.change import CheckRun
 
 
 def refuse_denied(session: Session, command: str) -> None:
@@ -28,9 +29,9 @@ def in_a_copy(spec: WorkerSpec, command: str) -> Program:
 
 
 async def first_failed_check(
-    session: Session, worker_id: str, spec: WorkerSpec, commands: Sequence[str]
+    session: Session, worker_id: str, spec: WorkerSpec, commands: Sequence[str], runs: list[CheckRun] | None = None
 ) -> Check | None:
-    """Run the commands in order, until one fails."""
+    """Run the commands in order, until one fails. Each is added to `runs`."""
     seconds = session.settings.limits.verify_seconds
     for command in commands:
         here = Program(spec.confined(shell(command)), spec.env, spec.directory)
@@ -39,6 +40,8 @@ async def first_failed_check(
         check = await run_check(
             session.trees, worker_id, command, program, session.new_log(f"{worker_id}-check"), seconds
         )
+        if runs is not None:
+            runs.append(CheckRun(command=command, passed=check.passed, seconds=check.seconds, output=check.output))
         refused = note_refusals(spec, command, check.output)
         if not check.passed:
             return replace(check, output=f"{check.output}\n[neta: {advice(refused)}]") if refused else check

@@ -77,7 +77,7 @@ class Workspace:
     async def run_checks(self) -> Check | None:
         session, worker = self._session, self._worker
         async with self.checking() as checks:
-            failed = await first_failed_check(session, worker.id, self.spec(), worker.verify)
+            failed = await first_failed_check(session, worker.id, self.spec(), worker.verify, checks.runs)
         checks.failed = failed.command if failed else None
         checks.passed = worker.verify[: worker.verify.index(failed.command)] if failed else worker.verify
         with session.editing(worker.id) as stored:

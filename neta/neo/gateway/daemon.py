@@ -10,6 +10,7 @@ from dataclasses import replace
 import uvicorn
 from anyio.to_thread import run_sync
 
+from neta.base.connections import Connection
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.confine.processes import owner_for
@@ -21,7 +22,6 @@ from neta.neo.config.routing import check_bindings
 from neta.neo.core.setup import Setup
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
-from neta.neo.gateway.connections import Connection
 from neta.neo.gateway.intake import Intake
 from neta.neo.gateway.log import DaemonLog
 from neta.neo.gateway.records import GatewayStore, daemon_lease, gateway_folder

@@ -1,4 +1,4 @@
-"""Keeps clients that say nothing, or read nothing, from using up the daemon's connections."""
+"""Keeps clients that say nothing, or read nothing, from using up a server's connections."""
 
 import asyncio
 import resource
