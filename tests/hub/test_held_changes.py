@@ -300,6 +300,7 @@ def test_a_message_with_a_key_counts_once_and_a_refused_one_does_not_use_its_key
     for _ in range(2):
         assert not leader.person("send", workerId="rw1", message="more", once="k").error
         leader.wait("rw1")
+    for _ in range(2):
         assert not leader.person("send", workerId="leader", message="hello", once="other").error
     assert len(world.events("prompt", "rw1")) == 2 and leader.person("status").data["leader"]["pending"] == 1
     assert "earlier wording" in leader.person("send", workerId="rw1", message="else", once="k").text
