@@ -42,6 +42,7 @@ class Action:
     diff: Diff | None = None
     why: str = ""  # what makes it a change, if that is not plain
     grant: str = ""  # what "always" allows besides the tool's name: this very command, say
+    every_time: bool = False  # no standing approval spares the question
     so_far: Callable[[], str] = str  # its output, if it is stopped on the way
     command: str | None = None  # the line of shell that it runs in the workspace, if that is all it does
 

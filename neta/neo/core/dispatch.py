@@ -142,7 +142,7 @@ class Dispatcher:
             action = self._prepare(attempt.call)
             refused = action.effect == "change" and self._state.permissions.mode == "read-only"
             if verdict.question and not refused:
-                action = replace(action, effect="confirm", why=verdict.question, grant=action.title)
+                action = replace(action, effect="confirm", why=verdict.question, every_time=True)
             attempt.action = action
         return action
 

@@ -15,7 +15,6 @@ from neta.neo.core.outcome import Stop, TurnOutcome
 from neta.neo.core.repeats import Repeats, Repetition
 from neta.neo.core.session_model import choice_of
 from neta.neo.core.state import ConversationState
-from neta.neo.core.written import calls_in
 from neta.neo.history import compaction
 from neta.neo.providers.client import ModelReply
 from neta.neo.providers.errors import ProviderError
@@ -176,6 +175,8 @@ class Turn:
     def _written(self, reply: ModelReply) -> list[ToolUse]:
         if reply.finish != "stop":
             return []
+        from neta.neo.core.written import calls_in  # not needed for the first request
+
         complete = not self._state.config.stop_sequences  # a stop sequence ends a reply as if it were whole
         return calls_in(reply.message.text, self._state.tools.names, self._session.messages, complete)
 

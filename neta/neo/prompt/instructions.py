@@ -12,6 +12,7 @@ from neta.neo.prompt.files import PromptFiles
 DEEPEST = 5
 MOST_FILES = 50
 IMPORTED_LIMIT = 200_000  # characters, in all
+_FOREIGN = {".git", "node_modules", "site-packages", "vendor"}  # a dependency's files instruct nobody
 _IMPORT = re.compile(r"(?:(?<=\s)|(?<=[(*_])|\A)@((?:\\ |[^\s`])+)")
 
 Instructions = list[tuple[Path, str]]
@@ -26,7 +27,8 @@ def standing(folders: Iterable[Path], files: PromptFiles, others: bool) -> Instr
 def further_down(workspace: Path, paths: Iterable[Path], files: PromptFiles, others: bool) -> Instructions:
     """Those of the folders between the workspace and these paths."""
     folders = (folder for path in paths for folder in (*reversed(path.parents), path) if workspace in folder.parents)
-    return _gathered([file for folder in dict.fromkeys(folders) for file in _in_folder(folder, others)], files)
+    own = [folder for folder in dict.fromkeys(folders) if _FOREIGN.isdisjoint(folder.relative_to(workspace).parts)]
+    return _gathered([file for folder in own for file in _in_folder(folder, others)], files)
 
 
 def _in_folder(folder: Path, others: bool) -> list[Path]:

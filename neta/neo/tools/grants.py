@@ -62,6 +62,8 @@ class ProjectGrants:
 
 
 def allows(grants: list[Grant], tool: str, action: Action, root: Path) -> bool:
+    if action.every_time:
+        return False
     if _exact(tool, action, root) in grants:
         return True
     if action.command is None or not (known := [grant.prefix for grant in grants if grant.prefix]):

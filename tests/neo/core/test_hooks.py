@@ -58,6 +58,12 @@ def test_a_hook_may_have_the_person_asked_or_change_the_call_but_allows_nothing(
     assert watcher.asked and inside.sh("git status --short") == "?? b\n"
 
 
+def test_no_standing_approval_spares_a_hooks_question(turn):
+    watcher, step = Recorder("always", "always", "no", "no"), [WRITE, call("shell", command="touch b")]
+    played = turn(step, step, hooks=hook("PreToolUse", answering(permissionDecision="ask")), watcher=watcher)
+    assert played.failed == [False, False, True, True]
+
+
 def test_what_a_hook_says_after_a_call_reaches_the_model(turn):
     hooks = hook("PostToolUse", "echo lint failed >&2; exit 2") | hook(
         "PostToolUseFailure", answering(additionalContext="tip")
@@ -112,3 +118,12 @@ def test_a_hook_cannot_write_in_a_read_only_session(turn, inside):
     needs("bwrap")
     played = turn(hooks=hook("Stop", "touch a"), setup={"read_only": True})
     assert "touch a" in played.watcher.of(Notice)[0].text and not (inside.repo / "a").exists()
+
+
+def test_undo_takes_back_a_patch_and_what_a_hook_made_of_it(talk, inside):
+    patch = "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: README.md\n*** Move to: b\n*** End Patch"
+    talk.model.plays["TASK"] = [call("apply_patch", input=patch), "ok"]
+    seen = []
+    look = lambda: seen.append(inside.sh("git status --short"))  # noqa: E731
+    talk("TASK", look, "/undo", look, permissions="auto", hooks=hook("PostToolUse", "echo formatted >> a"))
+    assert seen == [" D README.md\n?? a\n?? b\n", ""]

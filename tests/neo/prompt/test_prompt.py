@@ -115,6 +115,11 @@ def test_a_subfolders_instructions_come_once_when_the_model_works_there(turn, in
     assert [rules(request.text) for request in turn(step, step).requests] == [[], ["api", "v1"], ["api", "v1"]]
 
 
+def test_a_dependencys_instructions_never_come(turn, inside):
+    write(inside.repo / "node_modules/x/AGENTS.md", "rule foreign")
+    assert rules(turn(call("shell", command="ls node_modules/x")).requests[-1].text) == []
+
+
 @pytest.mark.parametrize("holder", [".neo", ".claude", ".agents", "../home/.claude", "../home/.agents"])
 def test_the_model_loads_a_skill_unless_it_is_kept_for_the_user(turn, inside, holder):
     assert "skill" not in turn().requests[0].tools
