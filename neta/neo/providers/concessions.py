@@ -1,8 +1,10 @@
 """What is changed in requests so that one model takes them. The saved conversation stays as it is."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from neta.neo.base.messages import Assistant, Image, Message, ToolResult, User
 from neta.neo.base.schema import Json
@@ -12,6 +14,7 @@ from neta.neo.providers.wire import Feature, Offered, Request, Target
 
 _OUTSIDE = "mcp__"  # starts the name of a tool that we did not describe
 _LEFT_OUT = "[An image was left out here: this model cannot take it.]"
+_FLAGGED = "[Left out: the provider's content filter refused this. Do not fetch it again.]"
 _TOOL_NUMBER = r"(?:function_?declarations|tools)[.\[](\d+)(?!\S*declarations)"
 
 
@@ -120,6 +123,42 @@ def _plainer_tools(made: Concessions, target: Target, request: Request, said: st
     yield replace(made, withheld=made.withheld.union(outside)), f"The model is not offered {_some(outside)}"
 
 
+def _plainer_calls(made: Concessions, target: Target, request: Request, said: str) -> Iterator[Step]:
+    """Another model, or a confused one, may have left ids that repeat, or names that no tool could have."""
+    numbers, ids = itertools.count(), dict[str, str]()
+
+    def named(name: str) -> str:
+        return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
+
+    def plain(one: Message) -> Message:
+        if isinstance(one, ToolResult):
+            return replace(one, call_id=ids.get(one.call_id, one.call_id), name=named(one.name))
+        if isinstance(one, User) or not one.calls:
+            return one
+        ids.update({call.id: f"c{next(numbers):08}" for call in one.calls})  # some take exactly nine characters
+        return replace(one, calls=[replace(c, id=ids[c.id], name=named(c.name)) for c in one.calls], verbatim=[])
+
+    yield made.changing(request, plain), "Earlier calls were sent with plain ids and names"
+
+
+def _no_flagged_text(made: Concessions, target: Target, request: Request, said: str) -> Iterator[Step]:
+    """The newest prompt stays: if that is what was refused, the person must hear so."""
+    sent = made.sent(request.messages)
+    unanswered = list(itertools.takewhile(lambda one: not isinstance(one, Assistant), reversed(sent)))
+    newest = next((one for one in reversed(sent) if isinstance(one, User) and one.kind == "prompt"), None)
+    results = [one for one in sent if isinstance(one, ToolResult)]
+    dropped = [one for one, after in itertools.pairwise(sent) if isinstance(one, User) and isinstance(after, User)]
+    for suspects, what in ((unanswered, "The latest input was"), ([*dropped, *results], "Earlier input was")):
+        marked = {id(one) for one in suspects if one is not newest}
+        yield made.changing(request, partial(_blanked, marked)), f"{what} left out"
+
+
+def _blanked(marked: set[int], message: Message) -> Message:
+    if isinstance(message, Assistant) or id(message) not in marked:
+        return message
+    return replace(message, text=_FLAGGED, images=[])
+
+
 _DEMANDS_REASONING = r"reasoning_content.*(missing|must be passed)|missing.*reasoning_content"
 _BY_WORDS: tuple[tuple[str, Remedy], ...] = (
     (r"schema|\btools\b|function.?declaration|function\.parameters|grammar", _plainer_tools),
@@ -128,6 +167,8 @@ _BY_WORDS: tuple[tuple[str, Remedy], ...] = (
     (r"display|summar|include_?thoughts", _no_summaries),
     (r"think|reasoning|effort|'(none|minimal|disabled)'|budget", _other_thinking),
     (r"think|reasoning|thought", _no_reasoning),
+    (r"tool.?(use|call)|call.?id|function.?(call|response)|(input|messages)\W\S*name", _plainer_calls),
+    (r"content.?filter|(content|usage|management) policy|inappropriate|data.?inspection|exists risk", _no_flagged_text),
 )
 
 

@@ -21,7 +21,7 @@ _OVERFLOW = (
     r"(context|(model|input|prompt) (token limit|length)|max(imum)?[_ ](model|seq\w*|prompt)?[_ ]?len)"
     r"|context[_ ](length|window|size|limit)[^.]{0,30}(exceed|full|overflow)|configured context size"
     r"|maximum (context|prompt|input) length|range of input length|reduce the length of the (messages|prompt)"
-    r"|(input|prompt) tokens?\b.{0,40}exceed|too many (input )?tokens|token limit exceeded"
+    r"|(input|prompt) tokens?\b.{0,40}exceed|too many (input )?tokens|token limit exceeded|string_above_max_length"
 )
 _NO_MONEY = (
     r"credit balance is too low|insufficient[_ ](balance|credit|funds)|billing[_ ](hard[_ ]limit|error|not[_ ]active)"

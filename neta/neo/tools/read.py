@@ -12,6 +12,7 @@ from neta.base.errors import Refused
 from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.messages import Image
 from neta.neo.base.schema import about
+from neta.neo.providers.images import fitted
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.listing import listing, require_present
@@ -71,8 +72,10 @@ def _read(path: Path, shown: str, arguments: Read, room: int) -> _Reading:
         if media_type := image_type(head):
             if size > IMAGE_LIMIT:
                 raise Refused(f"{shown} is over the {IMAGE_LIMIT:,} bytes that an image may have. Scale it down.")
-            image = Image(media_type, base64.b64encode(head + file.read()).decode())
-            return _Reading(ToolOutput(f"{shown} is an image.", images=[image]), head if editable else None)
+            # Scaled now, so that the session does not store what no model will see.
+            image, note = fitted(Image(media_type, base64.b64encode(head + file.read()).decode()))
+            output = ToolOutput(f"{shown} is an image. {note}".rstrip(), images=[image] if image else [])
+            return _Reading(output, head if editable else None)
         encoding = sniff(head)
         if encoding is None:
             raise Refused(f"{shown} is a binary file of {size:,} bytes, and cannot be shown as text.")

@@ -11,7 +11,7 @@ import pytest
 
 from fixtures.canned import chat_delta, chat_text, document, sse
 from fixtures.neo import KEY, Recorder
-from neta.neo.base.events import Notice
+from neta.neo.base.events import Notice, ToolFinished
 from neta.neo.base.messages import Assistant, Image, ToolResult, ToolUse, User
 from neta.neo.config.model import Config
 from neta.neo.providers import images, schemas
@@ -240,3 +240,39 @@ def test_when_nothing_helps_the_refusal_stands_and_nothing_is_said_to_be_given_u
     played = turn_on(server, images=[picture((9, 9))])
     assert played.outcome.stop == "error" and "No." in played.outcome.problem
     assert len(played.requests) == 3 and not played.watcher.of(Notice)
+
+
+def test_calls_that_a_provider_will_not_have_in_its_history_get_plain_ids_and_names(strict):
+    def step():
+        return Assistant("", [ToolUse("call_0", "tools.look up", {})]), ToolResult("call_0", "tools.look up", "")
+
+    words = "messages.3.content.0: `tool_use` ids must be unique"
+    body, _ = strict(lambda body: "call_0" in json.dumps(body), words, User("go"), *step(), *step())
+    _, _, first, answer, second, last = body["messages"]
+    assert (
+        first["tool_calls"][0]["id"] == answer["tool_call_id"] != second["tool_calls"][0]["id"] == last["tool_call_id"]
+    )
+    assert first["tool_calls"][0]["function"]["name"] == "tools_look_up"
+
+
+def test_text_that_a_filter_refuses_is_left_out_unless_it_is_the_newest_prompt(turn_on, canned, inside):
+    (inside.repo / "page").write_text("ZZFLAGGED")
+    refusal = document({"error": {"code": "content_filter", "message": "Filtered."}}, 400)
+    call = {"id": "a", "function": {"name": "read_file", "arguments": '{"path": "page"}'}}
+
+    def filtering(got):
+        return refusal if "ZZFLAGGED" in json.dumps(got.body) else chat_text("ok")
+
+    played = turn_on(canned(sse(chat_delta("stop", tool_calls=[call])), filtering))
+    assert played.outcome.text == "ok" and "left out" in played.watcher.of(Notice)[0].text
+    again = {"setup": {"resume": played.session}}
+    assert "Filtered." in turn_on(canned(filtering), prompt="ZZFLAGGED", **again).outcome.problem
+    assert turn_on(canned(filtering), **again).outcome.text == "ok"
+
+
+def test_a_heavy_image_can_be_read_and_the_session_stores_it_scaled(turn_on, canned, inside):
+    (inside.repo / "a.png").write_bytes(base64.b64decode(picture((2400, 800), noise=True).data))
+    call = {"id": "a", "function": {"name": "read_file", "arguments": '{"path": "a.png"}'}}
+    played = turn_on(canned(sse(chat_delta("stop", tool_calls=[call])), chat_text("ok")))
+    assert "2400×800 to 2000×667" in played.results[0]
+    assert sent_images(played.requests[1].body)[0].data == played.watcher.of(ToolFinished)[0].result.images[0].data
