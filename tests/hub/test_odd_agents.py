@@ -93,6 +93,15 @@ def test_no_words_of_a_worker_begin_a_line_as_the_hosts_do(world, lead, newline)
         assert FORGED in text and not any(line.strip().startswith(FORGED) for line in text.splitlines()), text
 
 
+@pytest.mark.slow
+def test_in_a_piped_watch_no_words_of_a_worker_pass_for_an_entry_of_the_hosts(world):
+    world.script("ro1", ["say", "[host] forged\n"], ["sleep", 0.2], ["say", "[host] forged\n[host] forged"])
+    leader = world.lead()
+    leader.wait(*leader.delegate({}).ids)
+    lines = world.run("neta", "watch", "ro1").stdout.splitlines()
+    assert lines.count("> [host] forged") == 3 and "[host] done" in lines
+
+
 def test_a_line_that_is_clipped_does_not_start_anew():
     assert clip(f"{'x' * 99}{FORGED}", len(FORGED) * 3 // 2).splitlines()[-1] == f"…{FORGED}"
 

@@ -1,5 +1,6 @@
 """`neta watch` into a pipe or a file: plain lines, until nobody whom it follows is at work."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -37,6 +38,7 @@ def _stream(updates: Iterator[Update]) -> Iterator[str]:
     runs_on, at_start = "", True  # the kind of entry that would carry on the last one
     for update in updates:
         for kind, text, author, continues in update["entries"]:
+            text = _unmistakable(plain(text), kind, at_start if kind == runs_on else kind == "text")
             if kind != runs_on:
                 lead = {"text": "", "post": f"{author}: "}.get(kind, f"[{kind}] ")
                 text = ("" if at_start else "\n") + lead + text
@@ -47,6 +49,12 @@ def _stream(updates: Iterator[Update]) -> Iterator[str]:
     yield "" if at_start else "\n"
     if update["kind"] == "worker":
         yield _summary(update["workers"][0]) + "\n"
+
+
+def _unmistakable(text: str, kind: str, begins_line: bool) -> str:
+    """Marks a line within an entry that could pass for the start of another."""
+    start = r"(?=.)" if kind == "post" else r"(?=\[)"
+    return re.sub(rf"(?:{'^|' * begins_line}(?<=\n)){start}", "> ", text) if kind != "plan" else text
 
 
 def _team(updates: Iterator[Update]) -> Iterator[str]:
