@@ -35,10 +35,11 @@ def diff(worker: str | None, stat: bool, since: str | None, session: str | None,
 @click.option("--onto", metavar="BRANCH", default="", help="Another branch than the one that it began on.")
 @click.option("--squash", is_flag=True, help="As one commit.")
 @click.option("--expect", metavar="COMMIT", help="Refuse unless this is still its latest commit.")
-def land(worker: str, onto: str, squash: bool, expect: str | None, session: str | None, as_json: bool) -> None:
+@click.option("--instead", is_flag=True, help="For an attempt: first undo the one that has landed.")
+def land(worker: str, expect: str | None, session: str | None, as_json: bool, **options: object) -> None:
     """Land a held change, after checking it again if its branch has moved."""
     expected = {} if expect is None else {"expect": expect.strip() or "none"}  # an empty one must not pass for absent
-    _move(_this_or_latest(session), "land", worker, as_json, onto=onto, squash=squash, **expected)
+    _move(_this_or_latest(session), "land", worker, as_json, **options, **expected)
 
 
 @session_command
@@ -98,7 +99,7 @@ def _show_plan(target: TargetSession, worker: str, options: dict[str, bool]) -> 
 
 
 def _move(target: TargetSession, op: str, worker: str, as_json: bool, **options: Any) -> None:
-    arguments = {"workerId": worker, **options}
+    arguments = {"workerId": worker, **{name: value for name, value in options.items() if value}}
     if target.socket:
         ask_and_show(target.id, *(("undo", arguments) if op == "undo" else ("move", {**arguments, "op": op})), as_json)
         return

@@ -112,7 +112,7 @@ class Notifier:
         outcomes: dict[str, list[str]] = {}
         for worker in workers:
             change = self._store.changes.find(worker.id)
-            held = change and change.waiting and worker.state is State.DONE
+            held = change and change.waiting and change.chosen is not False and worker.state is State.DONE
             outcomes.setdefault("held for landing" if held else worker.state, []).append(worker.id)
         sentences += ["No worker is at work."] if workers else []
         sentences += [f"{outcome.capitalize()}: {_listed(ids)}." for outcome, ids in outcomes.items()]

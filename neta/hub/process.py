@@ -22,6 +22,7 @@ from neta.confine.orphans import end_all
 from neta.confine.pipes import Pipe
 from neta.hub.arguments import HubArguments
 from neta.hub.background import Background
+from neta.hub.choosing.chooser import Chooser
 from neta.hub.display import Display
 from neta.hub.notifier import Notifier
 from neta.hub.opening import open_session
@@ -53,6 +54,7 @@ async def run(given: HubArguments) -> None:
     async with task_group() as tasks:
         display = Display(session, given.mux)
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        Chooser(hub)
         notifier = Notifier(session, hub.supervisor, hub.waker)
         tasks.start_soon(notifier.keep_telling)
         tasks.start_soon(display.keep_tabs)

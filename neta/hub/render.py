@@ -66,6 +66,8 @@ def heading(worker: Worker) -> str:
 
 
 def row(worker: Worker) -> str:
+    if worker.awaits_choice:
+        return f"{heading(worker)}: awaits the choice among attempts"
     detail = (worker.progress if worker.active else worker.reason) or worker.task
     return f"{heading(worker)}: {one_line(detail, 240)}"
 
@@ -89,6 +91,8 @@ def report(store: Store, worker: Worker, limit: int) -> str:
     if worker.left_out:
         lines.append(f"left out for its agent, {worker.left_out}")
     change = store.changes.find(worker.id) if worker.writer else None
+    lines += [attempt_line(worker)] if worker.attempt else []
+    lines += [tiers_line(worker)] if worker.earlier_tiers else []
     lines += check_lines(worker, change)
     lines += [verdict(change)] if change and change.verdict else []
     lines += [where(worker, change)] if change and (worker.isolated or change.state is not ChangeState.LANDED) else []
@@ -105,6 +109,21 @@ def report(store: Store, worker: Worker, limit: int) -> str:
         said = "before this, the worker said" if worker.delivery.earlier_result else "the worker says"
         lines.append(f"{said}:\n{quoted(whole(store, f'{worker.id}-report.md', result, limit))}")
     return "\n".join(lines)
+
+
+def attempt_line(worker: Worker) -> str:
+    assert worker.attempt
+    group = worker.attempt.group
+    standing = worker.attempt.standing or "the choice is still to be made"
+    return f"attempt {group.index(worker.id) + 1} of {len(group)} ({group[0]} to {group[-1]}): {standing}"
+
+
+def tiers_line(worker: Worker) -> str:
+    parts = []
+    for each in worker.by_tier(time.time()):
+        engine = " ".join(filter(None, [each.backend, each.model]))
+        parts.append(f"{each.tier} ({'; '.join(filter(None, [engine, duration(each.seconds), cost(each.usage)]))})")
+    return f"escalated: {' failed its checks, then '.join(parts)}"
 
 
 def check_lines(worker: Worker, change: Change | None) -> list[str]:
@@ -141,6 +160,10 @@ def where(worker: Worker, change: Change) -> str:
         return f"change: {change.state}{by}{still}; `neta redo {worker.id}` brings it back"
     if change.empty:
         return "change: not landed, and empty"
+    if change.chosen is False:
+        return (
+            f"change: held on the branch {change.branch}, should the user prefer it: `neta land {worker.id} --instead`"
+        )
     below = f", on top of {change.builds_on}'s" if change.builds_on else ""
     how = f"only the user can land it, with `neta land {worker.id}`" if worker.person_lands else "land or discard it"
     return f"change: held, and not landed. It is on the branch {change.branch}{below}, for {target}; {how}"
@@ -208,6 +231,11 @@ def worker_json(worker: Worker) -> dict[str, Any]:
         "findings": worker.findings,
         "verified": worker.verified,
         "usage": usage_json(worker.usage),
+        "attempt": worker.attempt and worker.attempt.model_dump(include={"group", "stage", "standing"}),
+        "tiers": [
+            {**each.model_dump(include={"tier", "backend", "model", "seconds"}), "usage": usage_json(each.usage)}
+            for each in worker.by_tier(time.time())
+        ],
         "conversationId": worker.conversation,
         "attached": worker.attached,
         "startedAt": worker.started_at,
@@ -236,7 +264,7 @@ def question_json(question: OpenQuestion) -> dict[str, Any]:
 def change_json(change: Change | None) -> dict[str, Any] | None:
     if change is None:
         return None
-    public = {"state", "by", "target", "base", "branch", "commits", "files", "unsure", "verdict"}
+    public = {"state", "by", "target", "base", "branch", "commits", "files", "unsure", "verdict", "chosen"}
     checks = {**change.checks.model_dump(include={"commit", "passed", "failed"}), "doubt": change.checks.doubt or None}
     return {**change.model_dump(include=public), "buildsOn": change.builds_on, "checks": checks}
 

@@ -37,6 +37,7 @@ class Supervisor:
         self._grants: dict[str, anyio.Event] = {}  # what to set when a waiting claim is met
         self._changing: dict[str, str] = {}  # writer: what is being done to its change
         self._saved_slot = Slot()
+        self.choosing: set[anyio.CancelScope] = set()  # a scope for each choice among attempts that is under way
         self.closing = False
 
     def running(self, worker_id: str) -> Run | None:
@@ -140,11 +141,12 @@ class Supervisor:
     @property
     def at_a_standstill(self) -> bool:
         """Whether nothing more will happen by itself."""
-        return all(self.schedule.awaits_others(worker_id) and not run.stopping for worker_id, run in self.runs.items())
+        waiting = (self.schedule.awaits_others(worker_id) and not run.stopping for worker_id, run in self.runs.items())
+        return not self.choosing and all(waiting)
 
     def _awaited(self, worker: Worker) -> list[Worker]:
         others = [] if worker.conversation else [self._workers.get(other) for other in worker.after]
-        return [other for other in others if other.state is not State.DONE]
+        return [other for other in others if other.state is not State.DONE or other.undecided]
 
     def _advance(self) -> None:
         for claimant in [] if self.closing else self.schedule.admit():
@@ -173,9 +175,11 @@ class Supervisor:
             began = worker.state is not State.QUEUED
             worker.move(ending.event)
             worker.reason, worker.ended_at, worker.stalled = encodable(ending.reason), session.now(), False
-            worker.findings += findings
+            worker.findings, worker.out_of_budget = [*worker.findings, *findings], ending.out_of_budget
             self._save_result(worker, run.conversation.reports)
-            if worker.reviews and self.running(worker.reviews):  # the leader hears of it in the writer's report
+            if worker.reviews and (
+                self.running(worker.reviews) or self._workers.get(worker.reviews).awaits_choice
+            ):  # the leader hears of it in the writer's report
                 worker.mark(News.READ)
             session.store.transcripts.append(worker_id, Kind.HOST, f"{worker.state}: {worker.reason}".rstrip(": "))
             # A message that came as the last turn ended is not left lying.
@@ -192,11 +196,25 @@ class Supervisor:
 
     def _pass_on(self, worker: Worker) -> None:
         """Those that come after it may start now, or never will."""
-        if worker.state is State.DONE:
+        if worker.state is State.DONE and not worker.undecided:
             self.schedule.satisfy(worker.id)
             self._advance()
         elif _breaks_chain(worker) and not self.closing:
             self._break_chain(worker)
+
+    def follow_choice(self, group: Sequence[str], chosen: str | None) -> None:
+        """What comes after a group of attempts comes after the chosen one."""
+        for dependent in dict.fromkeys(d for member in group for d in self.schedule.dependents(member)):
+            run = self.runs[dependent]
+            if chosen is None:
+                run.stop(Ending(Event.FAIL, f"not started, because none of {', '.join(group)} has landed"))
+                continue
+            with self._workers.editing(dependent) as stored:
+                run.worker.after = stored.after = [i for i in stored.after if i == chosen or i not in group]
+        if chosen:
+            for member in set(group) - {chosen}:
+                self.schedule.satisfy(member)
+            self._pass_on(self._workers.get(chosen))
 
     def _save_result(self, worker: Worker, reports: list[str]) -> None:
         earlier = self._workers.result(worker.id)
@@ -205,7 +223,7 @@ class Supervisor:
             self._workers.set_result(worker.id, result)
 
     def _break_chain(self, cause: Worker) -> None:
-        for dependent in self.schedule.dependents(cause.id):
+        for dependent in [] if cause.undecided else self.schedule.dependents(cause.id):
             self.runs[dependent].stop(_unstarted(cause))
 
     def send(self, worker: Worker, message: str, stored_with: Callable[[], None] = lambda: None) -> None:
@@ -265,11 +283,13 @@ class Supervisor:
     async def stop_all(self) -> None:
         self.closing = True
         runs = list(self.runs.values())
+        for choice in self.choosing:
+            choice.cancel()
         for run in runs:
             run.stop(Ending(Event.INTERRUPT, "the session ended while it was at work; neta_send revives it"))
         for run in runs:
             await run.over.wait()
-        while self._changing.keys() & self._session.store.changes.with_pending():
+        while self.choosing or self._changing.keys() & self._session.store.changes.with_pending():
             await self._session.changed.wait()
 
 
@@ -288,7 +308,7 @@ def _earlier(line: str) -> str:
 
 
 def _breaks_chain(worker: Worker) -> bool:
-    return worker.state in (State.FAILED, State.KILLED, State.INTERRUPTED)
+    return worker.state in (State.FAILED, State.KILLED, State.INTERRUPTED) and not worker.undecided
 
 
 def _unstarted(cause: Worker) -> Ending:

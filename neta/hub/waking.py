@@ -17,7 +17,7 @@ WRITTEN_TO = "neta: the user has sent you a message. Call neta_status to read it
 
 
 def needs_leader(worker: Worker) -> bool:
-    return not worker.delivery.read and (worker.stalled or not worker.active)
+    return not worker.delivery.read and (worker.stalled or not (worker.active or worker.awaits_choice))
 
 
 class Waker:

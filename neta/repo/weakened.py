@@ -124,6 +124,10 @@ def weakened_tests(git: Git, edits: Edits) -> list[str]:
     return flagged
 
 
+def is_test_path(path: str) -> bool:
+    return bool(_TEST_PATH.search(path))
+
+
 def _total(counters: Iterable[Counter[str]]) -> Counter[str]:
     return Counter(name for counter in counters for name in counter.elements())
 

@@ -51,7 +51,8 @@ def unfinished_work(root: Path, sessions: Iterable[str]) -> dict[str, str]:
                 continue
             writers = db.run("SELECT id, state, json_type(record, '$.worktree') FROM workers WHERE id LIKE 'rw%'")
             later_format = db.run("PRAGMA user_version") != [(1,)]
-            states = dict(db.run("SELECT worker, state FROM changes")) if later_format else {}
+            rows = db.run("SELECT worker, state, json_extract(record, '$.chosen') FROM changes") if later_format else []
+            states = {name: "passed over" if chosen == 0 else state for name, state, chosen in rows}
             held = [name for name, _, tree in writers if tree == "object" and states.get(name, "held") == "held"]
             cut = [name for name, state, _ in writers if state in (*ACTIVE, State.INTERRUPTED)]
             cut = [name for name in cut if states.get(name) not in ("discarded", "undone")]

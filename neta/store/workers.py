@@ -40,7 +40,9 @@ class Workers:
         )
         if len(active := [worker.id for worker in found if worker.active]) > 1:
             raise Refused(f"'{found[0].name}' could mean {', '.join(active[:10])}. Give the id.")
-        return found[-1] if found else None
+        group = found[-1].attempt.group if found and found[-1].attempt else []
+        chosen = [worker for worker in found if worker.id in group and worker.attempt and worker.attempt.chosen]
+        return (chosen or found)[-1] if found else None
 
     def get(self, word: str) -> Worker:
         if worker := self.find(word):
@@ -65,6 +67,9 @@ class Workers:
 
     def answering(self, note_id: str) -> list[Worker]:
         return self._select("note = ?", note_id)
+
+    def open_attempts(self) -> list[Worker]:
+        return self._select("json_extract(record, '$.attempt.stage') = 'open'")
 
     def unreported(self) -> list[Worker]:
         return self._select("reported = 0")

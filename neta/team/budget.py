@@ -25,6 +25,11 @@ class Usage(BaseModel):
         added = usd - self.conversation_usd if usd >= self.conversation_usd else usd
         return self.model_copy(update={"usd": round((self.usd or 0) + added, 9), "conversation_usd": usd})
 
+    def since(self, earlier: "Usage") -> "Usage":
+        """Unknown where nothing has been added."""
+        tokens, usd = (self.tokens or 0) - (earlier.tokens or 0), round((self.usd or 0) - (earlier.usd or 0), 9)
+        return Usage(tokens=tokens or None, usd=usd or None, estimated=self.estimated and bool(usd))
+
     def in_new_conversation(self) -> "Usage":
         return self.model_copy(update={"conversation_usd": 0})
 

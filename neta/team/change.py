@@ -97,6 +97,7 @@ class Change(BaseModel):
     commented_on: str | None = None  # the commit that the user last sent comments on
     remains_on: list[str] = []  # branches that still have it, after an undo on another
     builds_on: str | None = None  # the writer on whose held change it began
+    chosen: bool | None = None  # among attempts, once one of them is
     obstacle: str = ""  # why the host did not land it
     port: int | None = None
     needs_set_up: bool = False  # its worktree has been made anew since copies.setup ran

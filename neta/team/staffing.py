@@ -55,6 +55,14 @@ def assign(staffing: Staffing, pool: Pool, tier: str, role: str, opponents: Sequ
     )
 
 
+def spread(staffing: Staffing, pool: Pool, tier: str, role: str, taken: Sequence[str], now: float) -> str | None:
+    """For one of several attempts: a backend that the others have used least, unless the tier is pinned."""
+    usual, aside = assign(staffing, pool, tier, role, (), now), staffing.aside(now)
+    if usual is None or tier in pool.pins:
+        return usual
+    return min([usual, *pool.allowed(tier)], key=lambda backend: (backend in aside, taken.count(backend)))
+
+
 def choose_reviewer(staffing: Staffing, pool: Pool, tier: str, author: str, now: float) -> str | None:
     """Another backend than the author's, unless the tier is pinned."""
     return assign(staffing.model_copy(update={"last_writer": author}, deep=True), pool, tier, "reviewer", (), now)

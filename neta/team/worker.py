@@ -1,7 +1,10 @@
 """What is known of one worker. These models are stored, so a field is never renamed or given a new meaning."""
 
+from itertools import pairwise
+
 from pydantic import BaseModel, ConfigDict, Field
 
+from neta.team.attempts import Attempt, Stage
 from neta.team.budget import Budget, Usage
 from neta.team.delivery import Delivery, News
 from neta.team.lifecycle import ACTIVE, NEXT, Event, State
@@ -17,6 +20,18 @@ class Review(BaseModel):
     backend: str = ""
     rounds: int = 3
     reviewer: str | None = None  # once there is one
+
+
+class EarlierTier(BaseModel):
+    """What a worker ran on before it was escalated. Its figures are the worker's totals at that moment."""
+
+    tier: str
+    backend: str
+    model: str | None
+    usage: Usage
+    seconds: float
+    failure: str = ""  # of its last check
+    last_entry: int = 0  # of the transcript
 
 
 class Worker(BaseModel):
@@ -38,6 +53,9 @@ class Worker(BaseModel):
     hold: bool = False  # its change waits until somebody lands it
     person_lands: bool = False  # and only the user may
     review: Review | None = None
+    attempt: Attempt | None = None
+    escalate: list[str] = []  # the tiers that are still to come
+    earlier_tiers: list[EarlierTier] = []
     skipped_checks: list[str] = []  # configured ones that the leader replaced
     reviews: str | None = None  # the writer whose change this reader is to give a verdict on
     reads: str | None = None  # the writer whose held change this reader works on
@@ -53,6 +71,7 @@ class Worker(BaseModel):
 
     state: State = State.QUEUED
     reason: str = ""  # why it is blocked, failed or was stopped
+    out_of_budget: bool = False  # that is why it is blocked
     stalled: bool = False
     progress: str = ""
     findings: list[str] = []  # what the host itself saw: commits, leftovers, checks
@@ -66,6 +85,7 @@ class Worker(BaseModel):
     created_at: float = 0
     started_at: float | None = None
     ended_at: float | None = None
+    seconds_before: float = 0  # at work, before it was last revived
 
     @property
     def id(self) -> str:
@@ -78,6 +98,30 @@ class Worker(BaseModel):
     @property
     def takes_slot(self) -> bool:
         return self.writer and not self.isolated
+
+    @property
+    def undecided(self) -> bool:
+        """An attempt, while the choice is still to come."""
+        return self.attempt is not None and self.attempt.stage is not Stage.CLOSED
+
+    @property
+    def awaits_choice(self) -> bool:
+        """Its outcome is no news until the choice is made, unless only the leader can get it going again."""
+        asks = self.state is State.BLOCKED and not self.out_of_budget
+        return self.attempt is not None and self.attempt.stage is Stage.OPEN and not (self.active or asks)
+
+    def seconds_worked(self, now: float) -> float:
+        until = self.ended_at or (now if self.active else self.started_at)
+        return self.seconds_before + (until - self.started_at if until and self.started_at else 0)
+
+    def by_tier(self, now: float) -> list[EarlierTier]:
+        """Each tier that it has run on, the present one last, with that tier's own cost and time."""
+        own = self.model_dump(include={"tier", "backend", "model", "usage"})
+        totals = [*self.earlier_tiers, EarlierTier(**own, seconds=self.seconds_worked(now))]
+        return totals[:1] + [
+            later.model_copy(update={"usage": later.usage.since(first.usage), "seconds": later.seconds - first.seconds})
+            for first, later in pairwise(totals)
+        ]
 
     def move(self, event: Event) -> None:
         self.state = NEXT[self.state][event]

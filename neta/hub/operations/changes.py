@@ -9,6 +9,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.text import one_line, plain
 from neta.hub import render
+from neta.hub.changes.choice import chosen_among, mark_chosen
 from neta.hub.changes.held import HeldChange
 from neta.hub.changes.record import Record
 from neta.hub.changes.rewriting import finish_pending
@@ -22,6 +23,7 @@ from neta.repo.names import shown
 from neta.store.store import Store
 from neta.team.change import Actor, ChangeState, Move, leader_may_not
 from neta.team.lifecycle import Event, State
+from neta.team.worker import Worker
 
 
 class Moving(OneWorker):
@@ -32,6 +34,7 @@ class MovingByHand(Moving):
     onto: Word = ""
     squash: bool = False
     expect: CommitId | None = None  # it lands only if this is still its latest commit
+    instead: bool = False  # of the attempt that has landed
     spare_unsure: bool = False
 
 
@@ -69,7 +72,21 @@ class ChangeMove:
         if worker.writer and not worker.active:
             with store.workers.editing(worker.id) as stored:
                 stored.obey(self.session.settings.writers.required_checks, self.session.settings.writers.land == "hold")
-        return movable(store, worker.id, self.move, self.by)
+        record = movable(store, worker.id, self.move, self.by)
+        if (
+            self.move is Move.LAND
+            and not self.given.instead
+            and not self.given.onto
+            and (rival := self._landed_rival(worker))
+        ):
+            cure = f"`neta land {worker.id} --instead` swaps them" if self.by == "user" else "Undo that first"
+            raise Refused(f"Cannot land {worker.id}: {rival} did the same task, and has landed. {cure}.")
+        return record
+
+    def _landed_rival(self, worker: Worker) -> str | None:
+        chosen = chosen_among(self.session.store, worker)
+        change = self.session.store.changes.find(chosen) if chosen and chosen != worker.id else None
+        return chosen if change and change.state is ChangeState.LANDED else None
 
     def needs_slot(self, record: Record) -> bool:
         return self.move in (Move.LAND, Move.UNDO) or record.change.state is ChangeState.UNDONE
@@ -84,7 +101,8 @@ class ChangeMove:
             await close_leftover_spans(session)
             record = self.check()
         if self.move is Move.LAND:
-            text = await self._land(held, record)
+            text = await (self._swap(held, record) if self.given.instead else self._land(held, record))
+            mark_chosen(session.store, record.worker, self.by)
         elif self.move is Move.DISCARD:
             text = f"Discarded {worker_id}. `neta redo {named}` brings it back.\n{await held.discard(self.by)}"
         elif record.change.state is ChangeState.DISCARDED and self.move is Move.REDO:
@@ -100,6 +118,19 @@ class ChangeMove:
         text = plain(text).strip()
         data = {"worker": worker_id, "summary": text, "change": render.change_json(held.record.change)}
         return Reply(text, data | ({"undone": True} if self.move is Move.UNDO else {}))
+
+    async def _swap(self, held: HeldChange, record: Record) -> str:
+        """If this one cannot land, the other comes back."""
+        session = self.session
+        if not (rival := self._landed_rival(record.worker)):
+            return await self._land(held, record)
+        await reverse(session, movable(session.store, rival, Move.UNDO, self.by), Move.UNDO, self.by, False)
+        try:
+            return f"Undid {rival}.\n{await self._land(held, record)}"
+        finally:
+            if held.record.change.state is not ChangeState.LANDED:
+                with anyio.CancelScope(shield=True):
+                    await reverse(session, record_of(session.store, rival), Move.REDO, self.by, False)
 
     async def _land(self, held: HeldChange, record: Record) -> str:
         session, worker, change = self.session, record.worker, record.change
@@ -130,7 +161,7 @@ class ChangeMove:
         finally:
             with anyio.CancelScope(shield=True):
                 await workspace.close()
-        landed = next(line for line in reversed(held.worker.findings) if line.startswith("landed by"))
+        landed = next((line for line in reversed(held.worker.findings) if line.startswith("landed by")), "landed")
         return "\n".join(
             [f"{worker.id} {landed}", *render.check_lines(held.worker, held.record.change), workspace.remark]
         )

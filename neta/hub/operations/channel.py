@@ -12,7 +12,7 @@ from neta.confine.commands import excerpt, run_command
 from neta.hub import render
 from neta.hub.changes.held import folder_of
 from neta.hub.operations import status
-from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply
+from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply, Word
 from neta.hub.operations.steer import post
 from neta.hub.running.checks import in_a_copy, refuse_denied
 from neta.hub.running.run import Run
@@ -143,6 +143,7 @@ async def try_out(call: Call, given: Trial) -> Reply:
 class Judgement(Arguments):
     approve: bool = Field(description="true only if it may land as it is")
     comments: Remark | None = Field(None, description="What must change, for its writer")
+    choose: Word = Field("", description="Only if you were shown other attempts: the one that you approve")
 
 
 async def verdict(call: Call, given: Judgement) -> Reply:
@@ -152,6 +153,11 @@ async def verdict(call: Call, given: Judgement) -> Reply:
     if not (given.approve or given.comments):
         raise Refused("Say in `comments` what must change: the writer gets only that.")
     read = await anyio.to_thread.run_sync(require_git(folder_of(call.hub.session, call.worker_id)).commit_of, "HEAD")
+    if (preferred := given.choose.strip().lower() or writer) != writer:
+        attempt, its = store.workers.get(writer).attempt, store.changes.find(preferred)
+        if not (given.approve and attempt and its and preferred in attempt.offered):
+            raise Refused(f"`choose` goes with approval, and names an attempt that you were shown beside {writer}.")
+        writer, read = preferred, its.tip
     with store.changes.editing(writer) as change:
         change.verdict = Verdict(
             reviewer=call.worker_id, commit=read or "", approve=given.approve, comments=given.comments or ""

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.base.tiers import tier_named
+from neta.base.tiers import TIERS, tier_named
 from neta.confine.denylist import denied_prefix
 from neta.hub import render
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Remark, Reply, Text, Word
@@ -20,10 +20,11 @@ from neta.hub.session import Session
 from neta.settings.validation import listed
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
+from neta.team.attempts import ATTEMPTS_LIMIT, Attempt
 from neta.team.budget import Budget
 from neta.team.dependencies import find_cycle
 from neta.team.lifecycle import Event
-from neta.team.staffing import Pool, Staffing, assign
+from neta.team.staffing import Pool, Staffing, assign, spread
 from neta.team.worker import NAME_LIMIT, Review, Worker
 
 BATCH_LIMIT = 200
@@ -31,9 +32,12 @@ ACTIVE_LIMIT = 2000
 _LIKE_AN_ID = re.compile(r"(r[ow]|bg)\d+", re.IGNORECASE)
 
 
+Tier = Annotated[str, AfterValidator(tier_named)]
+
+
 class ReviewOrder(Arguments):
     role: Word = "reviewer"
-    tier: Annotated[str, AfterValidator(tier_named)] | None = None
+    tier: Tier | None = None
     backend: Word = ""
     rounds: int = Field(3, ge=1, le=20)
 
@@ -42,9 +46,22 @@ def _switched(value: object) -> object:
     return {} if value is True else None if value is False else value
 
 
+class AttemptOrder(Arguments):
+    tier: Tier | None = None
+    backend: Word = ""
+
+
+def _spelt_out(value: object) -> object:
+    """A number stands for that many alike."""
+    number = int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 9 else value
+    if type(number) is int and not 1 <= number <= ATTEMPTS_LIMIT:
+        raise ValueError(f"give from 1 to {ATTEMPTS_LIMIT} attempts")
+    return [{}] * number if type(number) is int else value
+
+
 class Order(Arguments):
     role: Word
-    tier: Annotated[str, AfterValidator(tier_named)]
+    tier: Tier
     task: Text = Field(description="Self-contained: the worker sees nothing of your conversation")
     name: Word = Field("", description="A short label")
     writer: bool = Field(False, description="May change files")
@@ -65,6 +82,12 @@ class Order(Arguments):
     review: Annotated[ReviewOrder | None, BeforeValidator(_switched)] = Field(
         None, description="Isolated, and it lands only once a new reader approves. {} will do"
     )
+    attempts: Annotated[list[AttemptOrder], BeforeValidator(_spelt_out, int | list[AttemptOrder])] = Field(
+        [], max_length=ATTEMPTS_LIMIT, description="That many isolated writers try it, and the host lands the best"
+    )
+    escalate: Annotated[list[Tier], BeforeValidator(listed)] = Field(
+        [], max_length=len(TIERS), description="Tiers that take over in turn when the checks keep failing"
+    )
 
 
 class Delegation(Arguments):
@@ -84,7 +107,15 @@ async def delegate(call: Call, given: Delegation) -> Reply:
     batch: list[Worker] = []
     for index, order in enumerate(given.workers):
         try:
-            batch.append(_staff(session, staffing, pool, order, first + index, room, [*members, *batch]))
+            group: list[Worker] = []
+            for wish in order.attempts or [AttemptOrder()]:
+                own = order.model_copy(
+                    update={"tier": wish.tier or order.tier, "backend": wish.backend or order.backend}
+                )
+                group.append(_staff(session, staffing, pool, own, first + len(batch), room, [*members, *batch], group))
+                batch.append(group[-1])
+            for worker in group if len(group) > 1 else ():
+                worker.attempt = Attempt(group=[each.id for each in group])
         except Refused as refusal:
             raise Refused(f"workers[{index}]: {refusal} Nothing was started.") from refusal
     _link(session, batch)
@@ -106,7 +137,7 @@ def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
     hub.supervisor.refuse_if_closing()
     if not hub.session.project.directory.is_dir():
         raise Refused(f"{hub.session.project.directory} has been deleted. Restore it, or start neta somewhere else.")
-    if len(hub.supervisor.runs) + len(given.workers) > ACTIVE_LIMIT:
+    if len(hub.supervisor.runs) + sum(len(order.attempts) or 1 for order in given.workers) > ACTIVE_LIMIT:
         raise Refused(f"That would pass the limit of {ACTIVE_LIMIT} unfinished workers. Wait for some to end.")
     if given.seed and not room:
         raise Refused("A seed is a room's first post, so it needs `team`, the room's name.")
@@ -116,11 +147,19 @@ def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
 
 
 def _staff(
-    session: Session, staffing: Staffing, pool: Pool, order: Order, number: int, room: str | None, peers: list[Worker]
+    session: Session,
+    staffing: Staffing,
+    pool: Pool,
+    order: Order,
+    number: int,
+    room: str | None,
+    peers: list[Worker],
+    rivals: list[Worker],
 ) -> Worker:
     role, name = order.role.strip().lower(), one_line(order.name, NAME_LIMIT)
     session.project.prompts.role(role)
-    _refuse_tier(session, order.tier)
+    for tier in (order.tier, *order.escalate):
+        _refuse_tier(session, tier)
     if _LIKE_AN_ID.fullmatch(name):
         raise Refused(f"The name '{name}' looks like a worker's id. Choose another.")
     note = session.store.notes.get(order.note) if order.note else None
@@ -137,7 +176,11 @@ def _staff(
 
     backends = session.project.backends
     opponents = [peer.backend for peer in peers if room and peer.role == "debater"]
-    chosen = order.backend or assign(staffing, pool, order.tier, role, opponents, session.now())
+    chosen = order.backend or (
+        spread(staffing, pool, order.tier, role, [rival.backend for rival in rivals], session.now())
+        if rivals
+        else assign(staffing, pool, order.tier, role, opponents, session.now())
+    )
     if chosen is None:
         raise Refused(backends.nothing_installed())
     backend = backends.named(chosen)
@@ -146,8 +189,10 @@ def _staff(
     default_checks = session.settings.verify if order.writer else []
     required = session.settings.writers.required_checks if order.writer else []
     checks = list(dict.fromkeys([*(default_checks if order.verify is None else order.verify), *required]))
+    if not checks and (field := "attempts" if len(order.attempts) > 1 else "escalate" if order.escalate else None):
+        raise Refused(f"With {field}, the host goes by the checks, and there are none. Give `verify`.")
     return Worker(
-        **order.model_dump(include={"tier", "task", "writer", "after", "verify_attempts", "budget"}),
+        **order.model_dump(include={"tier", "task", "writer", "after", "verify_attempts", "budget", "escalate"}),
         number=number,
         name=name,
         role=role,
@@ -173,10 +218,15 @@ def _refuse_tier(session: Session, tier: str) -> None:
 
 def _is_isolated(session: Session, order: Order) -> bool:
     writers, in_git = session.settings.writers, session.project.layout.git_dir is not None
-    asked = {"isolated": order.isolated, "land": order.land == "hold", "review": order.review}
+    asked = {
+        "isolated": order.isolated,
+        "land": order.land == "hold",
+        "review": order.review,
+        "attempts": order.attempts,
+    }
     field = next((name for name, value in asked.items() if value), None)
     if field and not order.writer:
-        raise Refused(f"Only a writer can be isolated, held or reviewed. Add writer: true, or leave {field} out.")
+        raise Refused(f"Only a writer can have {field}. Add writer: true, or leave that out.")
     if field and not in_git:
         raise Refused(f"An isolated writer needs a git repository. Leave {field} out.")
     if order.writer and writers.land == "hold" and not in_git:
@@ -208,16 +258,18 @@ def _isolate_after_held(session: Session, batch: Sequence[Worker]) -> None:
 
 
 def _link(session: Session, batch: Sequence[Worker]) -> None:
-    """Turn the names in `after` into ids. A name means a worker of this batch first."""
+    """Turn the names in `after` into ids, this batch's first. An attempt stands for its whole group."""
 
-    def resolve(word: str) -> str:
-        found = [worker.id for worker in batch if one_line(word, NAME_LIMIT) in (worker.id, worker.name or None)]
-        if len(found) > 1:
+    def resolve(word: str) -> list[str]:
+        found = [worker for worker in batch if one_line(word, NAME_LIMIT) in (worker.id, worker.name or None)]
+        worker = found[0] if found else session.store.workers.get(word)
+        ids = worker.attempt.group if worker.attempt and worker.undecided else [worker.id]
+        if any(other.id not in ids for other in found):
             raise Refused(f"after: several workers of this call are named '{one_line(word)}'. Give each its own name.")
-        return found[0] if found else session.store.workers.get(word).id
+        return ids
 
     for worker in batch:
-        worker.after = list(dict.fromkeys(map(resolve, worker.after)))
+        worker.after = list(dict.fromkeys(other for word in worker.after for other in resolve(word)))
     if cycle := find_cycle({worker.id: worker.after for worker in batch}):
         labels = {worker.id: worker.name or worker.id for worker in batch}
         raise Refused(f"after: these wait for each other: {' > '.join(labels[i] for i in cycle)}. Nothing was started.")
@@ -241,6 +293,8 @@ def _outlook(hub: Hub, worker: Worker) -> str:
         outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
     if hub.session.caps_cost(worker) and (unpriced := backend.lacks_price(worker.model_asked)):
         outlook += f"; warning: {unpriced}, so no usd cap can stop it"
+    if worker.attempt and worker.id == worker.attempt.group[-1]:
+        outlook += f"; the host will choose among {', '.join(worker.attempt.group)}"
     if worker.hold:
         outlook += "; its change will be held" + (", for the user to land" if worker.person_lands else "")
     if worker.skipped_checks:

@@ -43,7 +43,10 @@ class _Watch:
         self.store, self._given, self._by_leader = store, given, by_leader
         named = {worker.id: worker for worker in map(store.workers.get, given.worker_ids)}
         if not named:
-            unsettled = [*store.workers.in_states(ACTIVE), *(store.workers.unreported() if by_leader else [])]
+            unsettled = [
+                *store.workers.in_states(ACTIVE),
+                *(store.workers.unreported() if by_leader else store.workers.open_attempts()),
+            ]
             named = {worker.id: worker for worker in sorted(unsettled, key=lambda worker: worker.number)}
         self.workers = list(named.values())
         self.upstream = self._upstream()
@@ -53,9 +56,11 @@ class _Watch:
     def _upstream(self) -> list[Worker]:
         """Unwatched workers that the watched ones wait for: if one of those blocks, nothing else will happen."""
         found = {worker.id: worker for worker in self.workers}
-        pending = [worker for worker in self.workers if worker.state is State.QUEUED]
+        pending = [worker for worker in self.workers if worker.state is State.QUEUED or worker.undecided]
         while pending:
-            for other in map(self.store.workers.get, set(pending.pop().after) - found.keys()):
+            worker = pending.pop()
+            rivals = worker.attempt.group if worker.attempt and worker.undecided else []
+            for other in map(self.store.workers.get, {*worker.after, *rivals} - found.keys()):
                 found[other.id] = other
                 pending.append(other)
         return list(found.values())[len(self.workers) :]
@@ -71,7 +76,7 @@ class _Watch:
     def refresh(self, wholly: bool = False) -> None:
         workers = self.store.workers
         for group in (self.workers, self.upstream):
-            group[:] = [workers.get(w.id) if wholly or workers.may_have_moved(w) else w for w in group]
+            group[:] = [workers.get(w.id) if wholly or w.attempt or workers.may_have_moved(w) else w for w in group]
         for room, seen in self.rooms.items():
             entries = self.store.transcripts.after(room_stream(room), seen, POSTS_SHOWN)
             if posts := [entry for entry in entries if entry.author != "leader"]:
@@ -80,7 +85,10 @@ class _Watch:
                 self.rooms[room] = entries[-1].number
 
     def _is_news(self, worker: Worker) -> bool:
-        return needs_leader(worker) if self._by_leader else worker.stalled or not worker.active
+        return needs_leader(worker) if self._by_leader else worker.stalled or not self.busy(worker)
+
+    def busy(self, worker: Worker) -> bool:
+        return worker.active or (worker.awaits_choice and self.store.live)
 
     def alarms(self, workers: Sequence[Worker]) -> list[Worker]:
         return [w for w in workers if (w.state is State.BLOCKED or w.stalled) and self._is_news(w)]
@@ -94,12 +102,12 @@ class _Watch:
         if self._given.first and any(map(self._is_news, self.workers)):
             return True
         stuck = self.stuck()
-        return not any(worker.active and worker.id not in stuck for worker in self.workers)
+        return not any(self.busy(worker) and worker.id not in stuck for worker in self.workers)
 
     def stuck(self) -> dict[str, str]:
         """The queued workers that cannot start until a blocked one is answered, each with that one."""
         known = [*self.workers, *self.upstream]
-        cause = {worker.id: worker.id for worker in known if worker.state is State.BLOCKED}
+        cause = {worker.id: worker.id for worker in known if _holds_up(worker)}
         waiting = [worker for worker in known if cause and worker.state is State.QUEUED and not worker.conversation]
         while more := {w.id: cause[i] for w in waiting if w.id not in cause for i in w.after if i in cause}:
             cause |= more
@@ -116,6 +124,12 @@ class _Watch:
             if self.posts:
                 seen = (self.store.fact(Rooms) or Rooms()).seen
                 self.store.set_fact(Rooms(seen=seen | {room: posts[-1].number for room, posts in self.posts.items()}))
+
+
+def _holds_up(worker: Worker) -> bool:
+    if worker.undecided:
+        return worker.state in (State.BLOCKED, State.INTERRUPTED) and not worker.awaits_choice
+    return worker.state is State.BLOCKED
 
 
 async def wait(call: Call, given: Waiting) -> Reply:
@@ -143,8 +157,8 @@ def outcomes(store: Store, given: Waiting) -> Reply:
 
 def _reply(watch: _Watch, seconds: float) -> Reply:
     store, workers, timed_out = watch.store, watch.shown(), not watch.over
-    ended = sorted((w for w in workers if not w.active), key=lambda worker: worker.state is not State.BLOCKED)
-    active = [worker for worker in workers if worker.active]
+    ended = sorted((w for w in workers if not watch.busy(w)), key=lambda worker: worker.state is not State.BLOCKED)
+    active = [worker for worker in workers if watch.busy(worker)]
     parts = [render.report(store, worker, max(REPORTS_LIMIT // len(ended), 400)) for worker in ended]
     for room, posts in watch.posts.items():
         parts.append(f"New in room {room}:\n{clip(render.posts(posts), 6000, 'read it with neta_inspect')}")

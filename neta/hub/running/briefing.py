@@ -16,6 +16,7 @@ from neta.team.worker import Worker
 
 REPORT_QUOTED = 12_000
 ROOM_QUOTED = 20
+_CHECKED = "The host checked your work"
 _RULES = {name: shipped(name) for name in ("worker", "reader", "writer", "room", "shell", "bounds")}
 AFTER_ANSWER = "Act on what the user said about your request, above. Then give your report."
 
@@ -52,13 +53,27 @@ def return_to_work(session: Session, workspace: str) -> str:
 
 
 def takeover(session: Session, worker: Worker, why: str, work_so_far: Sequence[str]) -> str:
-    """For the agent that continues another's task."""
+    """For the agent that continues another's task. A stronger tier does better without a weaker one's transcript."""
     session.journal.flush()
     transcripts = session.store.transcripts
-    later = clip("\n\n".join(text for text in transcripts.prompts(worker.id) if text not in worker.task), 20_000)
+    later = clip(
+        "\n\n".join(
+            text for text in transcripts.prompts(worker.id) if text not in worker.task and not text.startswith(_CHECKED)
+        ),
+        20_000,
+    )
     did = [entry for entry in transcripts.last(worker.id, 80) if entry.kind not in (Kind.PROMPT, Kind.THOUGHT)]
+    opening = (
+        f"Another agent began this task and had to stop ({why}). Check what it did, keep what is sound, and finish."
+    )
+    if below := worker.earlier_tiers and worker.earlier_tiers[-1]:
+        did = [entry for entry in did if entry.number > below.last_entry]
+        opening = (
+            "Another agent tried this task and could not make the checks pass. Its files are as it left them: keep "
+            f"what is sound, and leave the checks and tests as strict as they were. At the end, {below.failure}"
+        )
     return _joined(
-        f"Another agent began this task and had to stop ({why}). Check what it did, keep what is sound, and finish.",
+        opening,
         later and f"It was also told:\n{later}",
         "\n".join(["Its work so far, which is now yours:", *work_so_far]) if work_so_far else "",
         f"The end of its transcript:\n{render.transcript(did)[-6000:]}" if did else "",
@@ -67,7 +82,7 @@ def takeover(session: Session, worker: Worker, why: str, work_so_far: Sequence[s
 
 def failed_check(failed: Check, attempt: int, attempts: int) -> str:
     return (
-        f"The host checked your work (attempt {attempt} of {attempts}), and {failed}\n\n"
+        f"{_CHECKED} (attempt {attempt} of {attempts}), and {failed}\n\n"
         "Fix the cause, leaving the check and the tests as strict as they are. Then report again."
     )
 

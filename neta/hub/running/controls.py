@@ -22,6 +22,7 @@ NOTICES_KEPT = 10
 class Ending:
     event: Event
     reason: str = ""
+    out_of_budget: bool = False
 
 
 class Controls:

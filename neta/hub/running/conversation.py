@@ -15,6 +15,7 @@ from neta.confine.refusals import advice
 from neta.hub.running import briefing
 from neta.hub.running.bounds import note_refusals
 from neta.hub.running.controls import Controls, Ending
+from neta.hub.running.escalation import escalate
 from neta.hub.running.failover import Failover
 from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, ended_by, over_budget
 from neta.hub.running.workspace import Workspace
@@ -91,7 +92,7 @@ class WorkerConversation:
                     self.reports.append(turn.text)
             if ending := await self._judge(outcome):
                 return ending
-            if outcome.spent or agent.exited:
+            if outcome.spent or agent.exited or self._worker().conversation is None:
                 return None
 
     def _called(self, call_id: str, call: ToolCall) -> None:
@@ -169,6 +170,10 @@ class WorkerConversation:
         if failed is None:
             return Ending(Event.FINISH)
         self._attempts += 1
+        if self._attempts >= worker.verify_attempts and worker.escalate:
+            escalate(self._session, self._id, failed)
+            self._attempts, self._nudges, self._failover = 0, 0, Failover(self._session, self._id)
+            return None
         if self._attempts >= worker.verify_attempts:
             return Ending(Event.FAIL, f"verification failed after {count(self._attempts, 'attempt')}: {failed}")
         self.feedback = briefing.failed_check(failed, self._attempts, worker.verify_attempts)

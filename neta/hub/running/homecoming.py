@@ -54,6 +54,8 @@ class Homecoming:
         summary, change = await held.take_stock(), held.record.change
         if change.state is not ChangeState.HELD:  # a follow-up that added nothing
             return _FINISHED
+        if worker.attempt and not change.chosen:  # the choice comes before a review, and before any landing
+            return None if controls.steered else _FINISHED
         if worker.review and not change.approved and not change.empty:
             await self._host.claim(worker, slot=False, seat=False)  # its reviewer may need the seat
             async with controls.unless_steered():

@@ -78,7 +78,9 @@ class Recorder:
             self._said.append("\n\n")
         shown = self._shown.pop(call_id, set())
         # A call often arrives bare, with its command or path in a later update.
-        if "call" not in shown and (call.input or call.status != "pending" or call.kind != "execute"):
+        if "call" not in shown and (
+            call.input or call.diffs or call.status != "pending" or call.kind not in ("execute", "edit")
+        ):
             shown.add("call")
             self._write(Kind.TOOL, clip(f"$ {call.command}" if call.command else _title(call), DETAIL_LIMIT))
         contents = objects(update.get("content"))
@@ -98,7 +100,7 @@ class Recorder:
         self.refusal, self.spoke_since_refusal = reason, False
         if self._refusals_folder:
             note_refused_call(self._refusals_folder, call.command or call.title or call.kind, reason)
-        self._write(Kind.HOST, f"refused {one_line(call.command or call.title or call.kind)}: {reason}")
+        self._write(Kind.HOST, f"refused {one_line(call.command or _title(call))}: {reason}")
 
     def noise(self, text: str) -> None:
         self._write(Kind.HOST, f"not a protocol message: {text}")

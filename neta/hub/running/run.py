@@ -69,6 +69,7 @@ class Run:
             await self._host.enter_tree(self.worker.id)
         with self._session.editing(self.worker.id) as worker:
             worker.move(Event.ADMIT)
+            worker.seconds_before = worker.seconds_worked(worker.started_at or 0)
             worker.started_at, worker.ended_at = self._session.now(), None
             writers = self._session.settings.writers
             for each in (worker, self.worker) if worker.writer else ():

@@ -201,5 +201,7 @@ def over_budget(session: Session, worker: Worker, controls: Controls, usage: Usa
     if reason := session.over_cost_cap():
         return Ending(Event.ASK, reason)
     if part := worker.budget and worker.budget.overrun(controls.seconds_used, controls.granted_usage, usage):
-        return Ending(Event.ASK, f"its budget of {part} is used up; neta_send grants the same again")
+        return Ending(
+            Event.ASK, f"its budget of {part} is used up; neta_send grants the same again", out_of_budget=True
+        )
     return None

@@ -113,6 +113,9 @@ def _rows(card: Card, table: list[tuple[str, Callable[[Card], str], int]], colum
         row.append((style, cells.pad(cell(card), size, heading in _FIGURES) + "  "))
     if asked := card.get("question"):
         lines = asked["text"].expandtabs(4).split("\n")
+        lines = (
+            [line for line in lines if not line.startswith(("--- ", "@@", " "))] if lines[0][:4] == "--- " else lines
+        )
         lines = lines if len(lines) <= QUESTION_ROWS else [*lines[: QUESTION_ROWS - 1], "…"]
         opening = [*row, (YELLOW, f"{asked['request']}; Enter shows it whole, for your answer")]
         return [opening, *([(YELLOW, f"    │ {line}")] for line in lines)]

@@ -1,0 +1,28 @@
+"""Which attempt of a group is the chosen one."""
+
+from neta.store.store import Store
+from neta.team.worker import Worker
+
+
+def chosen_among(store: Store, member: Worker) -> str | None:
+    group = member.attempt.group if member.attempt else []
+    return next((other for other in group if (change := store.changes.find(other)) and change.chosen), None)
+
+
+def mark_chosen(store: Store, winner: Worker, by: str = "") -> None:
+    """`by` is for a choice that was not the host's."""
+    if winner.attempt is None or chosen_among(store, winner) == winner.id:
+        return
+    with store.transaction():
+        for worker_id in winner.attempt.group:
+            with store.workers.editing(worker_id) as member:
+                assert member.attempt
+                change, won = store.changes.find(worker_id), worker_id == winner.id
+                if by and (won or not member.attempt.standing.startswith("not chosen")):
+                    before = f" (before, {member.attempt.standing})" if member.attempt.standing and won else ""
+                    member.attempt.standing = (
+                        f"chosen by the {by}{before}" if won else f"not chosen: the {by} chose {winner.id}"
+                    )
+                member.attempt.chosen = won
+                if change:
+                    store.changes.save(worker_id, change.model_copy(update={"chosen": won}))
