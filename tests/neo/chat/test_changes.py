@@ -203,3 +203,42 @@ def test_a_record_from_a_newer_neo_or_of_a_call_that_was_killed_is_never_guessed
     session.path.write_text("".join(line for line in lines if '"finished":true' not in line))
     assert "as Neo was killed during it" in talk("/undo", setup={"resume": session.id}).out
     assert (world.repo / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git reset -q --hard && git clean -fdq",
+        "git stash -q -u",
+        "git add -A && git commit -qm all",
+        "rm -r sub; ln -s long.txt sub; mv README.md 'new name'",
+        "find . -name '*.txt' | xargs sed -i s/line/row/",
+    ],
+)
+def test_the_persons_uncommitted_work_comes_back_from_a_careless_command(work, world, command):
+    world.sh("echo staged >> README.md; git add .; echo more >> long.txt; mkdir sub; echo draft > sub/notes")
+    before, seen = state(world)[0], []
+    look = lambda: seen.append(state(world)[0])  # noqa: E731
+    said = work([shell(command)], look, "/undo all", look, "/redo", look, "/undo all", look)
+    assert seen[1::2] == [before, before] and seen[0] == seen[2], said.err
+
+
+def test_undo_works_from_a_subfolder_of_a_repository_with_no_commit(work, world):
+    world.sh("rm -rf .git; git init -q; mkdir sub; echo mine > sub/a")
+    work([edit("a", "mine", "neo"), shell("touch b c")], "/undo except c", workspace=str(world.repo / "sub"))
+    assert world.sh("cat sub/a; ls sub") == "mine\na\nc\n"
+
+
+def test_a_turn_that_the_person_has_committed_is_undone_with_no_new_commit(work, world):
+    work([edit("README.md", "hello", "bye")], lambda: world.sh("git commit -qam Mine"), "/undo")
+    assert world.sh("cat README.md; git log --format=%s -1; git status --short") == "hello\nMine\nM  README.md\n"
+
+
+def test_what_is_saved_while_a_question_waits_is_the_persons(work, world, monkeypatch):
+    async def approve(screen, call, action):
+        world.sh("echo mine > README.md")
+        return "once"
+
+    monkeypatch.setattr("neta.neo.shell.piped.Piped.approve", approve)
+    work([shell("cp README.md copy")], "/undo all", permissions="ask")
+    assert world.sh("git status --short") == " M README.md\n"
