@@ -1,5 +1,6 @@
 """Which calls wait for the person, and that each real agent waits and hears the answer."""
 
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from fixtures.real_vendors import configure_vendors, vendor
 from fixtures.rig import TIERS
 from neta.acp.calls import ToolCall
 from neta.backends.asking import call_in_hook, needs_person
+from neta.repo.observer import SLACK
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: db/b.py\n+x\n*** End Patch"
 
@@ -60,6 +62,9 @@ def test_a_real_writer_is_asked_about_once_and_reads_why_it_was_denied(world, mo
     leader = world.lead()
     leader.delegate({"writer": True, "task": "ZZTASK"})
     assert world.question(90)["text"] == "touch allowed" and world.sh("ls").split() == ["README.md", "free"]
+    time.sleep(SLACK + 1)  # the slack on each side of a call is a span of time, so it has to pass
+    world.sh("echo mine > notes")
+    time.sleep(SLACK + 0.3)
     world.sh("neta answer q1 allow")
     assert world.question()["text"] == "touch denied"
     world.sh("neta answer q2 deny --message 'QQ use the other'")
@@ -67,4 +72,5 @@ def test_a_real_writer_is_asked_about_once_and_reads_why_it_was_denied(world, mo
     world.sh("neta answer q3 deny")
     report = leader.wait("rw1", seconds=80).text
     assert " done " in report and "QQ use the other" in report
-    assert world.sh("ls").split() == ["README.md", "allowed", "free", "plain"]
+    assert world.sh("ls").split() == ["README.md", "allowed", "free", "notes", "plain"]
+    assert world.workers()["rw1"]["change"]["files"] == ["allowed", "plain"]
