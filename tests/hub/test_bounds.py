@@ -59,6 +59,7 @@ def test_the_home_is_safe_and_the_report_says_what_was_refused(world, confined):
         "touch ~/.cache/x ~/.tool/x ~/shared/x $TMPDIR/x $NETA_SCRATCH/x",
         "cat ~/.ssh/config",
         COMMIT,
+        "neta try -- touch in-a-copy",
         "neta progress hi",
     ]
     leader = confined(writable=["~/shared"])

@@ -69,7 +69,7 @@ def test_a_message_cuts_a_check_short_and_is_not_counted_as_its_failure(world):
     leader.delegate({"writer": True, "verify": ["test -e ready || sleep 4321"], "verifyAttempts": 1})
     until(lambda: world.running("sleep 4321"), "the check running")
     leader.ok("neta_send", workerId="rw1", message="also this")
-    assert "done\n\nthat too" in leader.wait().text and world.workers()["rw1"]["verified"]
+    assert "> done\n>\n> that too" in leader.wait().text and world.workers()["rw1"]["verified"]
 
 
 def test_a_reader_builds_in_a_copy_that_the_settings_make_ready(world):
