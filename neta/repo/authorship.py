@@ -15,6 +15,7 @@ from neta.repo.work import Commit
 COMMITS_READ = 2_000
 OWN_BRANCHES = ("neta/", "neo/")  # of isolated writers and of Neo's agents
 _REWINDING = ("reset", "rebase", "update-ref")
+_FOLDING = ("fixup!", "squash!", "amend!")
 _TICK = 0.01  # a file's time can lag this far behind the clock
 
 
@@ -120,7 +121,7 @@ class _History:
 
     def _is_fresh(self, commit: Logged) -> bool:
         """Or replayed within the second that it was made in, which gives the very same commit."""
-        worded = (c for c in self._activity if c.name == "commit" and any(commit.subject in word for word in c.argv))
+        worded = (c for c in self._activity if c.name == "commit" and _names(c, commit))
         again = commit.id in self._made and any(is_new(commit, command) for command in worded)
         return again or is_new(commit, self._made.get(commit.id))
 
@@ -165,9 +166,7 @@ class _History:
             found.dropped += gone if self._rewound() else [commit for commit in gone if commit.id in replaced]
             found.lost_by_others = any(commit not in found.dropped for commit in gone)
         if any(command.name == "rebase" for command in self._activity):
-            folded = [
-                c for c in reversed(self._fresh.values()) if c.subject.startswith(("fixup!", "squash!", "amend!"))
-            ]
+            folded = [c for c in reversed(self._fresh.values()) if c.subject.startswith(_FOLDING)]
             targets = {commit.subject for commit in found.others}
             found.own += [
                 (c, c) for c in folded if c.id not in self._current and c.subject.partition("! ")[2] in targets
@@ -193,11 +192,17 @@ def _written_at(git: Git, commit: str) -> float | None:
     return found.st_mtime if found and found.st_mtime_ns % 1_000_000_000 else None
 
 
+def _names(command: GitCommand, commit: Logged) -> bool:
+    """Whether its arguments give the commit's subject."""
+    folds = commit.subject.startswith(_FOLDING) and command.has_option("", "--fixup", "--squash")
+    return folds or (bool(commit.subject) and any(commit.subject in word for word in command.argv))
+
+
 def _fit(commit: Logged, written: float | None, command: GitCommand) -> tuple[bool, bool, float] | None:
     """How well the command explains the commit, for comparing; None if it does not."""
     if command.name == "merge" and len(commit.parents) < 2:
         return None
-    named = any(commit.subject in word for word in command.argv)
+    named = _names(command, commit)
     if written and any(start - _TICK <= written <= end for start, end in command.stretches):
         return True, named, written
     clocks_agree = written is not None and -_TICK <= written - commit.committed < 2
