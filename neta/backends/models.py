@@ -20,7 +20,7 @@ from neta.confine.trees import ProcessTrees
 
 
 @dataclass
-class Offer:
+class ModelOffer:
     backend: str
     tier_models: dict[str, str] = field(default_factory=dict)
     models: list[Choice] = field(default_factory=list)
@@ -35,8 +35,8 @@ class Offer:
         return {"name": self.backend, **offered, "tierModels": self.tier_models, "error": self.error}
 
 
-async def survey_models(project: Project, backends: Sequence[Backend]) -> list[Offer]:
-    offers = [Offer(backend.name) for backend in backends]
+async def survey_models(project: Project, backends: Sequence[Backend]) -> list[ModelOffer]:
+    offers = [ModelOffer(backend.name) for backend in backends]
     with tempfile.TemporaryDirectory(prefix="neta-models-") as folder:
         async with task_group() as tasks:
             for backend, offer in zip(backends, offers, strict=True):
@@ -44,7 +44,7 @@ async def survey_models(project: Project, backends: Sequence[Backend]) -> list[O
     return offers
 
 
-async def _ask(project: Project, backend: Backend, folder: Path, offer: Offer) -> None:
+async def _ask(project: Project, backend: Backend, folder: Path, offer: ModelOffer) -> None:
     spec = WorkerSpec(
         directory=project.directory,
         protected=project.layout.protected,

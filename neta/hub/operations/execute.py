@@ -24,14 +24,14 @@ DEFAULT_SECONDS = 600
 FIRST_LOOK_SECONDS = 1  # a server that cannot start usually says so at once
 
 
-class Command(Arguments):
+class Execution(Arguments):
     argv: list[str] = Field(min_length=1, max_length=10_000, description="Not a shell line")
     cwd: str = ""
     timeout_seconds: float | None = Field(None, gt=0, description=f"Default {DEFAULT_SECONDS}")
     background: bool = Field(False, description="Leave it running, until neta_kill or the session's end")
 
 
-async def execute(call: Call, given: Command) -> Reply:
+async def execute(call: Call, given: Execution) -> Reply:
     session, said = call.hub.session, []
     if session.store.about().unattended and session.settings.leader.exec != "allow":
         raise Refused("Nobody is here to approve a command (leader.exec is `ask`). Delegate it to a worker.")
@@ -92,7 +92,7 @@ async def _changes(call: Call, before: Snapshot | None) -> list[str]:
 
 
 EXEC = Operation(
-    Command,
+    Execution,
     execute,
     "Run one command outside the sandbox, with the user's approval: a test run, git push. Never a way to edit files.",
 )

@@ -15,7 +15,7 @@ from neta.neo.tools.browser.console import ConsoleErrors
 MESSAGE_LIMIT = 128 << 20
 
 
-class Declined(Refused):
+class BrowserRefusal(Refused):
     """The browser answered a call with an error."""
 
 
@@ -23,7 +23,7 @@ class Gone(Refused):
     """The connection is of no more use."""
 
 
-class Connection:
+class DevTools:
     def __init__(self, socket: ClientConnection) -> None:
         self._socket, self._ids = socket, count(1)
         self.loading: set[str] = set()  # frames
@@ -32,7 +32,7 @@ class Connection:
         self.accept_dialogs = False
 
     @classmethod
-    async def open(cls, url: str) -> "Connection":
+    async def open(cls, url: str) -> "DevTools":
         try:
             socket = await connect(url, max_size=MESSAGE_LIMIT, ping_interval=None, proxy=None, compression=None)
         except (OSError, WebSocketException, ValueError) as error:
@@ -50,7 +50,7 @@ class Connection:
         except (WebSocketException, ValueError) as error:
             raise Gone("The tab or the browser was closed. Open a page again.") from error
         if "error" in message:
-            raise Declined(f"The browser declined {method}: {message['error'].get('message')}.")
+            raise BrowserRefusal(f"The browser declined {method}: {message['error'].get('message')}.")
         result: Json = message.get("result", {})
         return result
 

@@ -9,7 +9,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.base.text import clip, one_line, unknown
 from neta.neo.base.schema import Json
-from neta.neo.tools.browser.cdp import Connection, Declined
+from neta.neo.tools.browser.cdp import BrowserRefusal, DevTools
 from neta.neo.tools.browser.outline import Element, Node, References, successor, tree
 
 KEYS = {
@@ -67,7 +67,7 @@ _IS_PICKED = """function () {
 
 
 class Page:
-    def __init__(self, connection: Connection, references: References) -> None:
+    def __init__(self, connection: DevTools, references: References) -> None:
         self.connection, self._references = connection, references
         self._call = connection.call
 
@@ -90,7 +90,7 @@ class Page:
         """Until the document is complete, and shows `text`."""
         shows = f"(document.body?.innerText ?? '').includes({json.dumps(text)})"
         while True:
-            with suppress(Declined):  # between two documents there is nothing to ask
+            with suppress(BrowserRefusal):  # between two documents there is nothing to ask
                 ready = await self._value(f"document.readyState === 'complete' && {shows}")
                 if ready and (await self._frame())["id"] not in self.connection.loading:
                     return
@@ -130,7 +130,7 @@ class Page:
 
     async def click(self, ref: str) -> None:
         element = await self._find(ref)
-        with suppress(Declined):  # one with no box is named below
+        with suppress(BrowserRefusal):  # one with no box is named below
             await self._call("DOM.scrollIntoViewIfNeeded", backendNodeId=element.dom)
         await self._must(element, "click", _REACHABLE)
         corners = (await self._call("DOM.getContentQuads", backendNodeId=element.dom))["quads"]
@@ -180,7 +180,7 @@ class Page:
             try:
                 described = await self._call("DOM.describeNode", backendNodeId=node.dom)
                 node.children = await self._tree(described["node"]["frameId"])
-            except (Declined, KeyError):
+            except (BrowserRefusal, KeyError):
                 node.details += " (from another site, so not shown)"
         return roots
 

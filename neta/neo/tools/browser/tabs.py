@@ -11,7 +11,7 @@ from neta.base.text import one_line
 from neta.confine.processes import Processes
 from neta.neo.base.schema import Json
 from neta.neo.config.model import Config
-from neta.neo.tools.browser.cdp import Connection
+from neta.neo.tools.browser.cdp import DevTools
 from neta.neo.tools.browser.launch import Chromium
 from neta.neo.tools.browser.outline import References
 from neta.neo.tools.browser.page import Page
@@ -103,7 +103,7 @@ class Tabs:
                 if not tabs:
                     return await self.open()
                 self._socket = tabs[0]["webSocketDebuggerUrl"]
-            self._page = Page(await Connection.open(self._socket), self._references)
+            self._page = Page(await DevTools.open(self._socket), self._references)
             for domain in ("Page", "Runtime", "Log"):
                 await self._page.connection.call(f"{domain}.enable")
         return self._page
