@@ -7,8 +7,12 @@ from neta.backends.catalog import Project
 from neta.base.files import write_private
 from neta.base.text import one_line
 from neta.base.tiers import TIERS
+from neta.hub import render
 from neta.settings.prompts import shipped
 from neta.store.listing import latest_closed, unfinished_work
+from neta.store.stats import repository_stats
+from neta.team.budget import Usage
+from neta.team.track_record import Tally, worth_telling
 
 # The leader's tools that need no approval. A test holds this list to the hub's table.
 APPROVED_TOOLS = [
@@ -17,6 +21,8 @@ APPROVED_TOOLS = [
 ]
 
 UNFINISHED_TOLD = 3
+RECORDS_TOLD = 4
+RECENT_WRITERS = 200
 _LEADER = shipped("leader")
 _WOKEN = (
     "While workers run you may end your turn, so that the user can talk: you are woken when one ends or blocks. "
@@ -40,10 +46,13 @@ def leader_instructions(project: Project, session_folder: Path, tiers: Sequence[
     text = _LEADER
     for field, value in fields.items():
         text = text.replace(field, value, 1)
-    return "\n\n".join(filter(None, [text, _this_project(project), project.prompts.charter()])) + "\n"
+    recent = latest_closed()
+    # The track record comes last, since it matters least where a host cuts the text short.
+    parts = [text, _this_project(project, recent), project.prompts.charter(), _track_record(project, tiers, recent)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _this_project(project: Project) -> str:
+def _this_project(project: Project, recent: Sequence[str]) -> str:
     settings, writers = project.settings, project.settings.writers
     facts = {
         f"Writers are checked by `{_commands(settings.verify)}`, unless you give `verify`.": settings.verify,
@@ -52,10 +61,26 @@ def _this_project(project: Project) -> str:
         "Writers are isolated unless you say otherwise.": writers.isolated and writers.land != "hold",
         "Every change is held, and only the user can land one: tell them when it is ready.": writers.land == "hold",
     }
-    unfinished = unfinished_work(project.layout.root, latest_closed())
+    unfinished = unfinished_work(project.layout.root, recent)
     lines = [fact for fact, holds in facts.items() if holds]
     lines += [f"{line} Tell the user." for line in list(unfinished.values())[:UNFINISHED_TOLD]]
     return "\n".join(["## In this project\n", *(f"- {line}" for line in lines)]) if lines else ""
+
+
+def _track_record(project: Project, tiers: Sequence[str], sessions: Sequence[str]) -> str:
+    rows = repository_stats(project.layout, 0, sessions, RECENT_WRITERS).rows
+    backends = {backend.name for backend in project.backends.enabled()}
+    told = worth_telling([row for row in rows if row.tier in tiers and row.backend in backends], RECORDS_TOLD)
+    return "\n".join(["# Track record of recent writers here\n", *map(_record_line, told)]) if told else ""
+
+
+def _record_line(row: Tally) -> str:
+    cost = row.usd and render.dollars(Usage(usd=row.usd / (row.writers - row.unpriced), estimated=row.estimated))
+    each = " and ".join(filter(None, [cost, render.duration(row.seconds / row.writers)]))
+    who = one_line(f"{row.backend} {row.model or ''}", 40)
+    return (
+        f"- {row.tier} on {who}: {row.verified} of {row.checked} passed their checks, {row.undone} undone, {each} each"
+    )
 
 
 def _commands(commands: Sequence[str]) -> str:

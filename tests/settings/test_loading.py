@@ -181,7 +181,7 @@ def test_roles_and_flavors_are_the_projects_then_the_users_then_ours(place):
     assert [prompts.role(name) for name in ("scout", "worker")] == ["the project's scout", "the user's worker"]
     assert "reviewer" in prompts.role("reviewer")
     flavors = {flavor.name: flavor.description for flavor in prompts.flavors()}
-    assert flavors.keys() == {"decide", "implement", "investigate"} and flavors["decide"] == "toss a coin"
+    assert flavors.keys() == {"decide", "implement", "investigate", "tries"} and flavors["decide"] == "toss a coin"
 
 
 @pytest.mark.parametrize("written", ["Mend bug #12 first", ">\n  Mend bug\n  #12 first"])
