@@ -75,7 +75,8 @@ def _track_record(project: Project, tiers: Sequence[str], sessions: Sequence[str
 
 
 def _record_line(row: Tally) -> str:
-    cost = row.usd and render.dollars(Usage(usd=row.usd / (row.writers - row.unpriced), estimated=row.estimated))
+    usd = None if row.usd is None else row.usd / (row.writers - row.unpriced)
+    cost = render.dollars(Usage(usd=usd, estimated=row.estimated))
     each = " and ".join(filter(None, [cost, render.duration(row.seconds / row.writers)]))
     who = one_line(f"{row.backend} {row.model or ''}", 40)
     return (

@@ -44,7 +44,9 @@ class Owner:
         confines: bool = True,
         holds: bool = False,
         new_id: str = "",
+        settings: str = "",
     ) -> None:
+        """With `settings`, as JSON, the hub reads no settings file."""
         refuse_workers("lead a session")
         self.id = resume or new_id or os.urandom(6).hex()
         self.directory, self._mux = directory, mux or (None, None)
@@ -57,9 +59,9 @@ class Owner:
         self._turn = threading.Lock()
         self._bare, self._confines, self._closing = bare, confines, False
         self._holds = holds
-        self._settings = ""  # as the first hub read them; kept in memory, since they may hold keys
+        self._settings = settings  # as the first hub read them; kept in memory, since they may hold keys
         self._supervisor: threading.Thread | None = None
-        self._hub = self._start_hub(restarted=False)
+        self._hub = self._start_hub(restarted=bool(settings))
 
     def __enter__(self) -> "Owner":
         return self

@@ -53,7 +53,7 @@ def throwaway_copy(directory: Path, copy: Sequence[str] = (), parent: Path | Non
         made.cwd.mkdir(parents=True, exist_ok=True)
         yield made
     finally:
-        _delete(holder)
+        delete_folder(holder)
 
 
 def _copy_repository(git: Git, copier: Copier) -> None:
@@ -92,7 +92,7 @@ def _borrow_history(git: Git, root: Path) -> None:
         own.run("config", name, value if newline else "true")
 
 
-def _delete(holder: Path) -> None:
+def delete_folder(holder: Path) -> None:
     # Some builds leave folders that their owner may not write.
     for folder, inner, _ in os.walk(holder):
         for path in (os.path.join(folder, name) for name in inner):

@@ -49,6 +49,7 @@ PERSON: Table = {
     **_SHARED,
     "send": steer.SEND_BY_HAND,
     "workers": status.WORKERS,
+    "delegate": delegate.DELEGATE,  # for `neta bench`, which has no leader
     "diff": diff.DIFF,
     "move": changes.MOVE,
     "undo": changes.UNDO,

@@ -1,0 +1,1 @@
+"""`neta bench`: measures ways of working on tasks made from a repository's own history."""
