@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fixtures.page import PageServer
 from fixtures.rig import World
 from neta import __version__
 
@@ -16,7 +17,7 @@ CHECKOUT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git", "editable"])
-def test_an_installation_has_its_commands_roles_and_flavors(tmp_path, source):
+def test_an_installation_has_its_commands_roles_flavors_and_page(tmp_path, source):
     copy, place = tmp_path / "source", tmp_path / "installed"
     for name in ("neta", "roles", "flavors"):
         shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -50,5 +51,8 @@ def test_an_installation_has_its_commands_roles_and_flavors(tmp_path, source):
         assert "investigate.md" in leader.hello["instructions"]
         assert "ro1 finished" in leader.wait(*leader.delegate({}).ids).text
         assert brief in world.saw("prompt")["text"]
+        with PageServer(world) as server:
+            assert "Do the job." in server.paired().get("/").text
+            assert server.stranger().get("/static/page.js").status_code == 200
     finally:
         world.close()

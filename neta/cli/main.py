@@ -5,12 +5,12 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import nearest, one_line, say
-from neta.cli import changes, channel, doctor, leading, measuring, running, sessions, setup, team, watching
+from neta.cli import changes, channel, doctor, leading, measuring, running, sessions, setup, team, watching, web
 
 USAGE_ERROR = 2
 _SECTIONS = {
     "Sessions": [*leading.COMMANDS, *running.COMMANDS, *sessions.COMMANDS],
-    "The team": [*watching.COMMANDS, *team.COMMANDS],
+    "The team": [*watching.COMMANDS, *web.COMMANDS, *team.COMMANDS],
     "Changes": changes.COMMANDS,
     "Measuring": measuring.COMMANDS,
     "Set-up": [*doctor.COMMANDS, *setup.COMMANDS],

@@ -10,6 +10,7 @@ from neta.base.files import TEXT_LIMIT, decode
 from neta.base.home import current_directory
 from neta.base.text import encodable, plain, say
 from neta.cli.options import complete_session, json_option, once_option
+from neta.cli.web import address_options
 from neta.quick.commands import show
 
 
@@ -77,8 +78,19 @@ def _read_task(task: str) -> str:
 
 
 @click.command()
-def demo() -> int:
+@click.option("--web", is_flag=True, help="In a browser, with a team that goes on until you end it.")
+@address_options
+@json_option
+def demo(web: bool, port: int | None, host: str | None, public_url: str | None, as_json: bool) -> int:
     """See a whole session in a scratch repository, on a scripted model. Needs no account."""
+    given = {"--port": port, "--host": host, "--public-url": public_url}
+    options = [*(f"{name}={value}" for name, value in given.items() if value is not None), *["--json"] * as_json]
+    if web:
+        from neta.demo.page import run_page_demo
+
+        return run_page_demo(["--port=0", *options])  # the usual port is left to the real page
+    if options:
+        raise Refused(f"{options[0].partition('=')[0]} goes with --web.")
     from neta.demo.show import run_demo
 
     return run_demo()

@@ -1,45 +1,47 @@
-"""Serves the demo's script as a Chat Completions model, on loopback."""
+"""Serves a script as a Chat Completions model, on loopback."""
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from neta.demo.script import PARTS
+from neta.demo.script import Conversation, Step
+
+CHARACTERS_A_TOKEN = 4
 
 
-def _reply(messages: list[dict[str, Any]]) -> dict[str, Any]:
-    opening = str(next(message["content"] for message in messages if message["role"] == "user"))
-    steps = PARTS[max(PARTS, key=opening.rfind)]
-    taken = sum(message["role"] == "assistant" for message in messages)
-    step = steps[min(taken, len(steps) - 1)]
-    if isinstance(step, str):
-        return {"message": {"role": "assistant", "content": step}, "finish_reason": "stop"}
-    call = {"id": f"call_{taken}", "type": "function", "function": {"name": step[0], "arguments": json.dumps(step[1])}}
-    return {"message": {"role": "assistant", "content": None, "tool_calls": [call]}, "finish_reason": "tool_calls"}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        body = json.dumps({"model": "scripted", "choices": [{"index": 0, **_reply(request["messages"])}]}).encode()
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The demo's output is its own."""
+def _reply(step: Step, messages: Conversation) -> dict[str, Any]:
+    choice: dict[str, Any] = {"message": {"role": "assistant", "content": step}, "finish_reason": "stop"}
+    if not isinstance(step, str):
+        function = {"name": step[0], "arguments": json.dumps(step[1])}
+        calls = [{"id": f"call_{len(messages)}", "type": "function", "function": function}]
+        choice = {"message": {"role": "assistant", "content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}
+    read, written = (len(json.dumps(part)) // CHARACTERS_A_TOKEN for part in (messages, step))
+    usage = {"prompt_tokens": read, "completion_tokens": written}
+    return {"model": "scripted", "choices": [{"index": 0, **choice}], "usage": usage}
 
 
 @contextmanager
-def scripted_model() -> Iterator[str]:
+def scripted_model(next_step: Callable[[Conversation], Step]) -> Iterator[str]:
     """Gives the model's base URL."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+
+    class Scripted(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
+            body = json.dumps(_reply(next_step(messages), messages)).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """The demo's output is its own."""
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
         finally:

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 Step = str | tuple[str, dict[str, Any]]  # a final message, or a tool call
+Conversation = list[dict[str, Any]]
 
 TASK = "is_leap(1900) gives the wrong answer. Find out why, and fix it."
 CHECK = f"{shlex.quote(sys.executable)} -B check.py"
@@ -67,3 +68,9 @@ PARTS: dict[str, list[Step]] = {
     ],
     _REVIEW: [("neta_try", {"command": CHECK}), "Accept. I ran the check in a throw-away copy."],
 }
+
+
+def leap_step(messages: Conversation) -> Step:
+    opening = str(next(message["content"] for message in messages if message["role"] == "user"))
+    steps = PARTS[max(PARTS, key=opening.rfind)]
+    return steps[min(sum(message["role"] == "assistant" for message in messages), len(steps) - 1)]

@@ -11,14 +11,14 @@ KEPT = 200
 ARRIVED = "That had arrived already, and counts once."
 
 
-class Reworded(Refused):
-    """The key was used for other words."""
+class KeySpent(Refused):
+    """Another try needs another key."""
 
 
 def has_arrived(store: Store, key: str, text: str) -> bool:
     earlier = (store.fact(Receipts) or Receipts()).digests.get(key)
     if earlier and earlier != digest_of(text):
-        raise Reworded("An earlier wording of this did arrive, and this one was not sent. To add it, send it anew.")
+        raise KeySpent("An earlier wording of this did arrive, so this one was not sent. Send only what is new.")
     return bool(earlier)
 
 

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from fixtures.page import PageServer
 from fixtures.real_vendors import only_session
 from fixtures.rig import until
 
@@ -106,3 +107,18 @@ def test_under_run_a_question_is_refused_at_once_and_the_verdict_is_sent_before_
     assert not world.saw("ask")["allowed"] and "nobody is here" in world.saw("mcp")["out"]
     ((_, _, message),) = service.taken
     assert message.startswith("The leader's work failed. No worker is at work. Done: rw1.") and "SECRET" not in message
+
+
+def test_while_the_page_is_served_a_message_links_to_the_question_or_the_change(world, service):
+    delegate = ["mcp", "neta_delegate", {"workers": [{**WRITER, "land": "hold"}]}]
+    world.script("boss", delegate, ["mcp", "neta_wait", {}], ["say", "held"])
+    world.script("rw1", ["ask", "execute"], ["sh", "echo new > new && git add . && git commit -qm new"], ["say", "ok"])
+    with PageServer(world) as server:
+        session = world.json("neta", "start", "Build it")["session"]
+        question = until(lambda: service.taken, "the question")[0][2].split()[-1]
+        assert question == f"{server.url}/s/{session}/rw1#q1"
+        client = server.paired()
+        assert 'id="q1"' in client.get(question).text
+        world.sh("neta answer q1 allow")
+        change = until(lambda: service.taken[1:], "the end")[0][2].split()[-1]
+        assert change.endswith("/rw1/change") and "Held for main" in client.get(change).text

@@ -175,7 +175,7 @@ def _leader_card(store: Store) -> Card:
 
 def _leader_doing(store: Store) -> str:
     driven = store.about().driven
-    return one_line(driven.problem or _last_words(store, LEADER) or driven.task) if driven else ""
+    return one_line(driven.problem or last_words(store, LEADER) or driven.task) if driven else ""
 
 
 def _doing(store: Store, worker: Worker) -> str:
@@ -190,10 +190,10 @@ def _doing(store: Store, worker: Worker) -> str:
         return f"after {', '.join(worker.after)}: {one_line(worker.task)}"
     if worker.state is not State.RUNNING:
         return one_line(worker.reason or worker.task)
-    return one_line(_last_words(store, worker.id) or worker.progress or worker.task)
+    return one_line(last_words(store, worker.id) or worker.progress or worker.task)
 
 
-def _last_words(store: Store, stream: str) -> str:
+def last_words(store: Store, stream: str) -> str:
     telling = (Kind.TEXT, Kind.TOOL, Kind.PROGRESS, Kind.PROMPT)
     entries = [entry for entry in store.transcripts.last(stream, 8) if entry.kind in telling]
     text = ""

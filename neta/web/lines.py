@@ -1,0 +1,162 @@
+"""The lines of one file's diff. They are asked for by blob, so what loads late belongs to the version that is shown."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby, takewhile, zip_longest
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
+
+from neta.base.errors import Refused
+from neta.repo import objects
+from neta.repo.git import require_git
+from neta.web.markup import Pieces, lexed, lexer_for_file, line_html
+
+FILE_LIMIT = 2 << 20  # bytes
+LINE_LIMIT = 5000  # characters
+CONTEXT = 3
+PART_ROWS = 300
+LEAD_IN = 300  # lines that are lexed before a part, so that it is likely to start in the right state
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+class Row(NamedTuple):
+    old: int | None  # line numbers
+    new: int | None
+    changed: bool
+
+
+class Part(NamedTuple):
+    start: int  # rows
+    end: int
+    folded: bool  # unchanged, and far from any change
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: list[str]
+    new: list[str]
+    rows: list[Row]  # of the whole file
+    remarks: list[str]
+
+    def parts(self, start: int = 0) -> list[Part]:
+        """Short enough to draw at once, unless folded."""
+        near = [False] * len(self.rows)
+        for at in (at for at, row in enumerate(self.rows) if row.changed):
+            for index in range(max(at - CONTEXT, 0), min(at + CONTEXT + 1, len(near))):
+                near[index] = True
+        parts: list[Part] = []
+        for shown, run in groupby(near[start:]):
+            end = start + len(list(run))
+            if shown or end - start <= CONTEXT:
+                parts += [Part(at, min(at + PART_ROWS, end), False) for at in range(start, end, PART_ROWS)]
+            else:
+                parts.append(Part(start, end, True))
+            start = end
+        return parts
+
+    def drawn(self, name: str, start: int, end: int, split: bool) -> Markup:
+        rows, html = self.rows[start:end], []
+        old = _lexed(self.old, [row.old for row in rows if row.old and (split or row.changed)], name)
+        new = _lexed(self.new, [row.new for row in rows if row.new], name)
+        for changed, run in groupby(rows, lambda row: row.changed):
+            left, right = [], []
+            for row in run:
+                both = changed and row.old and row.new
+                marks = (
+                    _differing(self.old[row.old - 1], self.new[row.new - 1]) if both and row.old and row.new else None
+                )
+                on_left, on_right = marks or ((0, 0), (0, 0))
+                left.append(_line("old", row, split, line_html(old[row.old], on_left)) if row.old in old else "")
+                right.append(_line("new", row, split, line_html(new[row.new], on_right)) if row.new in new else "")
+            if split:
+                html += [
+                    f'<div class="pair">{a or _BLANK}{b or _BLANK}</div>' for a, b in zip(left, right, strict=True)
+                ]
+            else:
+                html += [*left, *right]
+        return Markup("".join(html))
+
+
+_BLANK = '<div class="blank"></div>'
+
+
+def _line(side: Literal["old", "new"], row: Row, split: bool, code: str) -> str:
+    number, kind = getattr(row, side), "same" if not row.changed else "del" if side == "old" else "add"
+    numbers = (
+        [number] if split else [row.old, row.new] if kind == "same" else [number, ""] if kind == "del" else ["", number]
+    )
+    label = f"Comment on {({'same': '', 'del': 'removed ', 'add': 'added '})[kind]}line {number}"
+    return (
+        f'<div class="line {kind}" data-side="{side}" data-line="{number}"><button type="button" tabindex="-1" '
+        f'aria-label="{label}">{"".join(f"<i>{each}</i>" for each in numbers)}</button><code>{code}</code></div>'
+    )
+
+
+def _lexed(lines: list[str], numbers: list[int], name: str) -> dict[int | None, Pieces]:
+    if not numbers:
+        return {}
+    first = max(numbers[0] - 1 - LEAD_IN, 0)
+    pieces = lexed(lines[first : numbers[-1]], lexer_for_file(name.rpartition("/")[2]))
+    found: dict[int | None, Pieces] = {}
+    for number in numbers:
+        over = len(line := lines[number - 1]) - LINE_LIMIT
+        clipped = [("", line[:LINE_LIMIT]), ("unseen", f"… and {over:,} more characters, which `neta diff` shows")]
+        found[number] = clipped if over > 0 else pieces[number - 1 - first]
+    return found
+
+
+def _differing(old: str, new: str) -> tuple[tuple[int, int], tuple[int, int]] | None:
+    """The middle of each, if they are much alike around it."""
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    alike = len(old[:head].strip()) + tail
+    if max(len(old), len(new)) > LINE_LIMIT or alike * 3 < min(len(old.strip()), len(new.strip())) or not alike:
+        return None
+    return (head, len(old) - tail), (head, len(new) - tail)
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
+
+
+@lru_cache(maxsize=16)
+def compare(directory: str, old_blob: str, new_blob: str) -> Comparison:
+    """A blob that is empty stands for no file."""
+    git, blobs = require_git(Path(directory)), list(filter(None, (old_blob, new_blob)))
+    sizes = objects.require_blobs(git, (objects.entry("100644", blob) for blob in blobs))
+    if max(sizes.values(), default=0) > FILE_LIMIT:
+        raise Refused(f"This file is over {FILE_LIMIT >> 20} MB. `neta diff` shows it.")
+    contents = objects.read_blobs(git, blobs)
+    texts = [contents.get(blob, b"").decode(errors="backslashreplace") for blob in (old_blob, new_blob)]
+    remarks = []
+    if texts[1] and (ended := texts[1].endswith("\n")) != (texts[0].endswith("\n") or not texts[0]):
+        remarks.append(f"Its last line {'now has a' if ended else 'has no'} line end.")
+    if all(text.count("\r\n") == text.count("\n") for text in texts):  # or else each CR is spelt out
+        texts = [text.replace("\r\n", "\n") for text in texts]
+    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in texts)
+    hunks = [(0, len(old), 0, len(new))]
+    if old and new:
+        options = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "-U0", "--inter-hunk-context=0")
+        found = _HUNK.findall(git.run("diff", *options, old_blob, new_blob))
+        hunks = [(*_range(*hunk[:2]), *_range(*hunk[2:])) for hunk in found]
+    return Comparison(old, new, _rows([*hunks, (len(old), len(old), len(new), len(new))]), remarks)
+
+
+def _range(first: bytes, length: bytes) -> tuple[int, int]:
+    """From 0. An empty one is named after the line before it."""
+    start = int(first) - (length != b"0")
+    return start, start + int(length or 1)
+
+
+def _rows(hunks: list[tuple[int, int, int, int]]) -> list[Row]:
+    rows: list[Row] = []
+    old_at = new_at = 0
+    for old_start, old_end, new_start, new_end in hunks:
+        rows += [Row(old_at + step, new_at + step, False) for step in range(1, old_start - old_at + 1)]
+        pairs = zip_longest(range(old_start + 1, old_end + 1), range(new_start + 1, new_end + 1))
+        rows += [Row(old, new, True) for old, new in pairs]
+        old_at, new_at = old_end, new_end
+    return rows
