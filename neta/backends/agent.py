@@ -12,7 +12,7 @@ from neta.acp.client import AcpClient
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
 from neta.backends.backend import Backend
-from neta.backends.failures import AgentFailure, Cause, cause_in, error_beside, words_of
+from neta.backends.failures import AgentFailure, Cause, NotReopened, cause_in, error_beside, words_of
 from neta.backends.specs import AgentCommand, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -96,12 +96,14 @@ class RunningAgent:
         return self._tree.exited.is_set()
 
     async def open(self, launch: AgentLaunch, command: AgentCommand) -> None:
-        name = self.backend.name
+        name, kind = self.backend.name, AgentFailure
         try:
             with anyio.fail_after(launch.startup_seconds):
                 await self.client.initialize(self.backend.profile.remarks_apart)
                 if launch.conversation:
+                    kind = NotReopened
                     await self.client.resume(launch.conversation, command.session)
+                    kind = AgentFailure
                 else:
                     await self.client.begin(command.session)
                 await self.backend.configure(self.client, self.spec)
@@ -115,12 +117,12 @@ class RunningAgent:
             failure = self.backend.failure(error)
             if failure.cause is Cause.PROVIDER:
                 doing = "reopen the conversation" if launch.conversation else "open a conversation"
-                failure = AgentFailure(Cause.STARTUP, f"{name} could not {doing}: {one_line(words_of(error), 600)}")
+                failure = kind(Cause.STARTUP, f"{name} could not {doing}: {one_line(words_of(error), 600)}")
             raise failure from error
         except AgentFailure:
             raise
         except Refused as error:
-            raise AgentFailure(Cause.STARTUP, f"{name}: {error}") from error
+            raise kind(Cause.STARTUP, f"{name}: {error}") from error
 
     async def _choose_model(self) -> None:
         asked = self.spec.model

@@ -44,6 +44,10 @@ class AgentFailure(Refused):
         self.cause, self.resets_at = cause, resets_at
 
 
+class NotReopened(AgentFailure):
+    """The agent runs, but does not take up its earlier conversation."""
+
+
 def words_of(error: RpcError) -> str:
     """Agents often put the cause in the data, under a message that says only that something failed."""
     data = as_object(error.data)

@@ -103,7 +103,8 @@ class Notifier:
         failed = bool(untold.leader and driven and driven.problem)
         sentences = ["The leader's work failed."] if failed else []
         if not all_ended:
-            blocked = [w.id for w in self._store.workers.in_states((State.BLOCKED,)) if w.id in untold.workers]
+            asking = (w.id for w in self._store.workers.in_states((State.BLOCKED,)) if w.needs_answer)
+            blocked = [worker_id for worker_id in asking if worker_id in untold.workers]
             sentences += [f"Blocked: {_listed(blocked)}."] if blocked else []
             rest = Untold(workers=[i for i in untold.workers if i not in blocked], leader=untold.leader and not failed)
             return " ".join(sentences), rest
@@ -112,8 +113,9 @@ class Notifier:
         outcomes: dict[str, list[str]] = {}
         for worker in workers:
             change = self._store.changes.find(worker.id)
-            held = change and change.waiting and change.chosen is not False and worker.state is State.DONE
-            outcomes.setdefault("held for landing" if held else worker.state, []).append(worker.id)
+            held = change and change.waiting and worker.state is State.DONE
+            outcome = "held for landing" if held else worker.state
+            outcomes.setdefault("not chosen" if change and change.chosen is False else outcome, []).append(worker.id)
         sentences += ["No worker is at work."] if workers else []
         sentences += [f"{outcome.capitalize()}: {_listed(ids)}." for outcome, ids in outcomes.items()]
         return " ".join(sentences), Untold()
@@ -126,6 +128,8 @@ class Notifier:
         paths = []
         for worker in map(self._store.workers.get, self._untold().workers):
             change = self._store.changes.find(worker.id)
+            if change and change.chosen is False:
+                continue
             held = bool(change and change.waiting and worker.state is State.DONE)
             if held or worker.state in (State.BLOCKED, State.FAILED):
                 paths.append(page_path(self._session.id, worker.id, change=held))

@@ -38,6 +38,7 @@ class Session:
         self.questions = Questions(store, self.journal, self.changed)
         self.spent = Signal()  # a worker's cost
         self.observers: list[Callable[[Worker], None]] = []  # told of each change of state; they must not block
+        self.moved_by_hand: Callable[[Worker], None] = lambda _: None  # told of a landing, discard, undo or redo
         self.bare = False  # served by `neta mcp`, to a host that neta did not launch
         self.trouble = ""  # why the store cannot be written just now
         self.unsent = ""  # why a notification has not gone out

@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup
 
 from neta.base.errors import Refused
 from neta.base.text import encodable, one_line
+from neta.hub.changes.choice import with_choices
 from neta.hub.running.controls import Ending
 from neta.hub.running.run import Run
 from neta.hub.running.workspace import writer_at_work
@@ -129,6 +130,10 @@ class Supervisor:
         while run := self.runs.get(worker_id):
             await run.over.wait()
 
+    async def until_left_alone(self, worker_ids: Sequence[str]) -> None:
+        while self._changing.keys() & worker_ids:
+            await self._session.changed.wait()
+
     def stop(self, worker_id: str, ending: Ending) -> None:
         if run := self.running(worker_id):
             run.stop(ending)
@@ -145,7 +150,7 @@ class Supervisor:
         return not self.choosing and all(waiting)
 
     def _awaited(self, worker: Worker) -> list[Worker]:
-        others = [] if worker.conversation else [self._workers.get(other) for other in worker.after]
+        others = map(self._workers.get, [] if worker.conversation else with_choices(self._session.store, worker.after))
         return [other for other in others if other.state is not State.DONE or other.undecided]
 
     def _advance(self) -> None:
@@ -234,6 +239,7 @@ class Supervisor:
             self._workers.post_message(worker.id, message)
             stored_with()
             if run is None:
+                stored.after = stored.after if stored.conversation else with_choices(self._session.store, stored.after)
                 _requeue(stored)
         if run is None:
             for other in self.runs.values():

@@ -41,29 +41,33 @@ class Waker:
         finally:
             self._watched -= covered
 
-    async def news(self, give_up: Callable[[], bool] = lambda: False) -> str:
-        """Every turn's end asks again, and only the latest to ask is answered; the others get nothing."""
+    async def news(self, give_up: Callable[[], bool] = lambda: False, tried: int = 0) -> str:
+        """Every turn's end asks again, and only the latest to ask is answered; the others get nothing.
+
+        `tried` of the person's messages have failed to reach the leader, and are no reason to wake it.
+        """
         session = self._session
         self._latest = mine = self._latest + 1
         self.leader_rests = True
         session.changed.fire()
         while self._latest == mine:
-            if (messages := session.store.workers.numbered_messages(LEADER)) and session.store.about().driven:
+            messages = session.store.workers.numbered_messages(LEADER)[tried:]
+            if messages and session.store.about().driven:
                 break  # they are its next prompt
             if messages and not self._announced:
                 self.leader_rests, self._announced = False, messages
                 return WRITTEN_TO
-            if not self._due():
+            if not self.due():
                 if give_up():
                     break
                 await session.changed.wait()
                 continue
             await anyio.sleep(GATHER_SECONDS)
-            if self._latest == mine and (due := self._due()):
+            if self._latest == mine and (due := self.due()):
                 return self._announce(due)
         return ""
 
-    def _due(self) -> list[Worker]:
+    def due(self) -> list[Worker]:
         unreported = self._session.store.workers.unreported()
         return [
             w for w in unreported if needs_leader(w) and w.delivery.news is News.FRESH and w.id not in self._watched

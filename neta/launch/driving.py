@@ -1,6 +1,6 @@
 """A leader with no terminal. It is driven over ACP, so any backend can be one."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,7 +40,15 @@ BATCH_ENTRIES = 64  # of the transcript in one request, which keeps it within th
 class LeaderPrompt:
     text: str
     preface: str = ""  # our instructions, which the transcript leaves out
-    messages: list[Any] = field(default_factory=list)  # the person's that are in it, as the hub gave them
+    messages: list[Any] = field(default_factory=list)  # the person's, as the hub gave them
+
+    @property
+    def said(self) -> list[str]:
+        return [text for _, text in self.messages]
+
+    @property
+    def shown(self) -> str:
+        return "\n\n".join(filter(None, [self.text, *self.said]))
 
 
 def driven_backend(project: Project, asked_for: str | None) -> Backend:
@@ -89,10 +97,10 @@ class DrivenLeader:
 
     async def take_turn(self, agent: RunningAgent, prompt: LeaderPrompt) -> None:
         """Refuses a turn that the leader did not finish."""
-        self.heard, text = False, prompt.preface + prompt.text
+        self.heard, text = False, prompt.preface + prompt.shown
         conversation = agent.client.conversation
         await self.ask_hub("conversation", id=conversation, prompted=True)
-        await self.ask_hub("leader_turn", prompt=prompt.text, messages=prompt.messages, model=agent.model)
+        await self.ask_hub("leader_turn", prompt=prompt.shown, messages=prompt.messages, model=agent.model)
         for _ in range(NUDGES):
             self.said = ""
             recorder = Recorder(self._write, self.backend, Controls(Usage()), lambda *_: None)
@@ -110,20 +118,19 @@ class DrivenLeader:
             why = f"a refused call ({recorder.refusal})" if recorder.refusal else why
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
 
-    async def rest(self, problem: str = "") -> None:
+    async def rest(self, problem: str = "", unheard: Sequence[str] = ()) -> None:
         await self._send_transcript()
-        await self.ask_hub("leader_rests", problem=problem)
+        await self.ask_hub("leader_rests", problem=problem, unheard=unheard)
 
     async def remark(self, text: str) -> None:
         self._unsent.append((Kind.HOST, text))
         await self._send_transcript()
 
     async def next_prompt(self, **waiting: object) -> tuple[LeaderPrompt | None, bool]:
-        """The person's messages or the team's news, if any came; and whether no worker is at work."""
+        """The person's messages or the team's news, if any came; and whether no worker was at work."""
         answer = await self.ask_hub("wake", **waiting)
-        messages = answer["data"].get("messages", [])
-        text = "\n\n".join(filter(None, [*(text for _, text in messages), answer["text"]]))
-        return LeaderPrompt(text, messages=messages) if text else None, answer["data"].get("standstill", True)
+        prompt = LeaderPrompt(answer["text"], messages=answer["data"].get("messages", []))
+        return prompt if prompt.shown else None, answer["data"].get("standstill", True)
 
     def _write(self, kind: Kind, text: str) -> None:
         self._unsent += [(kind, text[start : start + PIECE]) for start in range(0, len(text), PIECE)]

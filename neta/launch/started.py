@@ -14,7 +14,7 @@ import anyio
 
 from neta.backends.agent import RunningAgent
 from neta.backends.catalog import Project
-from neta.backends.failures import AgentFailure, Cause
+from neta.backends.failures import AgentFailure, Cause, NotReopened
 from neta.base.errors import Refused
 from neta.base.home import neta_home, own_command
 from neta.base.tasks import alongside
@@ -34,6 +34,7 @@ from neta.store.store import Store
 RESTARTS = 3  # of a leader that crashes, without a finished turn between
 SHORTEST_PAUSE = 60  # after a usage limit
 _GO_ON = "neta: your last turn was cut off. Call neta_status to see where things stand, then carry on."
+_ANEW = "neta: you lead this session already, but your conversation was lost. Call neta_status before you act."
 
 
 @dataclass(frozen=True)
@@ -112,20 +113,24 @@ class _StartedLeader:
         self._running = AsyncExitStack()
         self._agent: RunningAgent | None = None
         self._restarts = 0
+        self._briefing = ""  # for a new conversation: our instructions, and all that the person has said
 
     async def lead(self, task: str, tiers: list[str], once: str, ready: Callable[[], None]) -> None:
         prompt = self._leader.first_prompt("started", task, tiers, woken=True)
         async with alongside(self._until_the_hub_ends), self._running:
-            self._agent = await self._running.enter_async_context(self._leader.opened())
+            self._agent = await self._open()
             await self._leader.introduce(self._agent, task, tiers, unattended=False, once=once)
             ready()
             while True:
                 failure = await self._try_turn(prompt)
-                again = None if failure is None else LeaderPrompt(_GO_ON) if self._leader.heard else prompt
-                if not (later := await self._wait(failure)):
+                if self._leader.heard or failure is None:
+                    if prompt.preface or prompt.messages:
+                        self._briefing += f"{prompt.preface}{prompt.shown}\n\n"
+                    prompt = LeaderPrompt(_GO_ON if failure else "")
+                if not (later := await self._wait(failure, prompt)):
                     return
-                texts = filter(None, [again.text if again else "", later.text])
-                prompt = LeaderPrompt("\n\n".join(texts), again.preface if again else "", later.messages)
+                text = "\n\n".join(filter(None, [prompt.text, later.text]))
+                prompt = LeaderPrompt(text, prompt.preface, later.messages)
 
     async def _until_the_hub_ends(self) -> None:
         await anyio.to_thread.run_sync(self._owner.await_end, abandon_on_cancel=True)
@@ -136,7 +141,9 @@ class _StartedLeader:
             if self._agent is None or self._agent.exited:
                 self._leader.heard, self._agent = False, None
                 await self._running.aclose()
-                self._agent = await self._running.enter_async_context(self._leader.opened())
+                self._agent = await self._open()
+            if self._briefing and not self._leader.conversation:
+                prompt = replace(prompt, preface=f"{self._briefing}{_ANEW}\n\n")
             await self._leader.take_turn(self._agent, prompt)
         except Unreachable:
             raise
@@ -147,18 +154,33 @@ class _StartedLeader:
         self._restarts = 0
         return None
 
-    async def _wait(self, failure: Refused | None) -> LeaderPrompt | None:
+    async def _open(self) -> RunningAgent:
+        leader, earlier = self._leader, self._leader.conversation
+        try:
+            return await self._running.enter_async_context(leader.opened())
+        except NotReopened:
+            leader.conversation = None
+        try:
+            agent = await self._running.enter_async_context(leader.opened())
+        except Refused:
+            leader.conversation = earlier
+            raise
+        await leader.remark(f"{leader.backend.name} could not reopen its conversation, so it begins a new one.")
+        return agent
+
+    async def _wait(self, failure: Refused | None, unheard: LeaderPrompt) -> LeaderPrompt | None:
         """None once the session has been idle for too long. An empty prompt says only to try again."""
         known = failure if isinstance(failure, AgentFailure) else None
         if known and known.cause is Cause.CRASH and self._restarts < RESTARTS:
             self._restarts += 1
             await self._leader.remark(f"{failure} It is started again.")
-            return LeaderPrompt("")
+            return LeaderPrompt("", messages=unheard.messages)
         pause = max(known.resets_at - time.time(), SHORTEST_PAUSE) if known and known.resets_at else None
-        await self._leader.rest(f"{failure} `neta send leader MESSAGE` tries again." if failure else "")
+        await self._leader.rest(f"{failure} `neta send leader MESSAGE` tries again." if failure else "", unheard.said)
+        seconds, tried = pause or self._idle_seconds, len(unheard.messages)
         while True:
-            prompt, standstill = await self._leader.next_prompt(seconds=pause or self._idle_seconds)
-            if prompt or pause:
+            prompt, standstill = await self._leader.next_prompt(seconds=seconds, tried=tried)
+            if pause or (prompt and (prompt.text or len(prompt.messages) > tried)):
                 return prompt or LeaderPrompt("")
             if standstill:
                 await self._leader.remark(

@@ -19,12 +19,13 @@ from neta.confine.ancestry import LEADER
 from neta.confine.checks import Check, run_check
 from neta.confine.commands import shell
 from neta.confine.trees import Program
+from neta.hub import render
 from neta.hub.operations.status import Listing, all_workers
 from neta.launch.driving import DrivenLeader, LeaderPrompt, driven_backend
 from neta.launch.leader import check_workers
 from neta.launch.owner import Owner
 from neta.store.store import Store
-from neta.team.change import ChangeState, still_failing
+from neta.team.change import Change, ChangeState, still_failing
 from neta.team.lifecycle import State
 
 ATTEMPTS = 3
@@ -66,7 +67,7 @@ def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[st
         outcome.team = all_workers(store, Listing()).json()
         passed = [command for command, passed in outcome.checks.items() if passed]
         outcome.failing = still_failing(store.changes.in_state(ChangeState.LANDED), passed)
-        held = [worker_id for worker_id, change in store.changes.in_state(ChangeState.HELD) if change.waiting]
+        held = [worker_id for worker_id, change in store.changes.in_state(ChangeState.HELD) if _is_due(change)]
     if outcome.failing:
         outcome.problem = outcome.problem or (
             f"The work of {', '.join(outcome.failing)} failed its checks, and is still in the tree. "
@@ -75,6 +76,22 @@ def run_task(directory: Path, task: str, leader: str | None, verify: Sequence[st
     if held:
         say(f"Held, and not landed: {', '.join(held)}. `neta land {held[0]} --session {owner.id}` lands one.")
     return outcome
+
+
+def _is_due(change: Change) -> bool:
+    return change.waiting and change.chosen is not False
+
+
+def _loose_end(store: Store) -> str | None:
+    for worker in store.workers.in_states((State.BLOCKED,)):
+        if worker.needs_answer and not ((change := store.changes.find(worker.id)) and change.chosen is False):
+            return f"The leader left {worker.id} blocked: {one_line(worker.reason, 400)}"
+    for worker in store.workers.undecided_attempts():
+        return f"The leader left {render.attempt_line(worker)}"
+    for worker_id, change in store.changes.in_state(ChangeState.HELD):
+        if _is_due(change) and change.obstacle and store.workers.get(worker_id).state is State.DONE:
+            return f"The change of {worker_id} did not land: {one_line(change.obstacle, 400)}"
+    return None
 
 
 class _UnattendedLeader:
@@ -120,7 +137,7 @@ class _UnattendedLeader:
                     finally:
                         self.outcome.result = leader.said.strip() or self.outcome.result
                     prompt, _ = await leader.next_prompt(untilIdle=True)
-                await self._refuse_loose_ends()
+                self._refuse_loose_ends()
                 self.outcome.finished = True
                 if not (failed := await self._first_failed_check()):
                     self.outcome.problem = None
@@ -130,10 +147,10 @@ class _UnattendedLeader:
                     f"The host ran the final checks, and {failed}\n\nHave the cause fixed, then report again."
                 )
 
-    async def _refuse_loose_ends(self) -> None:
-        workers = (await self._leader.ask_hub("status"))["data"]["workers"]
-        if blocked := [worker for worker in workers if worker["state"] == State.BLOCKED]:
-            raise Refused(f"The leader left {blocked[0]['id']} blocked: {one_line(blocked[0]['reason'], 400)}")
+    def _refuse_loose_ends(self) -> None:
+        with closing(Store.to_read(self._owner.folder)) as store:
+            if problem := _loose_end(store):
+                raise Refused(problem)
 
     async def _first_failed_check(self) -> Check | None:
         checks, spec = self.outcome.checks, self._leader.spec

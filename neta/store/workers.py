@@ -71,6 +71,9 @@ class Workers:
     def open_attempts(self) -> list[Worker]:
         return self._select("json_extract(record, '$.attempt.stage') = 'open'")
 
+    def undecided_attempts(self) -> list[Worker]:
+        return self._select("json_extract(record, '$.attempt.stage') != 'closed'")
+
     def unreported(self) -> list[Worker]:
         return self._select("reported = 0")
 

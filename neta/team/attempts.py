@@ -48,12 +48,13 @@ def why_out(candidate: Candidate) -> str | None:
         "it changed nothing": candidate.empty,
         f"it weakened tests ({', '.join(candidate.weakened[:3])})": candidate.weakened,
         f"it changed its own checks ({', '.join(candidate.altered[:3])})": candidate.altered,
+        "it fails the tests as they were before it changed them": candidate.fails_original,
     }
     return next((fault for fault, holds in faults.items() if holds), None)
 
 
-def _evidence(candidate: Candidate) -> tuple[bool, bool, int]:
-    return not candidate.proven, candidate.fails_original, len(candidate.failed_tests_of)
+def _evidence(candidate: Candidate) -> tuple[bool, int]:
+    return not candidate.proven, len(candidate.failed_tests_of)
 
 
 def finalists(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -82,7 +83,6 @@ def standing(candidate: Candidate, candidates: Sequence[Candidate], chosen: str 
 def _flaws(candidate: Candidate) -> str:
     flaws = {
         "its checks may have run other code than its own": not candidate.proven,
-        "it fails the tests as they were before it changed them": candidate.fails_original,
         f"it fails the tests that {', '.join(candidate.failed_tests_of)} wrote": candidate.failed_tests_of,
     }
     return ", and ".join(flaw for flaw, holds in flaws.items() if holds)

@@ -110,6 +110,12 @@ class Worker(BaseModel):
         asks = self.state is State.BLOCKED and not self.out_of_budget
         return self.attempt is not None and self.attempt.stage is Stage.OPEN and not (self.active or asks)
 
+    @property
+    def needs_answer(self) -> bool:
+        """Nobody need attend to an attempt that ran out of budget: the choice is made without it."""
+        passed_over = self.attempt is not None and self.out_of_budget and not self.attempt.chosen
+        return self.state is State.BLOCKED and not passed_over
+
     def seconds_worked(self, now: float) -> float:
         until = self.ended_at or (now if self.active else self.started_at)
         return self.seconds_before + (until - self.started_at if until and self.started_at else 0)

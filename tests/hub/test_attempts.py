@@ -209,3 +209,64 @@ def test_each_tier_takes_over_the_files_without_the_transcript_and_shows_its_own
     ]
     assert (row["tier"], row["verified"], row["usage"]["usd"]) == ("architect", True, 6) and "$2.00) failed" in report
     assert len(row["change"]["commits"]) == 3 and world.sh("cat answer") == "42\n"
+
+
+def tried_slowly(world):
+    """rw1 would win, and the host's trial of it lasts until the gate opens."""
+    gate = f"until test -e {world.scripts}/go; do sleep 0.05; done"
+    slow = f"case $PWD in */trials/*) touch {world.root}/trying; {gate}; esac"
+    world.script("rw1", *commits(RIGHT))
+    world.script("rw2", *commits(f"{RIGHT}; seq 9 > more; echo '{slow}' > tests/test_slow.sh"))
+    world.script("ro3", ["sh", "ls"], ["say", "ok"])
+
+
+@pytest.mark.parametrize(
+    "command", ["neta discard rw1", "neta land rw2", "git merge $(git branch --list '*rw2' | tr -d +)"]
+)
+def test_what_the_person_does_during_the_choice_stands(world, lead, command):
+    tried_slowly(world)
+    leader = lead()
+    leader.delegate(tries(2), {"after": ["rw1"]})
+    until((world.root / "trying").exists, "the choice")
+    world.sh(command)
+    world.open_gate("go")
+    report = leader.wait("rw1", "rw2", "ro3").text
+    assert states(leader)["rw2"] == ("landed", True) and states(leader)["rw1"][0] != "landed", report
+    assert "more" in world.saw("sh", "ro3")["out"]
+
+
+@pytest.mark.parametrize("command", ["neta land rw1", "neta discard rw2"])
+def test_the_person_can_end_a_choice_that_is_held_up(world, lead, command):
+    world.script("rw1", *commits(RIGHT))
+    world.script("rw2", ["mcp", "neta_blocked", {"question": "which?"}])
+    leader = lead()
+    leader.delegate(tries(2), {"after": ["rw1"]})
+    until(lambda: "the choice waits" in leader.wait("rw1").text, "the choice being held up")
+    world.sh(command)
+    until(lambda: leader.workers()["ro3"]["state"] == "done", "what comes after", 10)
+    assert "waits" not in leader.wait("rw1").text and world.sh("cat answer") == "42\n"
+
+
+def test_whatever_starts_later_after_any_of_them_gets_the_chosen_one(world, lead):
+    world.script("rw1", *commits("echo true > tests/test_answer.sh"))
+    world.script("rw2", *commits("echo 41 > answer"), on={"again": commits(RIGHT)})
+    world.script("default", ["sh", "cat answer"], ["say", "ok"])
+    leader = lead()
+    leader.wait(*leader.delegate(tries(2, name="fix", land="hold"), {"after": ["fix"]}).ids)
+    leader.ok("neta_send", workerId="rw2", message="again")
+    leader.wait("rw2")
+    leader.ok("neta_send", workerId="ro3", message="now")
+    leader.delegate({"after": ["rw1"]}, {"after": ["fix"]})
+    leader.wait("ro3", "ro4", "ro5")
+    assert [world.saw("sh", i, 1)["out"] for i in ("ro3", "ro4", "ro5")] == ["42\n"] * 3
+
+
+def test_one_that_will_not_commit_is_out_and_ends_no_wait(world, lead):
+    world.script("rw1", ["sh", RIGHT], ["say", "green"])
+    world.script("rw2", ["gate", "go"], *commits(RIGHT))
+    leader = lead()
+    leader.delegate(tries(2))
+    until(lambda: leader.workers()["rw1"]["state"] in ("blocked", "failed"), "its end")
+    assert leader.wait("rw1", "rw2", seconds=0).text.startswith("Timed out")
+    world.open_gate("go")
+    assert "chosen, as the only one" in leader.wait("rw1", "rw2").text

@@ -110,6 +110,15 @@ def test_no_agent_can_answer_and_an_id_is_not_given_again_after_a_crash(world):
     assert world.question()["id"] == "q2"
 
 
+def test_a_wait_in_which_a_worker_was_at_work_was_not_idle(world, lead):
+    leader = lead()
+    leader.delegate({})
+    until(lambda: leader.workers()["ro1"]["state"] == "done", "its end")
+    assert not leader.person("wake", seconds=0.1).data["standstill"]
+    leader.wait("ro1")
+    until(lambda: leader.person("wake", seconds=0.1).data["standstill"], "a standstill")
+
+
 def test_a_leader_in_its_own_cli_gets_a_message_with_its_next_reply(world, lead):
     world.script("ro1", ["gate", "never"])
     leader = lead()

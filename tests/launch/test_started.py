@@ -61,6 +61,31 @@ def test_a_leader_that_crashes_is_started_again_and_one_that_fails_waits_for_the
     assert "cut off" in prompts(world)[-1] and len({row["session"] for row in world.events("prompt")}) == 1
 
 
+@pytest.mark.parametrize("offers", ["nothing", "amnesia"])
+def test_a_leader_that_cannot_reopen_its_conversation_begins_a_new_one(world, offers):
+    start(world, ["say", "hello"], on={"be brief": [["say", "so far"], ["exit", 9]]}, offers=[offers])
+    world.sh("neta send leader be brief")
+    until(lambda: len(prompts(world)) == 3, "a new conversation")
+    leader_is(world, "idle")
+    assert [prompts(world)[2].count(words) for words in ("You lead", "Build it", "be brief", "was lost")] == [1] * 4
+
+
+@pytest.mark.parametrize("broken", ["boot", "start"])
+def test_a_message_that_does_not_reach_the_leader_stays_pending_and_arrives_once(world, broken):
+    failure = ["fail", {"code": -32000, "message": "Authentication required"}]
+    start(world, failure)
+    leader_is(world, "failed")
+    world.script("boss", failure, boot=[["exit", 3]] if broken == "boot" else [])
+    world.sh("neta send leader alpha")
+    until(lambda: world.sh("neta watch leader").count("failed:") == 2, "another failure")
+    assert world.json("neta", "status")["leader"]["pending"] == 1 and len(world.events("boot")) == 2
+    world.script("boss", ["say", "fine"])
+    world.sh("neta send leader beta")
+    leader_is(world, "idle")
+    assert prompts(world)[-1].endswith("# The task\n\nBuild it\n\nalpha\n\nbeta")
+    assert world.json("neta", "status")["leader"]["pending"] == 0
+
+
 def test_a_command_of_the_leader_waits_for_the_person(world):
     start(world, *(["mcp", "neta_exec", {"argv": ["touch", name]}] for name in ("a b", "c")), ["say", "ok"])
     assert (world.question()["workerId"], world.question()["text"]) == ("leader", "touch 'a b'")

@@ -52,6 +52,19 @@ def test_it_succeeds_only_if_the_leader_finished_and_the_checks_passed(world, st
     assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize(("mine", "code"), [("notes", 0), ("README.md", 1)])
+def test_of_several_attempts_only_the_chosen_one_counts(world, mine, code):
+    order = {**WRITER, "attempts": 3, "verify": ["true"], "budget": {"usd": 1}}
+    world.script("boss", ["mcp", "neta_delegate", {"workers": [order]}], ["mcp", "neta_wait", {}], ["say", "done"])
+    world.script("default", ["sh", "echo new > README.md; git commit -qam new"], ["say", "ok"])
+    spent = {"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": 2}}
+    world.script("rw2", ["update", spent], ["gate", "never"])
+    world.sh(f"echo mine > {mine}")
+    done = world.run("neta", "run", "Build it", seconds=90)
+    assert done.returncode == code and "land rw3" not in done.stderr, done.stderr
+    assert ("rw1 did not land" in done.stderr) == bool(code)
+
+
 def test_the_demo_shows_a_false_claim_caught_and_fixed_and_touches_nothing(world):
     done = world.run("neta", "demo", seconds=120)
     out = done.stdout

@@ -12,10 +12,10 @@ RANKED = [
     Candidate("bare", lines=9),
     Candidate("large", lines=30),
     Candidate("narrow", lines=2, failed_tests_of=["tested"]),
-    Candidate("rewrote", lines=1, fails_original=True),
     Candidate("doubted", lines=1, proven=False),
 ]
 OUT = [
+    Candidate("rewrote", lines=1, fails_original=True),
     Candidate("a", unfinished="it is failed"),
     Candidate("b", passed=False),
     Candidate("c", empty=True),
@@ -32,14 +32,14 @@ def test_evidence_outranks_size_in_any_order_and_the_unfit_never_win(best):
 
 
 def test_each_is_told_why():
-    everyone = [*RANKED, OUT[3]]
+    everyone = [*RANKED, OUT[0], OUT[4]]
     assert [standing(each, everyone, "tested") for each in everyone] == [
         "chosen, as the smallest of 3 equally proven changes",
         "not chosen: it is no smaller than tested, and has no more tests",
         "not chosen: it changes 30 lines outside tests, and tested changes 9",
         "not chosen: it fails the tests that tested wrote",
-        "not chosen: it fails the tests as they were before it changed them",
         "not chosen: its checks may have run other code than its own",
+        "not chosen: it fails the tests as they were before it changed them",
         "not chosen: it weakened tests (test_x.py)",
     ]
 

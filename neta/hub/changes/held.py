@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
+from neta.hub.changes.choice import mark_chosen
 from neta.hub.changes.record import Record, from_text, git_log_file, note_summary, to_text, works_of
 from neta.hub.changes.rewriting import Intent, carry_out, note_done, tell_of
 from neta.hub.session import Session
@@ -97,6 +98,7 @@ class HeldChange:
             self._id,
             Intent(move=Move.LAND, by="user", root=git.root, rewrite=done, work=work, account=account),
         )
+        mark_chosen(self._store, self.worker, "user")
 
     async def ready(self) -> None:
         """Raises Unfit if its writer has something to mend first."""

@@ -1,6 +1,7 @@
 """Once a group of attempts has ended, chooses one and lands it. Every step can be taken again after a crash."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -30,12 +31,26 @@ class Chooser:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._session, self._store, self._supervisor = hub, hub.session, hub.store, hub.supervisor
         self._under_way: dict[str, anyio.CancelScope] = {}  # by the group's first id
+        self._one_at_a_time: dict[str, anyio.Lock] = defaultdict(anyio.Lock)  # a cancelled choice tidies up first
         hub.session.observers.append(self._observe)
-        for worker in hub.store.workers.open_attempts():
+        hub.session.moved_by_hand = self._reconsider
+        for worker in hub.store.workers.undecided_attempts():
             self._observe(worker)
 
     def _members(self, ids: Sequence[str]) -> list[Worker]:
         return list(map(self._store.workers.get, ids))
+
+    def _reconsider(self, worker: Worker) -> None:
+        """Somebody has landed or discarded an attempt, so what was weighed until now no longer holds."""
+        if not (worker.attempt and worker.undecided):
+            return
+        if chosen_among(self._store, worker) in (None, worker.id):
+            self._abandon(worker.attempt.group)
+        self._observe(worker)
+
+    def _abandon(self, ids: list[str]) -> None:
+        if scope := self._under_way.pop(ids[0], None):
+            scope.cancel()
 
     def _observe(self, worker: Worker) -> None:
         if not worker.attempt or self._supervisor.closing:
@@ -45,8 +60,7 @@ class Chooser:
             return
         group = self._members(ids)
         if not chosen and any(member.active for member in group):
-            if scope := self._under_way.pop(ids[0], None):
-                scope.cancel()
+            self._abandon(ids)
             self._enter(ids, Stage.OPEN)
         elif not chosen and (awaited := [member.id for member in group if self._needs_leader(member)]):
             cure = "neta_send lets it go on, and neta_kill leaves it out"
@@ -59,15 +73,16 @@ class Chooser:
 
     def _needs_leader(self, member: Worker) -> bool:
         change = self._store.changes.find(member.id)
-        asks = member.state is State.BLOCKED and not (member.out_of_budget or (change and change.obstacle))
-        return asks or member.state is State.INTERRUPTED
+        discarded = change and change.state is ChangeState.DISCARDED
+        return not discarded and (member.needs_answer or member.state is State.INTERRUPTED)
 
     def _enter(self, ids: Sequence[str], stage: Stage, standings: dict[str, str] | None = None) -> None:
         with self._store.transaction():
             for member in self._members(ids):
                 assert member.attempt
                 if member.attempt.stage is not stage or standings:
-                    member.attempt.stage, member.attempt.standing = stage, (standings or {}).get(member.id, "")
+                    kept = member.attempt.standing if chosen_among(self._store, member) else ""
+                    member.attempt.stage, member.attempt.standing = stage, (standings or {}).get(member.id, kept)
                     if stage is Stage.CLOSED:
                         member.mark(News.FRESH)
                     self._store.workers.save(member)
@@ -77,9 +92,11 @@ class Chooser:
         feedback, went_well = "", False
         with scope:
             try:
-                for worker_id in ids:
-                    await self._supervisor.until_ended(worker_id)
-                feedback, went_well = await self._choose_and_land(ids), True
+                async with self._one_at_a_time[ids[0]]:
+                    reviewers = [m.review.reviewer for m in self._members(ids) if m.review and m.review.reviewer]
+                    for worker_id in (*ids, *reviewers):
+                        await self._supervisor.until_ended(worker_id)
+                    feedback, went_well = await self._choose_and_land(ids), True
             except Exception as error:
                 if not isinstance(error, Refused | OSError):
                     logging.error("the choice among %s failed", ids, exc_info=error)
@@ -96,6 +113,7 @@ class Chooser:
 
     async def _choose_and_land(self, ids: list[str]) -> str:
         """Returns what the chosen one has to mend first, if anything."""
+        await self._catch_up(ids)
         group = self._members(ids)
         if not (chosen := chosen_among(self._store, group[0])):
             candidates = await examine(self._session, group)
@@ -103,6 +121,7 @@ class Chooser:
             reviewer, comments = await self._review(last) if last and group[0].review else ("", "")
             approved = (c.id for c in last if (change := self._store.changes.find(c.id)) and change.approved)
             chosen = next(approved, None) if reviewer else next((candidate.id for candidate in last), None)
+            await self._catch_up(ids)
             if chosen_among(self._store, group[0]):  # the person was quicker
                 return ""
             mendable = last[0].id if comments and not chosen else None
@@ -116,6 +135,15 @@ class Chooser:
             if mendable:
                 return f"A reviewer read your change, and asks for this:\n\n{comments}\n\nMend it and commit."
         return await self._land(self._store.workers.get(chosen)) if chosen else ""
+
+    async def _catch_up(self, ids: list[str]) -> None:
+        """With the person, who may be landing one, or have merged one with git."""
+        await self._supervisor.until_left_alone(ids)
+        for member in self._members(ids):
+            if member.worktree and (change := self._store.changes.find(member.id)) and change.waiting:
+                with suppress(Refused):  # its standing says why it cannot be read
+                    await HeldChange(self._session, member.id).take_stock()
+        await self._supervisor.until_left_alone(ids)
 
     async def _review(self, last: list[Candidate]) -> tuple[str, str]:
         """Each in turn, until one is approved. Returns the last reviewer, and the comments on the first."""
@@ -169,6 +197,9 @@ class Chooser:
                 standings = {member.id: member.attempt.standing for member in group if member.attempt}
                 standings[chosen] += f"; but {clip(why, 1000)}"
             self._enter(ids, Stage.OPEN, standings)
+            for worker_id in [chosen] if chosen else ids:
+                if (change := self._store.changes.find(worker_id)) and change.waiting:
+                    self._store.changes.save(worker_id, change.model_copy(update={"obstacle": why}))
 
     def _close(self, ids: list[str], feedback: str, went_well: bool) -> None:
         group = self._members(ids)
@@ -181,4 +212,6 @@ class Chooser:
         if chosen and feedback:
             with suppress(Refused):  # a person has taken it over; its report says that it is held
                 self._supervisor.send(self._store.workers.get(chosen), feedback)
-        self._supervisor.follow_choice(ids, chosen if went_well else None)
+        change = self._store.changes.find(chosen or "")
+        stands = change and change.state in (ChangeState.HELD, ChangeState.LANDED)
+        self._supervisor.follow_choice(ids, chosen if went_well and stands else None)

@@ -181,6 +181,7 @@ async def move_by_hand(call: Call, given: MovingByHand) -> Reply:
     record = action.check()
     async with supervisor.changing(record.worker.id, given.op, slot=action.needs_slot(record)):
         reply = await action.perform()
+    call.hub.session.moved_by_hand(call.hub.store.workers.get(record.worker.id))
     supervisor.notify(f"The {action.by} changed {record.worker.id}'s change: {one_line(reply.text, 400)}")
     return reply
 

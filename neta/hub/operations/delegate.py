@@ -12,6 +12,7 @@ from neta.base.text import one_line
 from neta.base.tiers import TIERS, tier_named
 from neta.confine.denylist import denied_prefix
 from neta.hub import render
+from neta.hub.changes.choice import with_choices
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Remark, Reply, Text, Word
 from neta.hub.operations.steer import refuse_over_cap
 from neta.hub.running.checks import refuse_denied
@@ -258,7 +259,7 @@ def _isolate_after_held(session: Session, batch: Sequence[Worker]) -> None:
 
 
 def _link(session: Session, batch: Sequence[Worker]) -> None:
-    """Turn the names in `after` into ids, this batch's first. An attempt stands for its whole group."""
+    """Turn the names in `after` into ids, this batch's first. An attempt stands for its group, or the chosen one."""
 
     def resolve(word: str) -> list[str]:
         found = [worker for worker in batch if one_line(word, NAME_LIMIT) in (worker.id, worker.name or None)]
@@ -266,7 +267,7 @@ def _link(session: Session, batch: Sequence[Worker]) -> None:
         ids = worker.attempt.group if worker.attempt and worker.undecided else [worker.id]
         if any(other.id not in ids for other in found):
             raise Refused(f"after: several workers of this call are named '{one_line(word)}'. Give each its own name.")
-        return ids
+        return ids if found else with_choices(session.store, ids)
 
     for worker in batch:
         worker.after = list(dict.fromkeys(other for word in worker.after for other in resolve(word)))

@@ -89,11 +89,18 @@ async def leader_wrote(call: Call, given: Written) -> Reply:
 
 class Rest(Arguments):
     problem: str = ""
+    unheard: tuple[str, ...] = ()  # the person's messages of a turn that never reached the model
 
 
 async def leader_rests(call: Call, given: Rest) -> Reply:
     session, problem = call.hub.session, clip(encodable(given.problem), 2000)
-    with session.store.editing_about() as about:
+    workers = session.store.workers
+    with session.store.transaction(), session.store.editing_about() as about:
+        if about.driven and about.driven.busy and given.unheard:  # they are pending again, before any newer ones
+            messages = [*given.unheard, *workers.messages(LEADER)]
+            workers.clear_messages(LEADER)
+            for message in messages:
+                workers.post_message(LEADER, message)
         if about.driven:
             about.driven.busy, about.driven.problem = False, problem
     if problem:
@@ -106,14 +113,16 @@ async def leader_rests(call: Call, given: Rest) -> Reply:
 class Sleep(Arguments):
     until_idle: bool = False  # answer with nothing once no news can come
     seconds: float = Field(math.inf, ge=0)  # or after this long
+    tried: int = Field(0, ge=0)  # of the pending messages
 
 
 async def wake(call: Call, given: Sleep) -> Reply:
-    hub, news = call.hub, ""
+    hub, news, was_still = call.hub, "", call.hub.supervisor.at_a_standstill
     with anyio.move_on_after(given.seconds):
-        news = await hub.waker.news(lambda: given.until_idle and hub.supervisor.at_a_standstill)
+        news = await hub.waker.news(lambda: given.until_idle and hub.supervisor.at_a_standstill, given.tried)
     messages = hub.store.workers.numbered_messages(LEADER)
-    return Reply(news, {"messages": messages, "standstill": hub.supervisor.at_a_standstill})
+    still = was_still and hub.supervisor.at_a_standstill and not hub.waker.due()
+    return Reply(news, {"messages": messages, "standstill": still})
 
 
 class Position(Arguments):

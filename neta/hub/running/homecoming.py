@@ -81,6 +81,8 @@ class Homecoming:
 
     def _blocked(self, obstacle: str) -> Ending:
         with self._session.store.changes.editing(self._worker.id) as change:
+            if self._worker.attempt and not change.chosen:  # the others need not wait for it
+                return Ending(Event.FAIL, obstacle)
             change.obstacle = obstacle
         cure = f"neta_send makes it try again, and the user can run `neta land {self._worker.id} [--onto BRANCH]`."
         return Ending(Event.ASK, f"{obstacle} Its change is held: {cure}")
