@@ -1,5 +1,6 @@
 """MCP servers as config files write them. A faulty entry is read too, so that it can be named and left out alone."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,8 +19,10 @@ _TYPES = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "ss
 
 def as_listed(written: object) -> object:
     """Neo's own form, from that, from a bare list, or from the map by name that other agents read."""
+    if isinstance(written, dict) and _is_map_of_entries(written.get("servers")):  # as editors write it
+        written = written["servers"]
     if isinstance(written, dict) and any(isinstance(entry, dict) for entry in written.values()):
-        written = [_named(name, entry) for name, entry in written.items()]
+        written = [_named(name, entry) for name, entry in written.items() if not _is_remark(name, entry)]
     elif isinstance(written, dict) and [folded(key) for key in written] == ["servers"]:
         (written,) = written.values()
     return {"servers": [_respelt(entry) for entry in written]} if isinstance(written, list) else written
@@ -27,7 +30,8 @@ def as_listed(written: object) -> object:
 
 def entries_in(file: Path) -> list[Json]:
     document = read_document(file)
-    return parse(McpServers, as_listed(document.get("mcpServers", document)), str(file)).servers
+    tables = (table for key, table in document.items() if folded(key) == "mcpservers")
+    return parse(McpServers, as_listed(next(tables, document) or {}), str(file)).servers
 
 
 def read_mcp_file(file: Path) -> list[McpServer]:
@@ -78,6 +82,15 @@ def expanded(server: McpServer, variables: Mapping[str, str]) -> tuple[McpServer
     return filled, list(unset)
 
 
+def _is_map_of_entries(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values())
+
+
+def _is_remark(name: str, value: object) -> bool:
+    """Such as `$schema` or `_comment`."""
+    return isinstance(value, str) and not name[:1].isalnum()
+
+
 def _named(name: str, entry: object) -> Json:
     written = entry if isinstance(entry, dict) else {}
     return {"name": name} | {key: value for key, value in written.items() if (key, value) != ("type", "stdio")}
@@ -93,5 +106,21 @@ def _respelt(entry: object) -> object:
 def _for_neo(entry: Json) -> Json:
     """Without the keys of other agents. One that is near a key of ours stays, to be named as a slip."""
     known = [one.name for one in fields(McpServer) if one.name != "fault"]
-    kept = {key: value for key, value in entry.items() if key != "enabled" and nearest(key, known)}
+    kept = {key: value for key, value in entry.items() if value is not None and _is_ours(key, known)}
+    kept |= {key: _as_texts(kept[key]) for key in kept.keys() & {"args", "env", "headers"}}
     return kept | ({"disabled": True} if entry.get("enabled") is False else {})
+
+
+def _is_ours(key: str, known: list[str]) -> bool:
+    """`envFile` and `disabledTools` only start as ours do."""
+    longer = any(key.startswith(name) and len(key) > len(name) + 3 for name in known)
+    return not longer and key not in ("enabled", "comment") and nearest(key, known) is not None
+
+
+def _as_texts(values: object) -> object:
+    """A port or a switch is often written without its quotes."""
+    if isinstance(values, dict):
+        return {name: _as_texts(value) for name, value in values.items()}
+    if isinstance(values, list):
+        return [_as_texts(value) for value in values]
+    return json.dumps(values) if isinstance(values, int | float) else values

@@ -123,8 +123,12 @@ class Hooks:
     async def _run(self, hook: Hook, payload: Json) -> tuple[int, str, str]:
         state, argv = self._state, shell(hook.command)
         if state.permissions.mode == "read-only":
-            from neta.confine import sandbox
+            from neta.confine import guard, sandbox
 
+            # One that comes before a tool may be a guard of the person's, and so runs in any case.
+            unconfined = hook.event != BEFORE and not sandbox.detect().enforced
+            if unconfined and guard.objection(hook.command, state.workspace.root, state.workspace.scratch):
+                raise Refused("was not run: it may write, and this read-only session has no sandbox to stop that.")
             argv = sandbox.detect().wrap(argv, state.layout.protected, state.workspace.scratch)
         env = environment_without_keys(state.config) | dict(state.processes.marks)
         env |= dict.fromkeys(("NEO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), str(state.layout.root))

@@ -13,7 +13,7 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
 from neta.base.text import one_line
 from neta.neo.history.sessions import control_folders
-from neta.neo.history.turns import CallChanges
+from neta.neo.history.turns import BRIEF_SECONDS, CallChanges
 from neta.repo import objects
 from neta.repo.activity import read_activity
 from neta.repo.attribution import attribute
@@ -29,9 +29,6 @@ from neta.repo.status import index_entries
 from neta.repo.undo import as_git_would
 from neta.repo.unseen import overwritten_ignored, vanished_ignored
 from neta.repo.work import Edit, Work
-
-# A command that runs for longer may name a file, as a test run does, while the person saves that very file.
-BRIEF_SECONDS = 2
 
 
 def side_store(layout: Layout) -> Git:

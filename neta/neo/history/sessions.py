@@ -153,7 +153,7 @@ class SavedSession:
         self.spent: list[Spend] = []
         self.files: dict[str, str] = {}  # a digest of each, as the model last saw it
         self.changed: set[str] = set()  # those that it wrote
-        self.opened = time.time()
+        self.created = time.time()
         self.rewrites = 0
         self.tokens = 0  # an estimate, of `messages`
         self._file: BinaryIO | None = None
@@ -180,7 +180,9 @@ class SavedSession:
         """Make the file now, so that the id can be resumed even if nothing is said."""
         if self._file is None and not self._open():
             folder = self._folder and str(self._folder)
-            self._append({"type": "session", "format": FORMAT, "id": self.id, "created": time.time(), "folder": folder})
+            self._append(
+                {"type": "session", "format": FORMAT, "id": self.id, "created": self.created, "folder": folder}
+            )
 
     def add(self, message: Message) -> None:
         self._append(_record(message))
@@ -239,7 +241,9 @@ class SavedSession:
         self.tokens = sum(map(compaction.tokens, self.messages))
 
     def _replay(self, record: Json) -> None:
-        if record["type"] == "turn":
+        if record["type"] == "session":
+            self.created = float(record["created"])
+        elif record["type"] == "turn":
             self.turns.append(SavedTurn(record["title"], self._moment(), record["recorded"]))
             self.undone = []
         elif record["type"] == "changes" and self.turns:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, fields
 from neta.neo.base.messages import Message
 from neta.neo.base.schema import Json
 
+# A command that runs for longer may name a file, as a test run does, while the person saves that very file.
+BRIEF_SECONDS = 2
+
 
 @dataclass
 class Moment:

@@ -25,7 +25,9 @@ class PromptFiles:
         )
 
     def in_project(self, file: Path) -> bool:
-        return Path(os.path.realpath(file)).is_relative_to(self.root)
+        """What lies in .git, such as a remote's token, is the person's and did not come with the project."""
+        real = Path(os.path.realpath(file))
+        return real.is_relative_to(self.root) and ".git" not in str(real.relative_to(self.root)).lower().split("/")
 
     def read(self, file: Path, own: bool = False) -> str:
         """A cloned project must not link one of the user's private files into the prompt."""

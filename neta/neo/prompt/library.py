@@ -76,8 +76,9 @@ class Library:
         if name in self.phases:
             rest, _ = self.expand(rest)
             return f'<phase name="{name}">\n{self.phases[name].prompt}\n</phase>\n\n{rest}'.rstrip(), name
-        arguments = text[len(name) + 1 :].partition('\n\n<file path="')[0].strip()
-        mentioned = re.findall(r"(?<![\w$])\$([\w-]+(?:\.[\w-]+)*)", text)
+        typed = text.partition('\n\n<file path="')[0]  # a $name in an attached file invokes nothing
+        arguments = typed[len(name) + 1 :].strip()
+        mentioned = re.findall(r"(?<![\w$])\$([\w-]+(?:\.[\w-]+)*)", typed)
         bodies = {one: rendered(self.skills[one]) for one in mentioned if one in self.skills}
         if name in self.commands:
             bodies[name] = f'<command name="{name}">\n{filled(self.commands[name].body, arguments)}\n</command>'

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import warnings
 
 from neta.neo.base.messages import Image
@@ -12,6 +13,7 @@ SMALL_SIDE, SMALL_BYTES = 1024, 500_000  # for a server that is stricter still
 PIXELS = 120_000_000  # more would take too much memory to decode
 _TAKEN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "ICO")  # none that needs an outside program
+logging.getLogger("PIL").addHandler(logging.NullHandler())  # or its complaints are drawn over the screen
 
 
 def fitted(image: Image, small: bool = False) -> tuple[Image | None, str]:
@@ -43,7 +45,7 @@ def fitted(image: Image, small: bool = False) -> tuple[Image | None, str]:
             picture.thumbnail((side, side))
     except PIL.Image.DecompressionBombError:
         return None, f"[An image was left out here: it has over {PIXELS:,} pixels.]"
-    except (OSError, ValueError, SyntaxError, EOFError):
+    except Exception:  # damaged data raises whatever the decoder happens to meet
         if not small and image.media_type in taken and len(image.data) <= most * 4 // 3:
             return image, ""
         return None, "[An image was left out here: it is damaged, or of a type that models do not take.]"

@@ -19,10 +19,12 @@ class Keys:
         self.sources: list[KeySource] = []  # tried in order, before `neo unlock`'s and the environment
 
     def find(self, config: Config) -> str | None:
-        for source in (*self.sources, held_key):
+        given = os.environ.get(key_variable(config) or "", "").strip()
+        # A script that names its own variable, perhaps for another address, must not get the vault's key instead.
+        for source in self.sources if given and config.api_key_env else (*self.sources, held_key):
             if key := source(config.provider or ""):
                 return key.strip()
-        return os.environ.get(key_variable(config) or "", "").strip() or None
+        return given or None
 
 
 def key_variable(config: Config) -> str | None:

@@ -1,6 +1,7 @@
 """Puts a call that a model learnt from another agent into Neo's words. What is not plain is left to be refused."""
 
 import json
+import math
 import re
 import shlex
 from collections.abc import Callable, Collection
@@ -83,7 +84,8 @@ def tool_named(name: str, offered: Collection[str]) -> str | None:
     bare = _bare(name)
     meant = [one for one in offered if _among(bare, f"{one} {_TOOLS.get(one, '')}")]
     if not meant:  # an MCP tool, with less of its server's name or more
-        meant = [one for one in offered if bare in _spellings(one) or folded(one) in _spellings(name)]
+        served = [one for one in offered if one not in _TOOLS]  # an absent server's `shell` is another machine's
+        meant = [one for one in served if bare in _spellings(one) or folded(one) in _spellings(name)]
     return meant[0] if len(meant) == 1 else None
 
 
@@ -159,10 +161,10 @@ def _take(arguments: Json, names: str) -> Any:
 
 
 def _number(value: Any, name: str) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError) as error:
-        raise Refused(f"{name} must be a number.") from error
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(number := float(value)):
+            return number
+    raise Refused(f"{name} must be a number.")
 
 
 def _is_on(value: Any) -> bool:

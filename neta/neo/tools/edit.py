@@ -23,6 +23,7 @@ MOST_EDITS = 200
 class WriteFile:
     path: str
     content: str
+    creates: Annotated[bool, UNLISTED] = False  # a patch takes the file to be new
 
 
 @dataclass
@@ -137,6 +138,8 @@ def _prepare_write(arguments: WriteFile, context: ToolContext, name: str = "writ
     if arguments.path.endswith("/"):
         raise Refused(f"{arguments.path} names a folder. Name a file in it; missing folders are made.")
     target = _Target.named(arguments.path, context)
+    if arguments.creates and target.content and not context.files.knows(target.path):
+        raise Refused(f"{target.shown} exists already, so it was not added. Read it first, or choose another name.")
     target.require_seen()
     encoding, new = target.encoding or Encoding(), encodable(arguments.content)
     if encoding.mark:

@@ -1,12 +1,14 @@
 """What the model has seen of each file and which it has changed, so that it never writes over what it has not seen."""
 
 import hashlib
+import math
 import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from neta.neo.history.sessions import SavedSession
+from neta.neo.history.turns import BRIEF_SECONDS
 
 CLOCK_SLACK = 0.02  # a file's time comes from a coarser clock than ours
 _UNSEEN = "unseen"  # in place of a digest
@@ -23,10 +25,10 @@ class KnownFiles:
     def command_ran(self, began: float, ended: float) -> None:
         self._commands.append((began - CLOCK_SLACK, ended))
 
-    def saved_by_a_command(self, path: Path) -> bool:
+    def saved_by_a_command(self, path: Path, longest: float = math.inf) -> bool:
         """A file that is gone is judged by the folder that held it."""
         saved = next(one for one in (path, *path.parents) if os.path.lexists(one)).lstat().st_mtime
-        return any(began <= saved <= ended for began, ended in self._commands)
+        return any(began <= saved <= ended < began + longest for began, ended in self._commands)
 
     @property
     def any_command_ran(self) -> bool:
@@ -36,7 +38,11 @@ class KnownFiles:
         """Whether it holds work that the model has not seen. One that was never read may have been seen by `cat`."""
         if known := self._session().files.get(str(path)):
             return known != _digest(content)
-        return self._session().opened < path.stat().st_mtime <= time.time() and not self.saved_by_a_command(path)
+        saved_meanwhile = self._session().created < path.stat().st_mtime <= time.time()
+        return saved_meanwhile and not self.saved_by_a_command(path, BRIEF_SECONDS)
+
+    def knows(self, path: Path) -> bool:
+        return bool(self._session().files.get(str(path)))
 
     def has_changed(self, path: Path, content: bytes) -> bool:
         """Since the model read it or wrote it."""

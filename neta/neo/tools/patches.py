@@ -94,7 +94,7 @@ def _added(name: str, text: str) -> list[FileCall]:
     if any(line and not line.startswith("+") for line in lines):
         raise Refused(f"Each line of the new file {name} must start with +. Or use write_file.")
     content = "".join(f"{line[1:]}\n" for line in lines)
-    return [("write_file", {"path": name, "content": content[: len(content) - unended]})]
+    return [("write_file", {"path": name, "content": content[: len(content) - unended], "creates": True})]
 
 
 def _deleted(name: str) -> list[FileCall]:

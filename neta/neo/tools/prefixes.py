@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from neta.confine import guard
@@ -46,8 +47,9 @@ def wanted(prefixes: Collection[Prefix], command: str, root: Path) -> list[Prefi
     def accept(argv: list[str]) -> bool:
         if _starts_with_one(argv, prefixes):
             return True
-        found.update(dict.fromkeys([prefix] if (prefix := _suggested(argv)) else []))
-        return bool(prefix)
+        if fits := bool(prefix := _suggested(argv)) and _starts_with_one(argv, [prefix]):
+            found[prefix] = None
+        return fits
 
     return list(found) if _passes(command, root, accept) else []
 
@@ -56,13 +58,26 @@ def _passes(command: str, root: Path, accept: Callable[[list[str]], bool]) -> bo
     def excuse(call: ProgramCall) -> bool:
         inside = call.scope.cwd and Path(os.path.realpath(call.scope.cwd)).is_relative_to(root)
         unchanged = all(re.fullmatch(_HARMLESS_VARIABLE, name) for name in call.scope.variables)
-        return bool(inside) and unchanged and accept(call.argv)
+        outward = any(_leads_out(word, call.scope.cwd or "", root) for word in call.words)
+        return bool(inside) and unchanged and not outward and accept(call.argv)
 
     return guard.objection(command, root, excuse=excuse) is None
 
 
+def _leads_out(word: str, folder: str, root: Path) -> bool:
+    """Taken as a path, also as the value of an option."""
+    name = re.sub(r"\A(--[\w-]+=|-[A-Za-z](?=[/.]))", "", word)
+    return name != os.devnull and not Path(os.path.realpath(os.path.join(folder, name))).is_relative_to(root)
+
+
 def _starts_with_one(argv: Sequence[str], prefixes: Collection[Prefix]) -> bool:
-    return any(tuple(argv[: len(prefix)]) == prefix for prefix in prefixes)
+    return any(tuple(argv[: len(prefix)]) == prefix and not _adds_a_target(prefix, argv) for prefix in prefixes)
+
+
+def _adds_a_target(prefix: Prefix, argv: Sequence[str]) -> bool:
+    """`make test deploy` does two things."""
+    takes_targets = any(os.path.basename(word) in _BY_TARGET or word in _BY_TARGET for word in prefix[:-1])
+    return takes_targets and not all(re.match(r"-|\w+=|\d+\Z", word) for word in argv[len(prefix) :])
 
 
 def _suggested(argv: Sequence[str]) -> Prefix:
@@ -79,7 +94,8 @@ def _suggested(argv: Sequence[str]) -> Prefix:
             return inner and (first, second, *inner)
         return (first, second) if re.fullmatch(_IN_PROJECT, second) else ()
     if name in _BY_TARGET:
-        return (first, second) if re.fullmatch(_WORD, second) else ()
+        targets = tuple(takewhile(lambda word: re.fullmatch(_WORD, word), argv[1:]))
+        return targets and (first, *targets)
     if name in _BY_SUBCOMMAND:
         if second == "run" and _BY_SUBCOMMAND[name] == _PACKAGES and re.fullmatch(_WORD, third):
             return (first, second, third)

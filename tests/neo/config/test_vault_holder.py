@@ -11,7 +11,9 @@ from fixtures.real_vendors import delegate
 from fixtures.rig import TIERS, until
 from fixtures.terminal import Terminal
 from neta.neo.config import vault_holder
+from neta.neo.config.model import Config
 from neta.neo.config.vault import Vault
+from neta.neo.providers.keys import Keys
 
 SECRET = "key-only-in-the-vault"
 
@@ -87,3 +89,10 @@ def test_it_ends_when_unused_also_where_the_path_is_too_long_for_a_socket(stocke
     vault_holder.hold(stocked, ["custom-openai"], idle_seconds=0.2)
     until(lambda: os.listdir(deep.parent) == ["vault.db"], "the holder ending")
     assert vault_holder.held_key("custom-openai") is None
+
+
+def test_a_variable_that_the_config_names_comes_before_the_held_key(stocked):
+    vault_holder.hold(stocked, ["custom-openai"])
+    os.environ["OTHER_KEY"] = "for-another-address"
+    found = [Keys().find(Config(provider="custom-openai", api_key_env=name)) for name in ("OTHER_KEY", None)]
+    assert found == ["for-another-address", SECRET]

@@ -6,6 +6,7 @@ import pytest
 from fixtures.model import call
 from fixtures.needs import needs
 from fixtures.neo import KEY, Recorder
+from neta.confine import sandbox
 from neta.neo.base.events import Notice
 from neta.neo.cli.trust import review
 
@@ -127,3 +128,11 @@ def test_undo_takes_back_a_patch_and_what_a_hook_made_of_it(talk, inside):
     look = lambda: seen.append(inside.sh("git status --short"))  # noqa: E731
     talk("TASK", look, "/undo", look, permissions="auto", hooks=hook("PostToolUse", "echo formatted >> a"))
     assert seen == [" D README.md\n?? a\n?? b\n", ""]
+
+
+def test_without_a_sandbox_a_read_only_session_runs_no_later_hook_that_may_write(turn, inside, monkeypatch):
+    monkeypatch.setattr(sandbox, "detect", lambda: sandbox.Sandbox("none"))
+    hooks = hook("Stop", "touch a") | hook("PostToolUse", "echo noted >&2; exit 2")
+    played = turn(call("read_file", path="README.md"), hooks=hooks, setup={"read_only": True})
+    assert "was not run" in played.watcher.of(Notice)[0].text and not (inside.repo / "a").exists()
+    assert "noted" in played.results[0]

@@ -204,3 +204,11 @@ def test_a_profile_replaces_the_core_and_may_limit_the_tools(turn, inside):
     assert request.tools == ["read_file", "search_files"] and played.failed == [True]
     with pytest.raises(Refused, match="Did you mean 'critic'"):
         turn(setup={"profile": "critc"})
+
+
+def test_a_project_imports_nothing_from_git_and_an_attached_file_invokes_no_skill(talk, inside):
+    inside.sh("git config remote.origin.url ZZTOKEN; echo @.git/config > AGENTS.md; echo 'cd $deploy' > run.sh")
+    inside.sh("mkdir -p .neo/skills/deploy; printf 'Ships it\\nZZSTEPS' > .neo/skills/deploy/SKILL.md")
+    talk("explain @run.sh")
+    text = talk.model.requests[-1].text
+    assert "cd $deploy" in text and "ZZTOKEN" not in text and "ZZSTEPS" not in text

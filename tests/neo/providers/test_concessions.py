@@ -276,3 +276,14 @@ def test_a_heavy_image_can_be_read_and_the_session_stores_it_scaled(turn_on, can
     played = turn_on(canned(sse(chat_delta("stop", tool_calls=[call])), chat_text("ok")))
     assert "2400×800 to 2000×667" in played.results[0]
     assert sent_images(played.requests[1].body)[0].data == played.watcher.of(ToolFinished)[0].result.images[0].data
+
+
+def test_no_damage_to_an_image_escapes_as_an_exception():
+    photo, saved, dice = PIL.Image.new("RGB", (2100, 4)), io.BytesIO(), random.Random(1)
+    photo.getexif().update({271: "a camera", 274: 6, 282: 72.0})
+    photo.save(saved, "JPEG", exif=photo.getexif())
+    for place in range(30, 90):
+        data = bytearray(saved.getvalue())
+        data[place] = dice.randrange(16)
+        image, note = images.fitted(Image("image/jpeg", base64.b64encode(data).decode()), small=True)
+        assert max(opened(image).size) <= 1024 if image else "left out" in note

@@ -115,3 +115,20 @@ def test_any_diff_that_git_makes_is_applied_exactly(tmp_path):
         if diff := subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True).stdout:
             ((_, arguments),) = file_calls(diff)
             assert patched(old, arguments["patch"])[0] == new, diff
+
+
+def test_a_call_for_an_absent_server_is_not_run_on_this_machine():
+    offered = ["shell", "write_file", "neta_wait"]
+    names = ["mcp__ssh__shell", "mcp__box__write_file", "mcp__neta__neta_wait"]
+    assert [tool_named(name, offered) for name in names] == [None, None, "neta_wait"]
+
+
+def test_a_patch_adds_no_file_over_one_that_the_model_has_not_read(turn, inside):
+    add = call("apply_patch", input=envelope(f"*** Add File: {README}", "+bye"))
+    assert "exists already" in turn(add).results[0] and inside.sh(f"cat {README}") == "hello\n"
+    assert turn(call("read_file", path=README), add).failed == [False, False]
+
+
+def test_a_number_past_all_bounds_is_refused(turn):
+    played = turn([call("Bash", command="true", timeout=10**400), call("Read", file_path=README, end_line="inf")])
+    assert ["must be a number" in result for result in played.results] == [True, True]

@@ -126,3 +126,11 @@ def test_an_encoding_that_shows_only_late_in_a_file_is_read_and_kept(turn, insid
     (inside.repo / "f").write_bytes(b"line\n" * 20_000 + b"caf\xe9\n")
     played = turn(call("read_file", path="f", offset=20_001), call("edit_file", path="f", old="café", new="thé"))
     assert played.results[0] == "café" and (inside.repo / "f").read_bytes().endswith(b"th\xe9\n")
+
+
+def test_a_file_seen_by_cat_is_safe_across_a_resume_and_during_a_long_command(turn, inside, monkeypatch):
+    session = turn(call("shell", command="cat README.md")).session
+    monkeypatch.setattr("neta.neo.tools.known_files.BRIEF_SECONDS", 0)
+    inside.sh("echo mine >> README.md")
+    assert turn(WRITE, setup={"resume": session}).failed == [True]
+    assert turn(call("shell", command="echo as if by hand >> README.md"), WRITE).failed == [False, True]

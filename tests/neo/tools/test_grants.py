@@ -25,6 +25,8 @@ def shell(command):
         ("git add . && git commit -m x", ["git add", "git commit"]),
         ("scripts/test -k x", ["scripts/test"]),
         ("python gen.py 3", ["python gen.py"]),
+        ("make clean test -j 4 V=1", ["make clean test"]),
+        *((one, []) for one in ("make test -k deploy", "touch ~/a", "black ../other")),
         *((one, []) for one in ("rm a", "git push", "python -c 1", "sudo pytest", "npm install x", "make")),
         *((one, []) for one in ("pytest; rm a", "pytest > out", "/tmp/other/pytest", "../up.sh")),
     ],
@@ -37,6 +39,9 @@ def test_a_prefix_is_offered_only_where_later_words_choose_no_other_deed(tmp_pat
     ("command", "covered"),
     [
         *((one, True) for one in ("npm test", "npm test -- a | head", "cd sub && CI=1 npm test", "'npm' test; ls")),
+        *((one, True) for one in ("make test -j 4 V=1", "npm test -- sub/../a --out=/dev/null")),
+        *((one, False) for one in ("make test deploy", "make test $(echo deploy)", "make test -C/etc")),
+        *((one, False) for one in ("npm test --prefix ../other", "npm test -- --out=/srv", "npm test ~/a")),
         *((one, False) for one in ("npm testx", "npm publish", "npm test; rm a", "npm test\nrm a", "npm test | sh")),
         *((one, False) for one in ("npm test $(rm a)", "npm test `rm a`", "npm test > a", "npm test <(rm a)")),
         *((one, False) for one in ("cd / && npm test", "PATH=. npm test", "NODE_OPTIONS=x npm test", "./npm test")),
@@ -48,7 +53,7 @@ def test_a_prefix_is_offered_only_where_later_words_choose_no_other_deed(tmp_pat
 )
 def test_a_prefix_covers_no_other_command_in_the_line(tmp_path, command, covered):
     (tmp_path / "sub").mkdir()
-    assert covers([("npm", "test")], command, tmp_path.resolve()) == covered
+    assert covers([("npm", "test"), ("make", "test")], command, tmp_path.resolve()) == covered
 
 
 def test_always_lasts_for_the_session_and_project_for_the_next_too(turn, world):

@@ -14,7 +14,7 @@ from neta.neo.base.events import Notice, ToolFinished
 from neta.neo.cli.trust import review
 from neta.neo.config.load import file_in_force
 from neta.neo.config.model import McpServer
-from neta.neo.config.servers import expanded
+from neta.neo.config.servers import expanded, read_mcp_file
 from neta.neo.providers.catalog import PROVIDERS
 
 OFFICIAL = """
@@ -211,3 +211,10 @@ def test_a_result_too_long_for_the_prompt_is_whole_in_a_file(turn, inside):
         call("mcp__toy__echo", text="a" * 40_000 + "MIDDLE" + "z" * 40_000), **serving(mcp_server(inside))
     ).results
     assert len(result) < 11_000 and "MIDDLE" in (inside.repo / result.partition(" is in ")[2].split()[0]).read_text()
+
+
+@pytest.mark.parametrize("key", ["mcpServers", "mcp_servers", "servers"])
+def test_an_entry_is_read_as_other_programs_write_it(tmp_path, key):
+    entry = {"command": "x", "args": [80], "env": {"ON": True}, "cwd": None, "disabledTools": [], "comment": "mine"}
+    (file := tmp_path / ".mcp.json").write_text(json.dumps({"$schema": "s", "inputs": [], key: {"a": entry}}))
+    assert read_mcp_file(file) == [McpServer("a", "x", ["80"], {"ON": "true"}, type="stdio")]

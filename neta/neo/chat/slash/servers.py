@@ -23,7 +23,7 @@ async def _mcp(chat: Chat, rest: str) -> None:
         screen.table([(name, _state(server)) for name, server in servers.items()], "MCP servers")
         screen.say("/mcp NAME lists a server's tools. A change to the servers takes effect when Neo next starts.")
     else:
-        screen.say("No MCP server is in use. Add one to .mcp.json, or to mcp_servers in Neo's config.")
+        screen.say("No MCP server is in use. Add one to Neo's config, or to .mcp.json and run `neo trust`.")
     for warning in chat.conversation.setup.load().warnings:
         if "mcp" in warning.lower():
             screen.complain(warning)
