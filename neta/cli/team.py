@@ -82,6 +82,14 @@ def send(worker: str, message: tuple[str, ...], once: str, session: str | None, 
 
 
 @session_command
+@click.option("--after", metavar="CURSOR", default="", help="Only what is new since this `cursor`, from --json.")
+@click.option("--wait", type=click.FloatRange(0), default=0, metavar="SECONDS", help="For a reply or a question.")
+def replies(after: str, wait: float, session: str | None, as_json: bool) -> None:
+    """Show what a leader with no terminal said at the end of each turn."""
+    ask_and_show(session, "replies", {"after": after, "wait": wait}, as_json)
+
+
+@session_command
 def questions(session: str | None, as_json: bool) -> None:
     """List the commands and edits that wait for your permission."""
     ask_and_show(session, "questions", {}, as_json)
@@ -101,4 +109,4 @@ def answer(question: str, verdict: str, message: str, session: str | None, as_js
 
 kill = worker_command("kill", "Stop a worker for good.")
 inspect = worker_command("inspect", "Show a worker's recent input and output.")
-COMMANDS = [status, workers, wait, send, questions, answer, kill, inspect]
+COMMANDS = [status, workers, wait, send, replies, questions, answer, kill, inspect]

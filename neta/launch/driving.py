@@ -14,7 +14,7 @@ from neta.backends.catalog import Project
 from neta.backends.specs import WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import Signal, alongside
-from neta.base.text import one_line
+from neta.base.text import clip, encodable, one_line
 from neta.confine.ancestry import LEADER
 from neta.confine.trees import ProcessTrees
 from neta.hub.instructions import leader_instructions
@@ -33,6 +33,7 @@ from neta.store.transcripts import PIECE
 from neta.team.budget import Usage
 
 NUDGES = 3
+REPLY_LIMIT = 100_000  # for `neta replies`; the transcript has it whole
 BATCH_ENTRIES = 64  # of the transcript in one request, which keeps it within the hub's limit
 
 
@@ -120,7 +121,8 @@ class DrivenLeader:
 
     async def rest(self, problem: str = "", unheard: Sequence[str] = ()) -> None:
         await self._send_transcript()
-        await self.ask_hub("leader_rests", problem=problem, unheard=unheard)
+        said = encodable(clip(self.said, REPLY_LIMIT))
+        await self.ask_hub("leader_rests", problem=problem, unheard=unheard, said=said)
 
     async def remark(self, text: str) -> None:
         self._unsent.append((Kind.HOST, text))

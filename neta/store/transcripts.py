@@ -10,6 +10,7 @@ from neta.team.worker import NAME_LIMIT
 # A long text is stored in pieces, so that reading the end of a stream never loads much.
 PIECE = 16_000
 HAPPENINGS = "*"  # the stream of the whole team's milestones, a line each
+REPLIES = "*replies"  # how each turn of a leader with no terminal ended; the pieces of one share an author
 _COLUMNS = "SELECT number, kind, text, author, time FROM entries WHERE stream = ?"
 
 

@@ -161,3 +161,17 @@ def test_a_start_with_a_key_counts_once_and_its_hold_outlasts_a_resume(world):
         world.json("neta", "start", "Go on", "--resume", session, "--once", "another")
     until(lambda: world.json("neta", "status")["held"] == ["rw1"], "a held change")
     assert "Every change is held" in prompts(world)[0] and not (world.repo / "new.txt").exists()
+
+
+def test_replies_gives_each_turns_last_message_once_and_waits_for_the_next(world):
+    long = "word " * 8000 + "end"
+    steps = [["say", "looking"], ["tool", "true"], ["say", long]]
+    session = start(world, *steps, on={"more": [["say", "second"]]})
+    first = world.json("neta", "replies", "--wait", "30")
+    assert first["replies"] == [{"from": "leader", "text": long}] and first["leader"]["state"] == "idle"
+    assert world.json("neta", "replies", "--after", first["cursor"], "--wait", "0.1")["replies"] == []
+    world.sh("neta send leader more")
+    assert world.sh(f"neta replies --after {first['cursor']} --wait 30").strip() == "leader: second"
+    world.sh("neta stop")
+    closed = world.json("neta", "replies", "--session", session, "--wait", "30")
+    assert len(closed["replies"]) == 2 and not closed["live"]

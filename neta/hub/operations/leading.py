@@ -2,6 +2,7 @@
 
 import logging
 import math
+import uuid
 from typing import Annotated
 
 import anyio
@@ -16,7 +17,7 @@ from neta.confine.trees import Program
 from neta.hub.operations.kinds import Arguments, Call, Hub, Operation, Reply
 from neta.store.receipts import note_arrival
 from neta.store.records import Driven, Kind, Untold
-from neta.store.transcripts import HAPPENINGS
+from neta.store.transcripts import HAPPENINGS, REPLIES
 
 WAKE_SECONDS = 60
 ConversationId = Annotated[str, Field(pattern=r"^\w[!-~]{0,255}$")]
@@ -90,6 +91,7 @@ async def leader_wrote(call: Call, given: Written) -> Reply:
 class Rest(Arguments):
     problem: str = ""
     unheard: tuple[str, ...] = ()  # the person's messages of a turn that never reached the model
+    said: str = ""  # its last message
 
 
 async def leader_rests(call: Call, given: Rest) -> Reply:
@@ -102,12 +104,23 @@ async def leader_rests(call: Call, given: Rest) -> Reply:
             for message in messages:
                 workers.post_message(LEADER, message)
         if about.driven:
+            if about.driven.busy or problem != about.driven.problem:  # else this is a repeat, across a restart
+                _note_reply(call.hub, given.said.strip(), problem)
             about.driven.busy, about.driven.problem = False, problem
     if problem:
         session.journal.add(LEADER, Kind.HOST, f"failed: {problem}")
     session.journal.flush()
     session.changed.fire()
     return Reply("")
+
+
+def _note_reply(hub: Hub, said: str, problem: str) -> None:
+    if problem or not said:
+        silence = "The leader ended its turn without a message." if hub.supervisor.at_a_standstill else ""
+        kind, text = Kind.HOST, f"The leader failed. {problem}" if problem else silence
+    else:
+        kind, text = Kind.TEXT, said
+    hub.store.transcripts.append(REPLIES, kind, text, uuid.uuid4().hex)
 
 
 class Sleep(Arguments):

@@ -18,7 +18,7 @@ from neta.base.files import decode
 from neta.base.home import current_directory
 from neta.base.text import unknown
 from neta.neo.base.schema import Json
-from neta.neo.cli.unlock import unlock, unlock_for_key
+from neta.neo.cli.unlock import unlock, unlock_for_chat_tokens, unlock_for_key
 from neta.neo.config.model import MODES
 from neta.neo.config.servers import read_mcp_file
 from neta.neo.config.vault_holder import let_go
@@ -110,6 +110,7 @@ def _gateway(given: Invocation) -> int:
 
     if (config := given.setup.load().config).gateway_autorun:
         unlock_for_key(config, given.setup.keys)
+    unlock_for_chat_tokens(config, given.setup.keys)
     return _await(serve, given.setup)
 
 
@@ -204,7 +205,7 @@ _FILE = click.Path(path_type=Path)
 @click.option("--session-id", metavar="ID", help="Use exactly this session, starting it if it is new.")
 @click.option("--prompt", metavar="TEXT", help="Open the shell with this first prompt.")
 @click.option("--verify", metavar="COMMAND", multiple=True, help="Run the Ralph loop with this check; repeatable.")
-@click.option("--gateway-daemon", is_flag=True, help="Take in chat messages over HTTP, until ended.")
+@click.option("--gateway-daemon", is_flag=True, help="Take in messages from HTTP, Telegram or Slack, until ended.")
 @click.option("--yes", "-y", is_flag=True, help="Act without asking.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--read-only", is_flag=True, help="Refuse every change; nothing in the session can lift this.")

@@ -67,6 +67,24 @@ class Binding:
     peer_kind: PeerKind | None = None
     peer_id: str | int | None = None
     webhook: str | None = None
+    repository: str | None = None  # its rooms go to a neta session there, and not to Neo
+    leader: str | None = None
+    hold: bool = False
+
+
+@dataclass
+class Telegram:
+    token_env: str = "TELEGRAM_BOT_TOKEN"
+    allow: list[str | int] = field(default_factory=list)
+    base_url: str = "https://api.telegram.org"
+
+
+@dataclass
+class Slack:
+    token_env: str = "SLACK_BOT_TOKEN"
+    app_token_env: str = "SLACK_APP_TOKEN"
+    allow: list[str | int] = field(default_factory=list)
+    base_url: str = "https://slack.com"
 
 
 @dataclass
@@ -77,6 +95,8 @@ class Gateway:
     max_parallel_runs: Count = 4
     max_queued: Count = 1000
     run_timeout_seconds: Seconds = 1800
+    telegram: Telegram | None = None
+    slack: Slack | None = None
 
 
 @dataclass

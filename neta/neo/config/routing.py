@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
-from neta.neo.config.model import Binding, Gateway, PeerKind
+from neta.neo.config.model import Binding, Gateway, PeerKind, Slack, Telegram
 
 ID_LIMIT = 256
 _ROOMS = ("group", "channel")
@@ -76,6 +76,18 @@ def check_bindings(gateway: Gateway) -> None:
             raise Refused(f"{name} needs an agent_id and a channel that are not empty.")
         if binding.webhook and not webhook_host(binding.webhook):
             raise Refused(f"{name}.webhook is not a web address. Give one such as https://HOST/PATH.")
+        if binding.repository and binding.channel.lower() not in ("telegram", "slack"):
+            raise Refused(f"{name}.repository works only with the channels telegram and slack. Take it out.")
+        if (binding.leader or binding.hold) and not binding.repository:
+            raise Refused(f"{name} has leader or hold, which are for a team. Add its repository.")
+    for service, settings in chat_settings(gateway).items():
+        if not webhook_host(settings.base_url):
+            raise Refused(f"gateway.{service}.base_url is not a web address. Give one such as https://HOST.")
+
+
+def chat_settings(gateway: Gateway) -> dict[str, Telegram | Slack]:
+    services: dict[str, Telegram | Slack | None] = {"telegram": gateway.telegram, "slack": gateway.slack}
+    return {name: settings for name, settings in services.items() if settings}
 
 
 def webhook_host(url: str) -> str | None:

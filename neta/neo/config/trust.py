@@ -39,12 +39,14 @@ HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     "browser": lambda value, own: value.keys() <= {"enabled", "default_timeout_ms"} and not value.get("enabled"),
     **dict.fromkeys(("team_mode", "undo"), lambda value, own: bool(value)),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
-    # Bindings only choose a session, unless a reply would leave the machine: by their webhook, or the user's.
-    "gateway": lambda value, own: (
-        not any(binding.get("webhook") for binding in value.get("bindings", ()))
-        and not any(binding.webhook for binding in own.gateway.bindings)
-    ),
+    "gateway": lambda value, own: not (_reaches_out(value) or _reaches_out(asdict(own.gateway))),
 }
+
+
+def _reaches_out(gateway: Json) -> bool:
+    """Bindings only choose a session, unless a reply would leave the machine or a team would start."""
+    bound = any(binding.get("webhook") or binding.get("repository") for binding in gateway.get("bindings", ()))
+    return bound or any(gateway.get(service) is not None for service in ("telegram", "slack"))
 
 
 def needing_trust(layer: Json, own: Config) -> Json:

@@ -19,6 +19,7 @@ from neta.base.errors import Refused
 from neta.base.text import encodable, one_line, unknown
 from neta.neo.base.schema import Json
 from neta.neo.gateway import access
+from neta.neo.gateway.chat.rooms import ChatRooms
 from neta.neo.gateway.intake import BadJson, Intake, QueueFull, read_posted
 from neta.neo.gateway.records import GatewayStore
 from neta.neo.gateway.session_queues import SessionQueues
@@ -34,7 +35,10 @@ _ENDED = ("done", "failed", "cancelled")
 
 
 class Api:
-    def __init__(self, records: GatewayStore, intake: Intake, queues: SessionQueues, autorun: bool) -> None:
+    def __init__(
+        self, records: GatewayStore, intake: Intake, queues: SessionQueues, chat: ChatRooms, autorun: bool
+    ) -> None:
+        self._chat = chat
         self._records, self._intake, self._queues, self._autorun = records, intake, queues, autorun
         self._routes = [
             Route("/ingest", self._ingest, methods=["POST"]),
@@ -51,7 +55,7 @@ class Api:
 
     async def _health(self, request: Request) -> Response:
         running = len(self._queues.running)
-        load = {"running": running, "queued": self._records.unanswered() - running}
+        load = {"running": running, "queued": self._records.unanswered() - running, "chat": self._chat.health()}
         return JSONResponse({"status": "ok", "version": __version__, "autorun": self._autorun} | load)
 
     async def _ingest(self, request: Request) -> Response:

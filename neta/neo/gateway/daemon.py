@@ -18,10 +18,13 @@ from neta.confine.trees import end_leftovers
 from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.config.load import Loaded
 from neta.neo.config.model import Config
-from neta.neo.config.routing import check_bindings
+from neta.neo.config.routing import chat_settings, check_bindings
 from neta.neo.core.setup import Setup
 from neta.neo.gateway import access
 from neta.neo.gateway.api import Api
+from neta.neo.gateway.chat.connecting import open_services, take_tokens
+from neta.neo.gateway.chat.hearing import Hearing
+from neta.neo.gateway.chat.rooms import ChatRooms, check_repositories
 from neta.neo.gateway.intake import Intake
 from neta.neo.gateway.log import DaemonLog
 from neta.neo.gateway.records import GatewayStore, daemon_lease, gateway_folder
@@ -53,7 +56,13 @@ async def serve(setup: Setup) -> int:
     host, port = access.listening_address(config.gateway_bind, token)
     check_bindings(config.gateway)
     if config.gateway_autorun and (missing := what_is_missing(config, setup.keys)):
-        raise Refused(f"Autorun needs a model. {missing}")
+        if not any(binding.repository for binding in config.gateway.bindings):
+            raise Refused(f"Autorun needs a model. {missing}")
+        log(f"Only the rooms that have a team will be answered. {missing}")
+    check_repositories(config.gateway, loaded.workspace, setup.read_only)
+    tokens = take_tokens(config.gateway, setup.keys)
+    log.tokens = list(tokens.values())
+    services = open_services(config.gateway, tokens, log)
     folder, for_runs = gateway_folder(layout), _for_runs(setup, loaded)
     lease = daemon_lease(layout)
     async with lease.held(_BUSY):
@@ -62,11 +71,15 @@ async def serve(setup: Setup) -> int:
         with closing(GatewayStore.to_write(folder)) as records, _listen(host, port) as listener:
             async with task_group() as tasks:
                 batcher = WriteBatcher(records)
-                queues = SessionQueues(tasks, for_runs, config, Sessions(layout), records, batcher, log)
+                chat = ChatRooms(tasks, config.gateway, loaded.workspace, services, records, log)
+                queues = SessionQueues(tasks, for_runs, config, Sessions(layout), records, batcher, chat, log)
                 intake = Intake(config, records, batcher, queues.wake)
+                hearing = Hearing(chat, intake, queues.cancel_from_chat, log)
+                for link in chat.links:
+                    tasks.start_soon(link.keep, hearing, tasks)
                 tasks.start_soon(batcher.serve)
                 tasks.start_soon(keep_schedules, for_runs, log)
-                server = _server(Api(records, intake, queues, config.gateway_autorun), token)
+                server = _server(Api(records, intake, queues, chat, config.gateway_autorun), token)
 
                 def end() -> None:
                     server.should_exit = True
@@ -125,5 +138,10 @@ def _greet(listener: socket.socket, config: Config, setup: Setup, unanswered: in
         log(f"Autorun is on. Runs may {'change files and run any command' if changes else 'read, and change nothing'}.")
     else:
         log("Autorun is off: messages are stored, and not answered.")
+    for name, settings in chat_settings(config.gateway).items():
+        if not settings.allow:
+            log(f"gateway.{name}.allow is empty, so nobody is heard. Write to the bot, and your id shows here.")
+        elif config.gateway_autorun and config.permissions == "ask" and not setup.read_only:
+            log(f"On {name}, a listed user can allow a change with a button.")
     if unanswered:
         log(f"Unanswered from before: {unanswered:,}." + ("" if config.gateway_autorun else " They wait for autorun."))

@@ -1,12 +1,14 @@
 """Hands a session's live events to whoever follows it."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
-from neta.neo.base.events import Event, Retrying, Text, ToolStarted, Unattended
+from neta.neo.base.actions import Action
+from neta.neo.base.events import Answer, Event, Retrying, Text, ToolStarted, Unattended
+from neta.neo.base.messages import ToolUse
 from neta.neo.base.schema import Json
 from neta.neo.gateway.records import RoomMessage
 
@@ -45,10 +47,15 @@ class Followers:
 
 
 class Relay(Unattended):
-    """Watches one message's run. Like any unattended watcher, it approves nothing."""
+    """Watches one message's run. With no room to `ask`, it approves nothing."""
 
-    def __init__(self, followers: Followers, message: RoomMessage) -> None:
-        self._followers, self._message = followers, message
+    def __init__(
+        self, followers: Followers, message: RoomMessage, ask: Callable[[Action], Awaitable[Answer]] | None
+    ) -> None:
+        self._followers, self._message, self._ask = followers, message, ask
+
+    async def approve(self, call: ToolUse, action: Action) -> Answer:
+        return await self._ask(action) if self._ask else "nobody"
 
     def tell(self, name: str, **data: str) -> None:
         self._followers.tell(self._message.session, name, {"number": self._message.number, **data})

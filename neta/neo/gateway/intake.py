@@ -58,14 +58,14 @@ class Intake:
         self._config, self._records, self._batcher, self._stored = config, records, batcher, stored
         self._unanswered = self._counted_in = 0  # counted once a commit
 
-    async def take(self, posted: Posted) -> Json:
-        answer = await self._batcher.write(lambda: self._store(posted))
+    async def take(self, posted: Posted, sender: str | None = None) -> Json:
+        answer = await self._batcher.write(lambda: self._store(posted, sender))
         if isinstance(answer, Refused):  # raised only now, or it would take back the others in its commit
             raise answer
         self._stored(answer["session_id"])
         return answer
 
-    def _store(self, posted: Posted) -> Json | Refused:
+    def _store(self, posted: Posted, sender: str | None) -> Json | Refused:
         message_id = None if posted.message_id is None else str(posted.message_id)
         if message_id and (first := self._records.earlier(posted.envelope, message_id)):
             ran = first.state not in ("received", "noted")
@@ -76,7 +76,7 @@ class Intake:
             return refusal
         target = route(self._config.gateway, posted.envelope)
         number = self._records.add(
-            target, posted.envelope, message_id, posted.message, "queued" if runs else "received"
+            target, posted.envelope, message_id, posted.message, "queued" if runs else "received", sender
         )
         warning = {"warning": NOT_ALLOWED} if posted.autorun and not runs else {}
         return vars(target) | {"number": number, "duplicate": False, "autorun": runs} | warning

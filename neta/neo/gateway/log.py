@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from urllib.parse import quote
 
 from neta.base.text import clip, count, plain
 
@@ -21,12 +22,18 @@ class DaemonLog(logging.Handler):
         super().__init__(logging.ERROR)
         self._clock, self._allowance, self._counted_at = clock, float(BURST), clock()
         self._latest, self._latest_at, self._left_out = "", 0.0, 0
+        self.tokens: list[str] = []
+
+    def redacted(self, text: str) -> str:
+        for token in self.tokens:
+            text = text.replace(token, "[token]").replace(quote(token), "[token]")
+        return text
 
     def emit(self, record: logging.LogRecord) -> None:
         self(self.format(record))
 
     def __call__(self, text: str) -> None:
-        now, entry = self._clock(), plain(clip(text, ENTRY_LIMIT))
+        now, entry = self._clock(), plain(clip(self.redacted(text), ENTRY_LIMIT))
         self._allowance = min(BURST, self._allowance + (now - self._counted_at) * RATE)
         self._counted_at = now
         repeated = entry == self._latest and now < self._latest_at + REPEAT_SECONDS

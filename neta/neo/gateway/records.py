@@ -31,7 +31,22 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX messages_by_id ON messages (envelope, message_id) WHERE message_id IS NOT NULL;
     CREATE INDEX messages_open ON messages (session, number) WHERE state IN ('received', 'queued', 'running');
     CREATE INDEX messages_undelivered ON messages (session, number) WHERE delivery = 'pending';
+    """,
     """
+    ALTER TABLE messages ADD COLUMN sender TEXT;
+    CREATE TABLE heard (room TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (room, id)) WITHOUT ROWID;
+    CREATE TABLE posts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, place TEXT NOT NULL, channel TEXT NOT NULL, kind TEXT NOT NULL,
+        text TEXT NOT NULL, question TEXT);
+    CREATE INDEX posts_in_order ON posts (place, id);
+    CREATE TABLE questions (
+        id TEXT PRIMARY KEY, place TEXT NOT NULL, team TEXT, team_question TEXT, shown TEXT NOT NULL, message_id TEXT,
+        verdict TEXT, pressed_by TEXT, open INTEGER NOT NULL DEFAULT 1, UNIQUE (team, team_question));
+    CREATE INDEX questions_open ON questions (id) WHERE open = 1;
+    CREATE TABLE teams (
+        session TEXT PRIMARY KEY, place TEXT NOT NULL, repository TEXT NOT NULL, cursor TEXT NOT NULL,
+        followed INTEGER NOT NULL, handed INTEGER NOT NULL);
+    """,
 ]
 # The planner would rather walk a session's whole history than use the two small indexes.
 _OPEN = "messages INDEXED BY messages_open WHERE state IN ('received', 'queued', 'running')"
@@ -56,11 +71,13 @@ class RoomMessage:
     delivery_error: str | None
     reply: str | None
     text: str
+    sender: str | None  # the chat service's user; None if it came over HTTP
 
     @property
     def prompt(self) -> str:
         """The number makes it unique, so that after a crash the transcript shows whether it got there."""
-        return f"[Message {self.number}, from {self.envelope}]\n{self.text}"
+        user = f", user {self.sender}" if self.sender else ""
+        return f"[Message {self.number}, from {self.envelope}{user}]\n{self.text}"
 
     def as_json(self) -> Json:
         webhook = {"state": self.delivery, "attempts": self.delivery_attempts, "error": self.delivery_error}
@@ -68,6 +85,7 @@ class RoomMessage:
             "number": self.number,
             "message_id": self.message_id,
             "envelope": vars(self.envelope),
+            "sender": self.sender,
             "message": self.text,
             "received": self.received,
             "state": self.state,
@@ -89,6 +107,7 @@ def daemon_lease(layout: Layout) -> Lease:
 class GatewayStore:
     def __init__(self, database: Database) -> None:
         self._run, self.transaction, self.close = database.run, database.transaction, database.close
+        self.database = database
 
     @classmethod
     def to_write(cls, folder: Path) -> "GatewayStore":
@@ -106,7 +125,15 @@ class GatewayStore:
         file = folder / "gateway.db"
         return cls(open_to_read(file, MIGRATIONS)) if file.exists() else None
 
-    def add(self, route: Route, envelope: Envelope, message_id: str | None, text: str, state: State) -> int:
+    def add(
+        self,
+        route: Route,
+        envelope: Envelope,
+        message_id: str | None,
+        text: str,
+        state: State,
+        sender: str | None = None,
+    ) -> int:
         """Inside a transaction. Returns the message's number."""
         now = time.time()
         ((number,),) = self._run(
@@ -115,9 +142,9 @@ class GatewayStore:
             *(route.session_id, route.session_key, route.agent_id, now),
         )
         self._run(
-            "INSERT INTO messages (session, number, envelope, message_id, received, state, text) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(route.session_id, number, _stored(envelope), message_id, now, state, text),
+            "INSERT INTO messages (session, number, envelope, message_id, received, state, text, sender) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(route.session_id, number, stored_envelope(envelope), message_id, now, state, text, sender),
         )
         return int(number)
 
@@ -136,7 +163,7 @@ class GatewayStore:
 
     def earlier(self, envelope: Envelope, message_id: str) -> RoomMessage | None:
         """Services number their messages room by room, so an id is a repeat only from the same place."""
-        found = self._messages("messages WHERE envelope = ? AND message_id = ?", _stored(envelope), message_id)
+        found = self._messages("messages WHERE envelope = ? AND message_id = ?", stored_envelope(envelope), message_id)
         return found[0] if found else None
 
     def route_of(self, session: str) -> Route | None:
@@ -173,11 +200,15 @@ class GatewayStore:
         return [_message(row) for row in self._run(f"SELECT * FROM {source}", *values)]
 
 
-def _stored(envelope: Envelope) -> str:
+def stored_envelope(envelope: Envelope) -> str:
     return json.dumps([envelope.channel, envelope.peer_kind, envelope.peer_id, envelope.account_id, envelope.thread_id])
+
+
+def envelope_from(stored: str) -> Envelope:
+    return Envelope(*json.loads(stored))
 
 
 def _message(row: Sequence[Any]) -> RoomMessage:
     values = list(row)
-    values[2], values[8] = Envelope(*json.loads(row[2])), row[8] and json.loads(row[8])
+    values[2], values[8] = envelope_from(row[2]), row[8] and json.loads(row[8])
     return RoomMessage(*values)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from neta.neo.config.chat_tokens import token_variables
 from neta.neo.config.model import Config
 from neta.neo.config.vault_holder import held_key
 from neta.neo.providers.catalog import KEY_VARIABLES, PROVIDERS
@@ -35,7 +36,8 @@ def key_variable(config: Config) -> str | None:
 def environment_without_keys(config: Config) -> dict[str, str]:
     """For the programs that a model runs: what they print goes into the transcript."""
     hidden = () if config.share_keys else {*KEY_VARIABLES, config.api_key_env}
-    return {name: value for name, value in os.environ.items() if name not in hidden and name != GATEWAY_TOKEN}
+    tokens = {GATEWAY_TOKEN, *token_variables(config.gateway).values()}
+    return {name: value for name, value in os.environ.items() if name not in hidden and name not in tokens}
 
 
 def codex_login_file() -> Path:

@@ -38,7 +38,8 @@ def _binding(binding: Binding) -> str:
     matchers = {"account": binding.account_id, "kind": binding.peer_kind, "peer": binding.peer_id}
     place = "".join(f", {name} {value}" for name, value in matchers.items() if value is not None)
     webhook = f" (replies go to {webhook_host(binding.webhook) or 'a faulty address'})" if binding.webhook else ""
-    return one_line(f"{binding.channel}{place} → {binding.agent_id}{webhook}", 400)
+    team = f" (a team in {binding.repository})" if binding.repository else ""
+    return one_line(f"{binding.channel}{place} → {binding.agent_id}{team}{webhook}", 400)
 
 
 def _route(conversation: Conversation, words: list[str]) -> str:

@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import first, unquoted
+from neta.neo.config.chat_tokens import VAULT_NAMES
 from neta.neo.config.vault_holder import is_held, let_go
 from neta.neo.providers.catalog import PROVIDERS
 
@@ -43,7 +44,10 @@ async def _vault(chat: Chat, rest: str) -> None:
             name = _name(name).lower()
             vault.put(name, await _secret(chat, after, f"The key for {name}", vault.require_unlocked))
             chat.typed_keys.pop(name, None)
-            say(f"Stored the key for {name}." + ("" if name in PROVIDERS else " No provider has that name."))
+            say(
+                f"Stored the key for {name}."
+                + ("" if name in (*PROVIDERS, *VAULT_NAMES) else " No provider has that name.")
+            )
         case "get":
             say(vault.get(_name(name).lower()))
         case "list":
