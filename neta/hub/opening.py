@@ -14,7 +14,7 @@ from neta.base.files import private_folder
 from neta.confine.sandbox import detect
 from neta.confine.trees import ProcessTrees
 from neta.hub.changes.conduct import conduct_lines
-from neta.hub.changes.held import HeldChange, folder_of
+from neta.hub.changes.held import TRIALS, HeldChange, folder_of
 from neta.hub.changes.record import change_of
 from neta.hub.changes.rewriting import finish_pending
 from neta.hub.changes.spans import close_leftover_spans
@@ -96,6 +96,9 @@ async def _settle(session: Session) -> None:
                 await HeldChange(session, worker.id).take_stock()
             elif worker.reads:
                 worktrees.delete(require_git(session.project.directory), folder_of(session, worker.id).resolve())
+    for copy in list((session.folder / TRIALS).glob("*")):
+        with _logged():
+            worktrees.delete(require_git(session.project.directory), copy.resolve())
     for worker_id in store.changes.unsummarized():
         if change := change_of(store, store.workers.get(worker_id)):
             store.changes.save(worker_id, change)

@@ -65,6 +65,14 @@ def test_one_that_passes_only_its_own_version_of_a_test_loses_to_a_larger_one(wo
     assert world.sh("cat answer") == "42\n"
 
 
+def test_one_that_guts_a_test_does_not_land_though_it_alone_passes(world, lead):
+    world.script("rw1", *commits("echo true > tests/test_answer.sh"))
+    world.script("rw2", *commits("echo 41 > answer"))
+    leader = lead()
+    leader.wait(*leader.delegate(tries(2)).ids)
+    assert states(leader) == {"rw1": ("held", None), "rw2": ("held", None)}
+
+
 def test_a_swap_that_cannot_land_leaves_the_first_choice(world, lead):
     world.script("rw1", *commits(RIGHT))
     world.script("rw2", *commits("echo 41 > answer"))
@@ -159,6 +167,7 @@ def test_the_choice_survives_a_crash(world, moment):
     (session,) = world.json("neta", "sessions")["sessions"]
     os.kill(session["pid"], signal.SIGKILL)
     leader.process.wait(60)
+    assert "trials" not in world.sh("git worktree list")
     world.open_gate("go")
     leader = world.lead("--resume", session["id"])
     if moment == "one is at work":
@@ -228,6 +237,7 @@ def test_what_the_person_does_during_the_choice_stands(world, lead, command):
     leader = lead()
     leader.delegate(tries(2), {"after": ["rw1"]})
     until((world.root / "trying").exists, "the choice")
+    assert "an attempt that awaits the choice" in leader.person("status").text
     world.sh(command)
     world.open_gate("go")
     report = leader.wait("rw1", "rw2", "ro3").text

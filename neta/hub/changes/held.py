@@ -28,7 +28,7 @@ from neta.team.change import Actor, Change, ChangeState, Move
 from neta.team.worker import Worker
 
 LANDING_TRIES = 3  # the user may commit between a rebase and its landing
-KEPT = "kept"  # in a session's folder
+KEPT, TRIALS = "kept", "trials"  # in a session's folder
 
 
 class HeldChange:

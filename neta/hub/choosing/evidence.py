@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
-from neta.hub.changes.held import HeldChange
+from neta.hub.changes.held import TRIALS, HeldChange
 from neta.hub.running.checks import first_failed_check
 from neta.hub.running.worktree_workspace import OwnFolder
 from neta.hub.session import Session
@@ -88,7 +88,7 @@ class _OthersTests(OwnFolder):
 
     def __init__(self, session: Session, worker: Worker) -> None:
         super().__init__(session, worker)
-        self._folder = (session.folder / "trials" / worker.id).resolve()
+        self._folder = (session.folder / TRIALS / worker.id).resolve()
 
     async def failures(self, git: Git, change: Change, others: dict[str, dict[str, str]]) -> list[str]:
         own = await run_sync(objects.tree_entries, git, change.tip)

@@ -160,7 +160,8 @@ def _leader_line(store: Store, about: About) -> str:
 def _held_row(store: Store, worker_id: str, change: Change) -> str:
     worker = store.workers.get(worker_id)
     size = f"{count(len(change.commits), 'commit')}, {count(len(change.files), 'file')}, " if change.summarized else ""
-    size += {True: "the chosen attempt, ", False: "an attempt that was not chosen, ", None: ""}[change.chosen]
+    unchosen = "an attempt that awaits the choice, " if worker.undecided else ""
+    size += {True: "the chosen attempt, ", False: "an attempt that was not chosen, ", None: unchosen}[change.chosen]
     return f"{worker.id} ({size}for {one_line(change.target or 'HEAD')}): {one_line(worker.name or worker.task, 120)}"
 
 
