@@ -54,7 +54,8 @@ def _hook(event: str, group: Json, entry: object) -> Hook:
         raise ValueError('Neo runs only those of the form {"type": "command", "command": "..."}')
     if narrowing := entry.keys() & {"if", "args"}:
         raise ValueError(f"Neo does not read its '{min(narrowing)}'")
-    command, seconds, matcher = entry.get("command"), entry.get("timeout", SECONDS), group.get("matcher")
+    command, seconds, matcher = entry.get("command"), entry.get("timeout"), group.get("matcher")
+    seconds = SECONDS if seconds is None else int(seconds) if str(seconds).isdecimal() else seconds
     if not isinstance(command, str) or not command.strip():
         raise ValueError("it has no command")
     if not isinstance(seconds, int | float) or not seconds > 0:

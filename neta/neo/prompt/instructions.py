@@ -56,7 +56,7 @@ def _gathered(starts: list[Path], files: PromptFiles) -> Instructions:
         elif depth > DEEPEST or (depth and (len(imported) >= MOST_FILES or sum(imported) > IMPORTED_LIMIT)):
             limits = f"{DEEPEST} deep, {MOST_FILES} files or {IMPORTED_LIMIT:,} characters"
             files.warnings.append(f"Imports stop at {limits}, so {file} is left out.")
-        elif (text := files.optional(file, own)) and not re.search("[\0-\x08]", text):
+        elif (text := files.optional(file, own)) and not (depth and re.search("[\0-\x08]", text)):
             found.append((file, text))
             imported.extend([len(text)] if depth else [])
             for target in _imports(text, Path(real).parent):
@@ -70,7 +70,7 @@ def _gathered(starts: list[Path], files: PromptFiles) -> Instructions:
 def _imports(text: str, folder: Path) -> Iterator[Path]:
     """An `@word` that names no file is a person, a decorator or a package."""
     for word in _IMPORT.findall(outside_code(text)):
-        name = word.replace("\\ ", " ")
+        name = word.replace("\\ ", " ").replace("\0", "")
         for spelling in (name, name.partition("#")[0].rstrip(".,;:!?)*_")):
             if os.path.isfile(file := folder / os.path.expanduser(spelling)):
                 yield Path(os.path.normpath(file))

@@ -10,15 +10,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
+from textual.timer import Timer
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option as Row
 
 from neta.base.text import one_line, plain
 from neta.neo.base.actions import Action
 from neta.neo.chat import look
-from neta.neo.chat.approval import standing_answers
+from neta.neo.chat.approval import read_answer, standing_answers
 from neta.neo.chat.screen import Menu, Option
 from neta.neo.tools.permissions import Offer
+
+LONE_KEY_SECONDS = 0.5
+_INSTEAD = "What should it do instead? Enter sends"
 
 
 class Overlay(ModalScreen[str | None]):
@@ -105,17 +109,11 @@ class Approval(Overlay):
     """Closes with what a person would type in the shell."""
 
     AUTO_FOCUS = "VerticalScroll"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,Y", "answer('y')"),
-        Binding("a,A", "answer('a')"),
-        Binding("p,P", "remember"),
-        Binding("n,N", "answer('n')"),
-        Binding("r,R", "explain"),
-    ]
 
     def __init__(self, action: Action, offer: Offer) -> None:
         super().__init__()
         self._action, self._offer = action, offer
+        self._pause: Timer | None = None
 
     def compose(self) -> ComposeResult:
         action = self._action
@@ -129,18 +127,39 @@ class Approval(Overlay):
                 for row in rows
             ]
             yield Static(Text("\n").join(why + keys), classes="answers")
-            yield Input(placeholder="What should it do instead? Enter sends", compact=True, classes="unused")
+            yield Input(placeholder=_INSTEAD, compact=True, select_on_focus=False, classes="unused")
 
-    def action_remember(self) -> None:
-        if self._offer.lasting:
-            self.action_answer("p")
+    def on_key(self, event: events.Key) -> None:
+        """A key answers only if no other follows it, so that "please don't" allows nothing."""
+        line = self.query_one(Input)
+        if line.has_focus or not (event.is_printable or (line.value and event.key in ("enter", "backspace"))):
+            return
+        event.stop()
+        if self._pause:
+            self._pause.stop()
+        if event.key == "enter":
+            self._answer_with(line.value)
+            return
+        if event.character in ("r", "R") and not line.value:
+            self.set_focus(line.remove_class("unused"))
+            return
+        line.value = line.value[:-1] if event.key == "backspace" else line.value + (event.character or "")
+        line.set_class(len(line.value) < 2, "unused")
+        self._pause = self.set_timer(LONE_KEY_SECONDS, self._after_pause)
 
-    def action_explain(self) -> None:
-        reason = self.query_one(Input).remove_class("unused")
-        self.set_focus(reason)
+    def _after_pause(self) -> None:
+        line = self.query_one(Input)
+        if len(line.value) == 1 and read_answer(line.value, self._offer):
+            self.action_answer(line.value)
+            return
+        line.cursor_position = len(line.value)
+        self.set_focus(line.remove_class("unused"))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.action_answer(f"n {event.value}")
+        self._answer_with(event.value)
+
+    def _answer_with(self, text: str) -> None:
+        self.action_answer(text if read_answer(text, self._offer) else f"n {text}")
 
 
 class Help(Overlay):

@@ -142,6 +142,30 @@ def test_an_ignored_file_comes_back_from_an_edit_and_is_named_after_a_command(wo
     assert "not taken back: ignored files that a command changed or deleted: cache" in said.out
 
 
+@pytest.mark.parametrize(
+    ("start", "between"),
+    [
+        ("", "echo .env > .gitignore"),
+        ("echo .env > .gitignore; echo KEY=0 > .env", "rm .gitignore"),
+    ],
+    ids=["ignored", "no-longer-ignored"],
+)
+def test_a_file_that_git_saw_for_a_part_of_the_turn_is_undone_and_redone(work, world, start, between):
+    world.sh(start or "true")
+    states = [state(world)]
+    look = lambda: states.append(state(world))  # noqa: E731
+    steps = [call("write_file", path=".env", content="KEY=1\n"), shell(between), edit(".env", "1", "2")]
+    said = work(steps, look, "/undo", look, "/redo", look)
+    assert states[2:] == states[:2] and (world.repo / ".env").read_text() == "KEY=2\n", said.err
+
+
+def test_an_undo_that_fails_in_the_repository_leaves_the_ignored_files_too(work, world):
+    world.sh("echo .env > .gitignore; echo KEY=1 > .env")
+    steps = [edit(".env", "1", "2"), shell("touch a; git add a")]
+    said = work(steps, (world.repo / ".git/index.lock").touch, "/undo")
+    assert world.sh("cat .env; ls a") == "KEY=2\na\n" and "Took back" not in said.out
+
+
 def test_without_git_edits_are_undone_and_commands_are_named(work, world):
     world.sh("rm -rf .git")
     said = work([edit("README.md", "hello", "bye"), shell("touch made")], "/diff", "/undo")

@@ -9,6 +9,7 @@ from fixtures.neo import KEY, Recorder
 from neta.confine import sandbox
 from neta.neo.base.events import Notice
 from neta.neo.cli.trust import review
+from neta.neo.config.hooks import read_hooks
 
 WRITE = call("write_file", path="a", content="x")
 
@@ -136,3 +137,7 @@ def test_without_a_sandbox_a_read_only_session_runs_no_later_hook_that_may_write
     played = turn(call("read_file", path="README.md"), hooks=hooks, setup={"read_only": True})
     assert "was not run" in played.watcher.of(Notice)[0].text and not (inside.repo / "a").exists()
     assert "noted" in played.results[0]
+
+
+def test_a_guard_is_not_dropped_for_how_its_timeout_is_written():
+    assert [read_hooks(hook("PreToolUse", "x", timeout=given))[0][0].seconds for given in ("5", None)] == [5, 60]

@@ -212,3 +212,8 @@ def test_a_project_imports_nothing_from_git_and_an_attached_file_invokes_no_skil
     talk("explain @run.sh")
     text = talk.model.requests[-1].text
     assert "cd $deploy" in text and "ZZTOKEN" not in text and "ZZSTEPS" not in text
+
+
+def test_a_stray_control_character_does_not_cost_the_instructions(turn, inside):
+    (inside.repo / "AGENTS.md").write_text("Indent with\x07 three spaces. @~\0")
+    assert "three spaces" in turn().requests[0].system

@@ -88,6 +88,17 @@ async def test_an_edit_shows_its_diff_and_waits_for_the_answer(tui, model, world
     assert (world.repo / "README.md").read_text() == "yes\n" and model.requests[-1].results[0].endswith("said: ay")
 
 
+async def test_a_sentence_typed_at_an_approval_is_a_reason_and_allows_nothing(tui, model, world, monkeypatch):
+    monkeypatch.setattr("neta.neo.tui.overlays.LONE_KEY_SECONDS", 10**6)
+    model.plays["TASK"] = [call("shell", command="touch a"), "over"]
+    async with tui() as you:
+        await you.send("TASK")
+        await you.see("for this session")
+        await you.press(*"pauseX", "backspace", "space", *"it", "enter")
+        await you.see("◆ over")
+    assert model.requests[-1].results[0].endswith("said: pause it") and not (world.repo / "a").exists()
+
+
 async def test_a_prefix_is_remembered_for_the_project_and_esc_at_a_question_stops_the_turn(tui, model, world):
     model.plays["TASK"] = [call("shell", command=command) for command in ("touch a", "touch b", "rm a")]
     async with tui() as you:
