@@ -31,7 +31,7 @@ class Handoff(BaseModel):
     vanished: list[str] = []  # ignored, and gone
     overwritten: list[str] = []  # ignored, and changed
     losses: list[str] = []  # stashes and branches
-    weakened: list[str] = []  # test files deleted, or with tests removed or newly skipped
+    weakened: list[str] = []  # test files deleted, or with tests removed, skipped or loosened
     altered: list[str] = []  # the files that decide what its checks do
     by_checks: list[str] = []  # appeared while the host's checks ran
     others_commits: list[Commit] = []

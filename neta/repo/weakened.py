@@ -1,12 +1,14 @@
-"""Finds tests that a change deleted or switched off. It reads names and markers, not what a test asserts."""
+"""Finds tests that a change deleted, switched off, or left asserting less or something else."""
 
 import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from neta.repo import objects
+from neta.repo.assertions.matching import Assertion, lost_assertions
 from neta.repo.git import Git
 from neta.repo.objects import Edits
 
@@ -106,6 +108,9 @@ def weakened_tests(git: Git, edits: Edits) -> list[str]:
     skips_lost = _total(old.skips - new.skips for old, new in suites.values())
     arrived = {new for old, new in candidates.values() if not old}
 
+    changed = {path: (texts[candidates[path][0]], texts[candidates[path][1]]) for path in suites}
+    loosened = assertions_lost(changed)
+
     flagged = []
     for path, (old_entry, new_entry) in sorted(candidates.items()):
         deleted = not new_entry and old_entry not in arrived and bool(_TEST_PATH.search(path))
@@ -119,9 +124,29 @@ def weakened_tests(git: Git, edits: Edits) -> list[str]:
             marked = {name for name in new.skips - old.skips if name in old.tests or not skips_lost[name]}
             skipped = bool(veterans) and not marked.isdisjoint({_WHOLE_FILE, *veterans})
             weaker = vanished > renamed or skipped or (deleted and not old.tests and _is_script(path, texts[old_entry]))
-        if weaker:
+        if weaker or path in loosened:
             flagged.append(path)
     return flagged
+
+
+def assertions_lost(texts: dict[str, tuple[str, str]]) -> dict[str, list[Assertion]]:
+    """`texts` has each file before and after."""
+    return lost_assertions(
+        {path: (_assertions(path, old, old), _assertions(path, new, old)) for path, (old, new) in texts.items()}
+    )
+
+
+def _assertions(path: str, text: str, before: str) -> list[Assertion]:
+    suffix, is_test = path.rpartition(".")[2], is_test_path(path)
+    if not (is_test or "test" in text):
+        return []
+    from neta.repo.assertions.in_code import assertions_in_code
+    from neta.repo.assertions.in_shell import assertions_in_shell
+    from neta.repo.assertions.syntax import GRAMMARS
+
+    if suffix in ("sh", "bash") or re.match(r"#!.*\b(?:ba|da|z)?sh\b", before or text):
+        return assertions_in_shell(text)
+    return assertions_in_code(suffix, text, tests_only=not is_test) if suffix in GRAMMARS else []
 
 
 def is_test_path(path: str) -> bool:
@@ -133,13 +158,17 @@ def _total(counters: Iterable[Counter[str]]) -> Counter[str]:
 
 
 def _may_hold_tests(path: str) -> bool:
-    suffix = path.rpartition(".")[2]
-    return suffix == "rs" or (suffix in (*_BY_SUFFIX, "t", "pl", "lua", "R", "sql") and bool(_TEST_PATH.search(path)))
+    suffix = PurePosixPath(path).suffix[1:]
+    return suffix == "rs" or (
+        suffix in (*_BY_SUFFIX, "t", "pl", "lua", "R", "sql", "") and bool(_TEST_PATH.search(path))
+    )
 
 
 def _is_script(path: str, text: str) -> bool:
     """Whether a file with no named tests is a test in itself, rather than a helper."""
     name = path.rpartition("/")[2]
+    if "." not in name:
+        return text.startswith("#!")
     return bool(text.strip()) and bool(_TEST_PATH.search(name) or name.endswith((".sh", ".t")))
 
 
