@@ -7,7 +7,7 @@ import os
 import shutil
 import statistics
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 
@@ -35,6 +35,10 @@ DRAWN = """async ([selector, click]) => {
     do await frame(); while (!document.querySelector(selector));
     return performance.now();
 }"""
+LOADED = """async () => {
+    while (document.getElementsByClassName("gap").length) await new Promise(later => setTimeout(later, 100));
+    return performance.now();
+}"""
 SOURCE = "seq {} | sed 's/.*/def value_&(x): return str(x * &) + \"done\"  # line &/'"
 
 
@@ -43,9 +47,25 @@ def report(name, values, unit="ms"):
     print(f"{name:44}{statistics.median(values):7.0f} {unit}{spread}", flush=True)
 
 
-def opening(page, url, selector, click=None):
-    page.goto(url)
-    return page.evaluate(DRAWN, [selector, click])
+def cpu_ms(processes):
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total * 1000
+
+
+def openings(name, page, url, selector, click=None):
+    """The CPU is that of the server, its git and Chromium together. It depends less on what else the machine does."""
+    times, used, processes = [], [], psutil.Process().children(recursive=True)
+    for _ in range(ROUNDS):
+        page.goto("/browsers")
+        before = cpu_ms(processes)
+        page.goto(url)
+        times.append(page.evaluate(DRAWN, [selector, click]))
+        used.append(cpu_ms(processes) - before)
+    report(name, times)
+    report("  CPU", used)
 
 
 def store_sessions(world):
@@ -87,29 +107,26 @@ def long_things(world, leader, page, session):
     world.script("ro5", ["flood", 50_000, 60], ["tool", "echo last"])
     leader.wait(*leader.delegate(*[{"writer": True, "land": "hold"}] * 2, {}).ids)
     for worker, shape in (("rw3", "one file"), ("rw4", "100 files")):
-        usable, whole = [], []
-        for _ in range(ROUNDS):
-            usable.append(opening(page, f"{session}/{worker}/change", ".comment textarea:focus", ".line button"))
-            whole.append(page.evaluate(DRAWN, ["#diff:not(:has(.gap))", None]))
-            assert page.locator(".line").count() == 10_000
-        report(f"10,000 lines in {shape}, to a comment box", usable)
-        report("  to every line loaded", whole)
-    report("a 50,000-line transcript", [opening(page, f"{session}/ro5", ".calls") for _ in range(ROUNDS)])
+        url = f"{session}/{worker}/change"
+        openings(f"10,000 lines in {shape}, to a comment box", page, url, ".comment textarea:focus", ".line button")
+        report("  to every line loaded", [page.evaluate(LOADED)])
+        assert page.evaluate("document.querySelectorAll('.line').length") == 10_000
+    openings("a 50,000-line transcript", page, f"{session}/ro5", ".calls")
 
 
 def idle(server, page):
     page.goto("/")
-    time.sleep(IDLE_SECONDS)  # Chromium tidies up after the long pages
+    time.sleep(10)  # Chromium tidies up after the long pages
     renderers = [p for p in psutil.Process().children(recursive=True) if "--type=renderer" in " ".join(p.cmdline())]
     groups = {"the server": [psutil.Process(server.process.pid)], "Chromium's renderers": renderers}
 
     def used():
-        return {name: sum(sum(p.cpu_times()[:2]) for p in group) for name, group in groups.items()}
+        return {name: cpu_ms(group) for name, group in groups.items()}
 
     before = used()
     time.sleep(IDLE_SECONDS)
-    for name, seconds in used().items():
-        report(f"CPU in {IDLE_SECONDS} idle seconds, {name}", [(seconds - before[name]) * 1000])
+    for name, after in used().items():
+        report(f"CPU in {IDLE_SECONDS} idle seconds, {name}", [after - before[name]])
 
 
 def measure(world, browser):
@@ -118,7 +135,7 @@ def measure(world, browser):
     with PageServer(world) as server:
         report(f"`neta web`, to its link, {SESSIONS} sessions", [(time.perf_counter() - started) * 1000])
         page = Visitor(browser, server).page
-        report("the inbox", [opening(page, "/", "#done .row") for _ in range(ROUNDS)])
+        openings("the inbox", page, "/", "#done .row")
         leader = world.lead()
         session = f"/s/{world.json('neta', 'status')['session']}"
         events(world, leader, page, session)

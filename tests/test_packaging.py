@@ -12,6 +12,7 @@ import pytest
 from fixtures.page import PageServer
 from fixtures.rig import World
 from neta import __version__
+from neta.web.rendering import STATIC
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -53,6 +54,6 @@ def test_an_installation_has_its_commands_roles_flavors_and_page(tmp_path, sourc
         assert brief in world.saw("prompt")["text"]
         with PageServer(world) as server:
             assert "Do the job." in server.paired().get("/").text
-            assert server.stranger().get("/static/page.js").status_code == 200
+            assert server.stranger().get(f"{STATIC}/page.js").status_code == 200
     finally:
         world.close()

@@ -13,6 +13,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from neta.base.errors import Refused
+from neta.base.tasks import alongside
 from neta.base.text import plain
 from neta.quick.wire import Unreachable
 from neta.store.receipts import KeySpent
@@ -21,10 +22,10 @@ from neta.web.actions import ACTIONS
 from neta.web.address import PageAddress
 from neta.web.change import Sights
 from neta.web.door import PAIR_AGAIN, Door, PerMinute, refusal
-from neta.web.inbox import Inbox
+from neta.web.inbox import Overview
 from neta.web.news import Newsroom
 from neta.web.pairing import pair, recognize
-from neta.web.rendering import screen
+from neta.web.rendering import STATIC, screen
 from neta.web.stores import NothingThere
 
 STREAMS = 100
@@ -47,14 +48,14 @@ def application(address: PageAddress, news: Newsroom, started_in: Path | None, n
             Route("/do/{action}", _act, methods=["POST"]),
             Route("/pair", screens.pairing),
             Route("/pair", _pair, methods=["POST"]),
-            Mount("/static", StaticFiles(packages=[("neta.web", "static")])),
+            Mount(STATIC, StaticFiles(packages=[("neta.web", "static")])),
         ],
         middleware=[Middleware(Door, address)],
         exception_handlers=dict.fromkeys((Refused, OSError, HTTPException), _explain),
     )
     state = app.state
     state.news, state.started_in, state.notice = news, started_in, notice
-    state.inbox, state.sights, state.bad_links = Inbox(news), Sights(), PerMinute(BAD_LINKS_A_MINUTE)
+    state.inbox, state.sights, state.bad_links = Overview(news), Sights(), PerMinute(BAD_LINKS_A_MINUTE)
     state.acting = anyio.CapacityLimiter(32)  # apart from the screens' threads, as a landing may take long
     return app
 
@@ -69,8 +70,14 @@ def _body(request: Request) -> dict[str, object]:
 async def _act(request: Request) -> Response:
     if not (action := ACTIONS.get(request.path_params["action"])):
         raise HTTPException(404)
-    state = request.app.state
-    done = await anyio.to_thread.run_sync(action, state, _body(request), abandon_on_cancel=True, limiter=state.acting)
+    state, body = request.app.state, _body(request)
+
+    async def give_up_at_the_end() -> None:
+        await state.news.until_closed()
+        raise HTTPException(503, "`neta web` was ended before the outcome was known. Start it again, and look.")
+
+    async with alongside(give_up_at_the_end):
+        done = await anyio.to_thread.run_sync(action, state, body, abandon_on_cancel=True, limiter=state.acting)
     return JSONResponse({"text": plain(done.text), "go": done.go})
 
 

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from neta.base.errors import Refused
 from neta.web.address import PageAddress
 from neta.web.pairing import recognize
-from neta.web.rendering import screen
+from neta.web.rendering import STATIC, screen
 
 BODY_LIMIT, STRANGER_BODY_LIMIT = 1 << 20, 1000
 BODY_SECONDS = 20
@@ -57,7 +57,8 @@ class Door:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                headers["cache-control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+                lasting = message["status"] in (200, 304) and scope["path"].startswith(f"{STATIC}/")
+                headers["cache-control"] = "max-age=31536000, immutable" if lasting else "no-store"
             await send(message)
 
         try:
@@ -79,7 +80,7 @@ class Door:
             return refusal(403, "Another site may link to this page, and no more.")
         request.state.browser = browser = recognize(request.cookies)
         if request.method in ("GET", "HEAD"):
-            public = path == "/pair" or path.startswith("/static/")
+            public = path == "/pair" or path.startswith(f"{STATIC}/")
             return None if browser or public else screen(request, "unpaired.html", status=401)
         if request.method != "POST":
             return refusal(405, "Only GET and POST are served.")

@@ -74,7 +74,7 @@ def glance_at(store: Store) -> Glance:
     )
 
 
-class Inbox:
+class Overview:
     def __init__(self, news: Newsroom) -> None:
         self._news, self._turn = news, threading.Lock()
         self._known: dict[str, tuple[object, Glance]] = {}

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, takewhile, zip_longest
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,7 +18,9 @@ FILE_LIMIT = 2 << 20  # bytes
 LINE_LIMIT = 5000  # characters
 CONTEXT = 3
 PART_ROWS = 300
-LEAD_IN = 300  # lines that are lexed before a part, so that it is likely to start in the right state
+LEAD_IN = 300  # lines before a part, in which a place to start lexing is sought
+_BLANK = '<div class="blank"></div>'
+_FATES = {"same": "", "del": "removed ", "add": "added "}
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -28,32 +30,33 @@ class Row(NamedTuple):
     changed: bool
 
 
-class Part(NamedTuple):
+class RowRange(NamedTuple):
     start: int  # rows
     end: int
     folded: bool  # unchanged, and far from any change
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedFile:
     old: list[str]
     new: list[str]
     rows: list[Row]  # of the whole file
     remarks: list[str]
 
-    def parts(self, start: int = 0) -> list[Part]:
+    @cached_property
+    def _near_a_change(self) -> list[bool]:
+        changed = [row.changed for row in self.rows]
+        return [any(changed[max(at - CONTEXT, 0) : at + CONTEXT + 1]) for at in range(len(changed))]
+
+    def parts(self, start: int = 0) -> list[RowRange]:
         """Short enough to draw at once, unless folded."""
-        near = [False] * len(self.rows)
-        for at in (at for at, row in enumerate(self.rows) if row.changed):
-            for index in range(max(at - CONTEXT, 0), min(at + CONTEXT + 1, len(near))):
-                near[index] = True
-        parts: list[Part] = []
-        for shown, run in groupby(near[start:]):
+        parts: list[RowRange] = []
+        for shown, run in groupby(self._near_a_change[start:]):
             end = start + len(list(run))
             if shown or end - start <= CONTEXT:
-                parts += [Part(at, min(at + PART_ROWS, end), False) for at in range(start, end, PART_ROWS)]
+                parts += [RowRange(at, min(at + PART_ROWS, end), False) for at in range(start, end, PART_ROWS)]
             else:
-                parts.append(Part(start, end, True))
+                parts.append(RowRange(start, end, True))
             start = end
         return parts
 
@@ -80,25 +83,22 @@ class Comparison:
         return Markup("".join(html))
 
 
-_BLANK = '<div class="blank"></div>'
-
-
 def _line(side: Literal["old", "new"], row: Row, split: bool, code: str) -> str:
     number, kind = getattr(row, side), "same" if not row.changed else "del" if side == "old" else "add"
-    numbers = (
-        [number] if split else [row.old, row.new] if kind == "same" else [number, ""] if kind == "del" else ["", number]
-    )
-    label = f"Comment on {({'same': '', 'del': 'removed ', 'add': 'added '})[kind]}line {number}"
+    own, other = f"<i>{number}</i>", "" if split else "<i></i>" if row.changed else f'<i data-was="{row.old}"></i>'
+    label = f"Comment on {_FATES[kind]}line {number}"
     return (
         f'<div class="line {kind}" data-side="{side}" data-line="{number}"><button type="button" tabindex="-1" '
-        f'aria-label="{label}">{"".join(f"<i>{each}</i>" for each in numbers)}</button><code>{code}</code></div>'
+        f'aria-label="{label}">{own + other if side == "old" else other + own}</button><code>{code}</code></div>'
     )
 
 
 def _lexed(lines: list[str], numbers: list[int], name: str) -> dict[int | None, Pieces]:
     if not numbers:
         return {}
-    first = max(numbers[0] - 1 - LEAD_IN, 0)
+    # After an empty line, one that is not indented is seldom inside a string or a comment.
+    before = range(numbers[0] - 1, max(numbers[0] - LEAD_IN, -1), -1)
+    first = next((at for at in before if at == 0 or (lines[at][:1].strip() and not lines[at - 1])), before[0])
     pieces = lexed(lines[first : numbers[-1]], lexer_for_file(name.rpartition("/")[2]))
     found: dict[int | None, Pieces] = {}
     for number in numbers:
@@ -123,7 +123,7 @@ def _shared_start(one: str, other: str) -> int:
 
 
 @lru_cache(maxsize=16)
-def compare(directory: str, old_blob: str, new_blob: str) -> Comparison:
+def compare(directory: str, old_blob: str, new_blob: str) -> ComparedFile:
     """A blob that is empty stands for no file."""
     git, blobs = require_git(Path(directory)), list(filter(None, (old_blob, new_blob)))
     sizes = objects.require_blobs(git, (objects.entry("100644", blob) for blob in blobs))
@@ -142,7 +142,7 @@ def compare(directory: str, old_blob: str, new_blob: str) -> Comparison:
         options = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "-U0", "--inter-hunk-context=0")
         found = _HUNK.findall(git.run("diff", *options, old_blob, new_blob))
         hunks = [(*_range(*hunk[:2]), *_range(*hunk[2:])) for hunk in found]
-    return Comparison(old, new, _rows([*hunks, (len(old), len(old), len(new), len(new))]), remarks)
+    return ComparedFile(old, new, _rows([*hunks, (len(old), len(old), len(new), len(new))]), remarks)
 
 
 def _range(first: bytes, length: bytes) -> tuple[int, int]:

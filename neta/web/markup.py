@@ -79,9 +79,11 @@ def line_html(pieces: Pieces, marked: tuple[int, int] = (0, 0)) -> str:
     """What would not show is spelt out. The characters in the range `marked` stand out."""
     html, at = [], 0
     for name, text in pieces:
-        start, end = (min(max(edge - at, 0), len(text)) for edge in marked)
-        inner = f"{_shown(text[:start])}<mark>{_shown(text[start:end])}</mark>" if start < end else ""
-        inner += _shown(text[end:] if start < end else text)
+        start, end = max(marked[0] - at, 0), min(marked[1] - at, len(text))
+        if start < end:
+            inner = f"{_shown(text[:start])}<mark>{_shown(text[start:end])}</mark>{_shown(text[end:])}"
+        else:
+            inner = _shown(text)
         html.append(f'<span class="{name}">{inner}</span>' if name else inner)
         at += len(text)
     return "".join(html)

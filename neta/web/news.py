@@ -40,6 +40,10 @@ class Newsroom:
         self._closed = True
         self._rang.fire()
 
+    async def until_closed(self) -> None:
+        while not self._closed:
+            await self._rang.wait()
+
     async def events(self, subject: str, still_paired: Callable[[], bool]) -> AsyncIterator[str]:
         """`subject` is a session, every session, or none. The first event comes at once."""
         told = None

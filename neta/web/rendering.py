@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -39,6 +40,13 @@ def _from_home(directory: str) -> str:
     return f"~/{Path(directory).relative_to(home)}" if home in Path(directory).parents else directory
 
 
+def _static_address() -> str:
+    """It changes with the files, so a browser may keep them for good."""
+    contents = b"".join(file.read_bytes() for file in sorted(Path(__file__).with_name("static").glob("*.*")))
+    return f"/static/{zlib.crc32(contents):x}"
+
+
+STATIC = _static_address()
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("neta.web"),
     autoescape=True,
@@ -48,7 +56,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"path_of": page_path, "count": count}
+TEMPLATES.globals |= {"path_of": page_path, "count": count, "static": STATIC}
 TEMPLATES.filters |= {
     "basename": os.path.basename,
     "blob": id_of,

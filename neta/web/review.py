@@ -22,7 +22,7 @@ from neta.web.screens import number_in, surroundings
 from neta.web.stores import NothingThere, store_of, worker_of
 
 FILES_SHOWN = 1000
-FIRST_FILES, FIRST_ROWS = 6, 300  # drawn with the screen itself
+FIRST_FILES, FIRST_ROWS = 6, 100  # drawn with the screen itself
 PARTS_AT_ONCE = 20
 _SHOWN_APART = ("commits: ", "tests weakened: ", "changed what the checks run: ")  # of a report's lines
 

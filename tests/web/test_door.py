@@ -8,6 +8,7 @@ import pytest
 from fixtures.page import PageServer
 from neta.base.errors import Refused
 from neta.web.address import PageAddress, origin_of
+from neta.web.rendering import STATIC
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +22,7 @@ def test_a_link_pairs_once_by_post_and_its_secrets_are_not_stored(world, server)
     for path in ("/", "/new", "/browsers", "/events?of=*", "/s/x", "/s/x/rw1/change", "/s/x/lines", "/static"):
         assert stranger.get(path).status_code == 401
     assert "set-cookie" not in stranger.get(f"/pair?token={token}").headers
-    assert stranger.get("/static/%2e%2e/pairing.py").status_code == 404
+    assert stranger.get(f"{STATIC}/%2e%2e/pairing.py").status_code == 404
     guesses = [stranger.post("/pair", json={"token": "guess"}).status_code for _ in range(21)]
     assert guesses == [403] * 20 + [429]
 
