@@ -83,3 +83,14 @@ def test_a_team_that_cannot_start_or_whose_leader_fails_says_why(world, models, 
     telegram.say("Once more")
     assert "not logged in" in telegram.saw("neta: The leader failed").text
     assert not any("half a thought" in one.text for one in telegram.sent)
+
+
+def test_a_daemon_that_is_killed_as_a_team_starts_starts_no_second_one(world, models, telegram):
+    daemon = start(world, models, telegram, ["say", "all built"], boot=[["gate", "up"]])
+    telegram.say("Build it")
+    world.saw("at:up")
+    daemon.kill()
+    Daemon(world, "--gateway-autorun")
+    world.open_gate("up")
+    telegram.saw("all built")
+    assert len(world.json("neta", "sessions", "--all")["sessions"]) == len(prompts(world)) == 1
