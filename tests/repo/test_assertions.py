@@ -98,6 +98,7 @@ AS_STRONG = [
     ("js", "t.equal(f(), 2, 'works')", "works", "is right"),
     ("ts", "expect(f(n)).toBe(2)", "f(n)", "f<number>(n as Id)"),
     ("go", GO_IF, '"bad"', '"got %d", got'),
+    ("go", "assert.Equal(t, 0755, Mode())", "0755", "0o755"),
     ("go", GO_IF, GO_IF, "assert.Equal(t, 2, F(1))"),
     ("go", GO_TABLE, '{name: "b"', '{name: "c", in: 5, want: 6}, {name: "better"'),
     ("rs", "assert!(f(1) == 2);", "!(f(1) == 2)", '_eq!(f(1), 2, "why")'),

@@ -113,6 +113,6 @@ def _spelling(node: Node) -> str:
     if node.type == "concatenated_string":
         return "".join(map(_spelling, parts(node)))
     if _NUMBERS.fullmatch(node.type):
-        return re.sub(r"_|\.0*$|[iuf](?:8|16|32|64|128|size)$(?<!^)", "", text(node).lower())
+        return re.sub(r"_|\.0*$|(?<=^0)o|[iu](?:8|16|32|64|128|size)$", "", text(node).lower())
     body = re.sub(r"""(?s)^[a-zA-Z]*#*("{3}|'{3}|["'`])(.*)\1#*$""", r"\2", text(node))
     return re.sub(r"""\\(["'])""", r"\1", re.sub(r"\n[ \t]+", "\n", body))
