@@ -20,6 +20,7 @@ from neta.confine.ancestry import LEADER
 from neta.hub.operations.kinds import TEXT_LIMIT, Arguments, CommitId, Text, Word
 from neta.quick.wire import call, open_line
 from neta.settings.validation import validate
+from neta.store.database import StoreFault
 from neta.store.page import page_path, ring
 from neta.store.receipts import ARRIVED, KeySpent, has_arrived
 from neta.store.registry import live_in
@@ -201,7 +202,7 @@ def start(state: State, given: NewTask) -> Acknowledgement:
         place = next(each for each in known_repositories(sessions, state.started_in) if each.key == given.repository)
         # A first try whose answer was lost may have gone the other way: a session has opened or closed since.
         for earlier in [each for each in sessions if each.directory == place.directory][:5]:
-            with store_of(earlier.id) as store:
+            with suppress(StoreFault), store_of(earlier.id) as store:  # one that is still opening has had nothing
                 if has_arrived(store, given.once, given.message):
                     return Acknowledgement(ARRIVED, page_path(earlier.id))
         if given.to_live and not place.live:

@@ -13,7 +13,7 @@ from neta.confine.ancestry import LEADER
 from neta.hub import render
 from neta.hub.operations.follow import last_words
 from neta.store.listing import last_used
-from neta.store.registry import live_sessions, session_folder
+from neta.store.registry import Live, live_sessions, session_folder
 from neta.store.store import FILE, Store
 from neta.team.budget import Usage
 from neta.team.goal import Goal
@@ -81,7 +81,7 @@ class Overview:
 
     def sessions(self) -> list[Glance]:
         """The latest first. One that cannot be read says why, and hides no other."""
-        live, folder = {session.id for session in live_sessions()}, neta_home() / "sessions"
+        live, folder = {session.id: session for session in live_sessions()}, neta_home() / "sessions"
         with self._turn:
             known = {}
             for entry in list(os.scandir(folder)) if folder.is_dir() else ():
@@ -89,7 +89,9 @@ class Overview:
                     stamp = None if entry.name in live else (self._news.rings(entry.name), _stamp(entry.path))
                     earlier = self._known.get(entry.name)
                     same = earlier and stamp and earlier[0] == stamp
-                    known[entry.name] = earlier if earlier and same else (stamp, _read(entry.name, stamp is None))
+                    known[entry.name] = (
+                        earlier if earlier and same else (stamp, _read(entry.name, live.get(entry.name)))
+                    )
             self._known = known
         return sorted((glance for _, glance in known.values()), key=lambda glance: -glance.used)
 
@@ -109,10 +111,12 @@ def _stamp(folder: str) -> list[tuple[int, int]]:
     return stamps
 
 
-def _read(session_id: str, live: bool) -> Glance:
+def _read(session_id: str, live: Live | None) -> Glance:
     try:
-        with open_store(session_id, live) as store:
+        with open_store(session_id, live is not None) as store:
             return glance_at(store)
     except Refused as fault:
-        title, error = ("A session that is opening", "") if live else ("A session that cannot be read", str(fault))
-        return Glance(session_id, live, last_used(session_folder(session_id)), title=title, error=error)
+        used = last_used(session_folder(session_id))
+        if live:
+            return Glance(session_id, True, used, live.directory, "A session that is opening")
+        return Glance(session_id, False, used, title="A session that cannot be read", error=str(fault))

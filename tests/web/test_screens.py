@@ -161,7 +161,7 @@ def test_a_message_is_acknowledged_or_stays_and_is_never_doubled(world, lead, se
     box = page.get_by_label("Message to ro1")
 
     def send_and_lose_the_answer(text):
-        page.route("**/do/send", lambda route: (route.fetch(), route.abort()), times=1)
+        visitor.lose_the_answer("send")
         box.fill(text)
         visitor.press("Send")
         visitor.sees("did not acknowledge")
@@ -179,7 +179,7 @@ def test_a_message_is_acknowledged_or_stays_and_is_never_doubled(world, lead, se
     visitor.sees("An earlier wording of this did arrive")
     box.fill("and more")
     held = []
-    page.route("**/do/send", lambda route: held.append(route), times=1)
+    visitor.intercept("send", held.append)
     box.press("Control+Enter")
     box.press("Control+Enter")
     box.press_sequentially(" typed meanwhile")
@@ -259,9 +259,10 @@ def test_a_session_is_started_once_stopped_reviewed_while_closed_resumed_and_see
     page = visitor.page
     page.goto("/new")
     page.get_by_label("What is to be done?").fill("--help me build it")
-    page.route("**/do/start", lambda route: (route.fetch(), route.abort()), times=1)
+    visitor.lose_the_answer("start")
     visitor.press("Start")
     visitor.sees("did not acknowledge")
+    visitor.sees("has a live session")
     visitor.press("Send to its leader")
     page.wait_for_url("**/s/*")
     expect(page.locator(".need .pill")).to_have_text("held")

@@ -19,6 +19,8 @@ function save(field) {
 function restore() {
   for (const field of document.querySelectorAll("[data-draft]")) {
     const text = recall(`draft:${field.dataset.draft}`) ?? "";
+    const typedEarly = !stored.has(field) && field.value && text && field.value !== text; // before this script had run
+    if (typedEarly) field.value = `${text}\n${field.value}`;
     if (field.value !== (stored.get(field) ?? "")) save(field);
     else if (field.value !== text) {
       field.value = text;

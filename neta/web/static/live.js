@@ -6,6 +6,7 @@ import { recall } from "./storage.js";
 import { write } from "./toast.js";
 
 const SILENCE_MS = 60_000; // the server's pulse is more frequent
+const ANSWER_MS = 20_000;
 const REST_MS = 40;
 const STEADY_MS = 600;
 const LOST = "Not connected to neta. Trying again; if this lasts, check that `neta web` runs. What you type is kept.";
@@ -35,7 +36,7 @@ export function showLocalTimes(root) {
 export async function fetchDocument(url) {
   let response, text;
   try {
-    response = await fetch(url, { signal: AbortSignal.timeout(SILENCE_MS) });
+    response = await fetch(url, { signal: AbortSignal.timeout(ANSWER_MS) });
     text = await response.text();
   } catch {
     throw new Error(LOST);
