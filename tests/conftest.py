@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -70,3 +70,11 @@ def models():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def forge(world):
+    from fixtures.forge import StandInForge
+
+    with closing(StandInForge(world)) as forge:
+        yield forge

@@ -13,6 +13,7 @@ from neta.backends.opencode import OpenCode
 from neta.backends.project_files import ProjectFiles
 from neta.base.errors import Refused
 from neta.base.text import unknown
+from neta.base.tokens import WITHHELD
 from neta.confine.bounds import BOUNDS_VARIABLE
 from neta.confine.keeper import MARK
 from neta.confine.orphans import HUB_MARK
@@ -113,6 +114,7 @@ def clean_environment() -> dict[str, str]:
     """The user's environment, less what an agent or another session above us has put there."""
     foreign = {
         *_OWN_VARIABLES,
+        *WITHHELD,
         MARK,
         HUB_MARK,
         BOUNDS_VARIABLE,

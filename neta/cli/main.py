@@ -5,13 +5,13 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import nearest, one_line, say
-from neta.cli import changes, channel, doctor, leading, measuring, running, sessions, setup, team, watching, web
+from neta.cli import changes, channel, doctor, leading, measuring, pulls, running, sessions, setup, team, watching, web
 
 USAGE_ERROR = 2
 _SECTIONS = {
     "Sessions": [*leading.COMMANDS, *running.COMMANDS, *sessions.COMMANDS],
     "The team": [*watching.COMMANDS, *web.COMMANDS, *team.COMMANDS],
-    "Changes": changes.COMMANDS,
+    "Changes": [*changes.COMMANDS, *pulls.COMMANDS],
     "Measuring": measuring.COMMANDS,
     "Set-up": [*doctor.COMMANDS, *setup.COMMANDS],
     "For workers": channel.COMMANDS,

@@ -13,14 +13,31 @@ from neta.cli.options import complete_session, json_option, once_option
 from neta.cli.web import address_options
 from neta.quick.commands import show
 
+issue_option = click.option(
+    "--issue", type=click.IntRange(1, 1 << 30), metavar="N", help="Take the task from this issue."
+)
+pull_option = click.option(
+    "--pr", "to_pull", is_flag=True, help="Work on a branch, and end in a followed pull request."
+)
+
 
 @click.command()
-@click.argument("task")
+@click.argument("task", required=False)
+@issue_option
+@pull_option
 @click.option("--verify", multiple=True, metavar="CMD", help="A shell command that must pass at the end. Repeatable.")
 @click.option("--leader", metavar="BACKEND", help="The agent that leads.")
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Give up after this long.")
 @json_option
-def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float | None, as_json: bool) -> int:
+def run(
+    task: str | None,
+    issue: int | None,
+    to_pull: bool,
+    verify: tuple[str, ...],
+    leader: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> int:
     """Lead one task with no terminal, for scripts and CI.
 
     A TASK of - is read from stdin. The exit code is 0 only if the leader finished and every check passed.
@@ -29,31 +46,53 @@ def run(task: str, verify: tuple[str, ...], leader: str | None, timeout: float |
 
     if not all(command.strip() for command in verify):
         raise Refused("A --verify command is empty. Give one, or leave it out.")
-    outcome = run_task(current_directory(), _read_task(task), leader, verify, timeout)
+    outcome = run_task(current_directory(), _task_of(task, issue), leader, verify, timeout, issue, to_pull)
     if as_json:
         print(json.dumps(outcome.json(), indent=2))
     elif outcome.result:
         print(plain(outcome.result))
+    if outcome.pull and not as_json:
+        print(plain(outcome.pull["url"]))
     if outcome.problem:
         say(outcome.problem)
     return 0 if outcome.ok else 1
 
 
 @click.command()
-@click.argument("task")
+@click.argument("task", required=False)
+@issue_option
+@pull_option
 @click.option("--leader", metavar="BACKEND", help="The agent that leads.")
 @click.option("--resume", metavar="ID", shell_complete=complete_session, help="Go on with this closed session.")
 @click.option("--hold", is_flag=True, help="Hold every change, for you to land.")
 @once_option
 @json_option
-def start(task: str, leader: str | None, resume: str | None, hold: bool, once: str, as_json: bool) -> None:
+def start(
+    task: str | None,
+    issue: int | None,
+    to_pull: bool,
+    leader: str | None,
+    resume: str | None,
+    hold: bool,
+    once: str,
+    as_json: bool,
+) -> None:
     """Start a session that goes on with no terminal, and return.
 
     A TASK of - is read from stdin. The session lasts until `neta stop`, or an idle time-out.
     """
     from neta.launch.started import StartOrders, start_session
 
-    orders = StartOrders(str(current_directory()), _read_task(task), leader, resume, hold, encodable(once))
+    orders = StartOrders(
+        str(current_directory()),
+        _task_of(task, issue),
+        leader,
+        resume,
+        hold or to_pull,
+        encodable(once),
+        issue,
+        to_pull,
+    )
     session, backend = start_session(orders)
     text = (
         f"Session {session} is at work, led by {backend}. It goes on without this terminal.\n"
@@ -62,6 +101,12 @@ def start(task: str, leader: str | None, resume: str | None, hold: bool, once: s
         "  neta stop                  end it"
     )
     show({"text": text, "data": {"session": session, "leader": backend}}, as_json)
+
+
+def _task_of(task: str | None, issue: int | None) -> str:
+    if task is None and issue is None:
+        raise click.UsageError("Give a TASK, or --issue N.", click.get_current_context())
+    return "" if task is None else _read_task(task)
 
 
 def _read_task(task: str) -> str:

@@ -135,6 +135,10 @@ class Notifier:
                 paths.append(page_path(self._session.id, worker.id, change=held))
         return paths[0] if len(paths) == 1 else page_path(self._session.id)
 
+    def tell(self, news: str) -> None:
+        if self._urls:
+            self._post(news, "status")
+
     def _post(self, news: str, command: str, path: str = "") -> None:
         title = f"neta: {one_line(self._session.project.directory.name, 60)}"
         link = f"\n{page}{path or self._path_of_work()}" if (page := served_at()) else ""

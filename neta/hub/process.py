@@ -56,6 +56,7 @@ async def run(given: HubArguments) -> None:
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
         Chooser(hub)
         notifier = Notifier(session, hub.supervisor, hub.waker)
+        hub.followers.tell = notifier.tell
         tasks.start_soon(notifier.keep_telling)
         tasks.start_soon(display.keep_tabs)
         tasks.start_soon(display.keep_notifying)

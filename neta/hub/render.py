@@ -16,6 +16,7 @@ from neta.team.budget import Usage
 from neta.team.change import Change, ChangeState, Checks
 from neta.team.goal import Goal
 from neta.team.lifecycle import State
+from neta.team.pull import Pull
 from neta.team.worker import Worker
 
 DISCOVERIES_SHOWN = 5
@@ -96,6 +97,7 @@ def report(store: Store, worker: Worker, limit: int) -> str:
     lines += check_lines(worker, change)
     lines += [verdict(change)] if change and change.verdict else []
     lines += [where(worker, change)] if change and (worker.isolated or change.state is not ChangeState.LANDED) else []
+    lines += [pull_line(store, pull)] if change and (pull := store.pulls().of_writer(worker.id)) else []
     lines += worker.findings
     lines += [
         discovery(found) for found in store.discoveries.by(worker.id)[-DISCOVERIES_SHOWN:] if found.impact == "local"
@@ -166,7 +168,18 @@ def where(worker: Worker, change: Change) -> str:
         )
     below = f", on top of {change.builds_on}'s" if change.builds_on else ""
     how = f"only the user can land it, with `neta land {worker.id}`" if worker.person_lands else "land or discard it"
+    how += f". For a pull request: `neta pr {worker.id} --follow`, by neta_exec"
     return f"change: held, and not landed. It is on the branch {change.branch}{below}, for {target}; {how}"
+
+
+def pull_line(store: Store, pull: Pull) -> str:
+    stale = " (as last seen)" if pull.following and not store.live else ""
+    return f"pull request {pull.standing}{stale}; {one_line(pull.url)}"
+
+
+def pull_json(pull: Pull) -> dict[str, Any]:
+    public = {"url", "number", "branch", "base", "head", "state", "detail", "following", "rounds", "writers"}
+    return pull.model_dump(include=public)
 
 
 def goal(current: Goal | None, limit: int = 500) -> str:
@@ -271,7 +284,13 @@ def change_json(change: Change | None) -> dict[str, Any] | None:
 
 def outcome_json(store: Store, worker: Worker) -> dict[str, Any]:
     change = change_json(change_of(store, worker))
-    return {**worker_json(worker), "result": store.workers.result(worker.id), "change": change}
+    pull = store.pulls().of_writer(worker.id) if change else None
+    return {
+        **worker_json(worker),
+        "result": store.workers.result(worker.id),
+        "change": change,
+        "pull": pull and pull_json(pull),
+    }
 
 
 def goal_json(current: Goal | None) -> dict[str, Any] | None:

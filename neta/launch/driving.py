@@ -52,6 +52,10 @@ class LeaderPrompt:
         return "\n\n".join(filter(None, [self.text, *self.said]))
 
 
+def mending(obstacle: str) -> LeaderPrompt:
+    return LeaderPrompt(f"Nothing was pushed. {obstacle}\n\nHave the cause fixed, then report again.")
+
+
 def driven_backend(project: Project, asked_for: str | None) -> Backend:
     backends = project.backends
     if name := asked_for or project.settings.leader.backend:
@@ -79,14 +83,17 @@ class DrivenLeader:
         return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
 
     async def introduce(
-        self, agent: RunningAgent, task: str, tiers: list[str], unattended: bool, once: str = ""
+        self, agent: RunningAgent, task: str, tiers: list[str], unattended: bool, once: str = "", typed: str = ""
     ) -> None:
         facts = {"leader": self.backend.name, "tiers": tiers, "conversation": agent.client.conversation}
-        receipt = (once, digest_of(task)) if once else None
+        receipt = (once, digest_of(typed)) if once else None
         await self.ask_hub("lead", **facts, task=task[:PIECE], unattended=unattended, receipt=receipt)
 
-    def first_prompt(self, situation: str, task: str, tiers: list[str], woken: bool) -> LeaderPrompt:
+    def first_prompt(
+        self, situation: str, task: str, tiers: list[str], woken: bool, to_pull: bool = False
+    ) -> LeaderPrompt:
         instructions = leader_instructions(self._project, self._owner.folder, tiers, woken)
+        instructions += f"\n{shipped('pull')}\n" if to_pull else ""
         return LeaderPrompt(task, f"{instructions}\n{shipped(situation)}\n\n")
 
     @asynccontextmanager
@@ -118,6 +125,16 @@ class DrivenLeader:
             why = "no output" if reason == "end_turn" else one_line(str(reason), 60)
             why = f"a refused call ({recorder.refusal})" if recorder.refusal else why
             raise Refused(f"The leader did not finish: its turn ended with {why}.")
+
+    async def offer(self, issue: int | None, verify: list[str]) -> tuple[dict[str, Any], str]:
+        """All that is held, as one pull request; or else what the leader is to have mended first."""
+        answer = await self.ask_hub("pr_whole", issue=issue, verify=verify)
+        if answer["data"].get("unfit"):
+            return {}, answer["text"]
+        if answer["text"]:
+            self._narrate(answer["text"])
+            await self.remark(answer["text"])
+        return answer["data"], ""
 
     async def rest(self, problem: str = "", unheard: Sequence[str] = ()) -> None:
         await self._send_transcript()

@@ -20,11 +20,13 @@ from neta.base.home import neta_home, own_command
 from neta.base.tasks import alongside
 from neta.base.text import say
 from neta.base.tiers import TIERS
+from neta.base.tokens import withhold_tokens
 from neta.launch import selectors
 from neta.launch.consent import ask_for_trust
-from neta.launch.driving import DrivenLeader, LeaderPrompt, driven_backend
+from neta.launch.driving import DrivenLeader, LeaderPrompt, driven_backend, mending
 from neta.launch.leader import check_workers
 from neta.launch.owner import Owner, refuse_workers
+from neta.launch.pulling import prepared_task
 from neta.launch.resuming import closed_session
 from neta.quick.wire import Unreachable
 from neta.store.receipts import digest_of, has_arrived
@@ -32,6 +34,7 @@ from neta.store.registry import session_folder, stored_sessions
 from neta.store.store import Store
 
 RESTARTS = 3  # of a leader that crashes, without a finished turn between
+SENT_BACK = 2  # times in a row, for what keeps a pull request from being opened
 SHORTEST_PAUSE = 60  # after a usage limit
 _GO_ON = "neta: your last turn was cut off. Call neta_status to see where things stand, then carry on."
 _ANEW = "neta: you lead this session already, but your conversation was lost. Call neta_status before you act."
@@ -45,6 +48,8 @@ class StartOrders:
     resume: str | None
     hold: bool = False
     once: str = ""  # a key of the caller's; a second start with it gives the first one's session
+    issue: int | None = None
+    to_pull: bool = False
 
     @property
     def session(self) -> str:
@@ -108,7 +113,8 @@ def start_session(orders: StartOrders) -> tuple[str, str]:
 class _StartedLeader:
     """Its failure ends nothing: the workers go on, and it is tried again when there is a reason to."""
 
-    def __init__(self, leader: DrivenLeader, owner: Owner, idle_seconds: float) -> None:
+    def __init__(self, leader: DrivenLeader, owner: Owner, idle_seconds: float, orders: StartOrders) -> None:
+        self._orders, self._sent_back = orders, 0
         self._leader, self._owner, self._idle_seconds = leader, owner, idle_seconds
         self._running = AsyncExitStack()
         self._agent: RunningAgent | None = None
@@ -116,10 +122,10 @@ class _StartedLeader:
         self._briefing = ""  # for a new conversation: our instructions, and all that the person has said
 
     async def lead(self, task: str, tiers: list[str], once: str, ready: Callable[[], None]) -> None:
-        prompt = self._leader.first_prompt("started", task, tiers, woken=True)
+        prompt = self._leader.first_prompt("started", task, tiers, woken=True, to_pull=self._orders.to_pull)
         async with alongside(self._until_the_hub_ends), self._running:
             self._agent = await self._open()
-            await self._leader.introduce(self._agent, task, tiers, unattended=False, once=once)
+            await self._leader.introduce(self._agent, task, tiers, False, once, self._orders.task)
             ready()
             while True:
                 failure = await self._try_turn(prompt)
@@ -168,6 +174,17 @@ class _StartedLeader:
         await leader.remark(f"{leader.backend.name} could not reopen its conversation, so it begins a new one.")
         return agent
 
+    async def _offer(self) -> LeaderPrompt | None:
+        """Once the team has nothing more to do. Returns what the leader has to deal with first."""
+        await self._leader.rest()
+        if prompt := (await self._leader.next_prompt(untilIdle=True))[0]:
+            return prompt
+        obstacle = (await self._leader.offer(self._orders.issue, []))[1]
+        self._sent_back = self._sent_back + 1 if obstacle else 0
+        if self._sent_back > SENT_BACK:
+            raise Refused(f"Nothing was pushed. {obstacle}")
+        return mending(obstacle) if obstacle else None
+
     async def _wait(self, failure: Refused | None, unheard: LeaderPrompt) -> LeaderPrompt | None:
         """None once the session has been idle for too long. An empty prompt says only to try again."""
         known = failure if isinstance(failure, AgentFailure) else None
@@ -176,6 +193,14 @@ class _StartedLeader:
             await self._leader.remark(f"{failure} It is started again.")
             return LeaderPrompt("", messages=unheard.messages)
         pause = max(known.resets_at - time.time(), SHORTEST_PAUSE) if known and known.resets_at else None
+        if self._orders.to_pull and not failure:
+            try:
+                if prompt := await self._offer():
+                    return prompt
+            except Unreachable:
+                raise
+            except Refused as refusal:
+                failure = refusal
         await self._leader.rest(f"{failure} `neta send leader MESSAGE` tries again." if failure else "", unheard.said)
         seconds, tried = pause or self._idle_seconds, len(unheard.messages)
         while True:
@@ -193,6 +218,10 @@ def _own_session(orders: StartOrders) -> None:
     project = Project.at(Path(orders.directory))
     earlier = closed_session(orders.resume) if orders.resume else None
     backend = driven_backend(project, orders.leader or (earlier.leader if earlier else None))
+    task = orders.task
+    if orders.issue or orders.to_pull:
+        task = prepared_task(project.directory, task, orders.issue, orders.to_pull)
+        withhold_tokens()
     tiers = earlier.tiers if earlier else list(TIERS)
     project = project.holding(orders.hold or bool(earlier and earlier.holds))
     with Owner(project.directory, orders.resume, holds=orders.hold, new_id=orders.session) as owner:
@@ -211,8 +240,8 @@ def _own_session(orders: StartOrders) -> None:
                 os.dup2(log, descriptor)
 
         with suppress(Unreachable):  # `neta stop`
-            started = _StartedLeader(leader, owner, project.settings.limits.idle_seconds)
-            anyio.run(started.lead, orders.task, tiers, orders.once, ready)
+            started = _StartedLeader(leader, owner, project.settings.limits.idle_seconds, orders)
+            anyio.run(started.lead, task, tiers, orders.once, ready)
 
 
 if __name__ == "__main__":

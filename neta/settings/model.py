@@ -74,7 +74,8 @@ class WriterSettings(Section):
     )
     required_checks: Commands = Field([], description="Shell commands that check every writer, whatever its own are.")
     confine: bool | None = Field(
-        None, description="The kernel keeps writers to their tree. Unset: yes, except under `neta mcp` and `neta run`."
+        None,
+        description="Keeps writers to their tree. Unset: yes, except under `neta mcp` and a plain `neta run`.",
     )
     writable: Words = Field([], description="More paths that a confined writer may write.")
     hidden: Words = Field([], description="More paths that a confined writer may not read.")
@@ -130,6 +131,7 @@ class LimitSettings(Section):
     verify_seconds: float = Field(1800, gt=0, description="How long one verify or setup command may run.")
     idle_seconds: float = Field(43200, gt=0, description="Idle time after which a session of `neta start` ends.")
     running_workers: int | None = Field(None, ge=1, description="Workers at once. Unset: as many as fit in memory.")
+    pull_rounds: int = Field(5, ge=0, le=50, description="How often a followed pull request goes back to its writer.")
     session_usd: float | None = Field(None, gt=0, description="What a session's workers may cost in all.")
 
 

@@ -21,6 +21,7 @@ from neta.store.transcripts import Transcripts
 from neta.store.workers import Workers
 from neta.team.goal import Goal
 from neta.team.lifecycle import ACTIVE, State
+from neta.team.pull import Pulls
 from neta.team.staffing import Staffing
 
 Fact = TypeVar("Fact", bound=BaseModel)
@@ -35,6 +36,7 @@ _KEYS: dict[type[BaseModel], str] = {
     OpenQuestions: "questions",
     Untold: "untold",
     Receipts: "receipts",
+    Pulls: "pulls",
 }
 
 
@@ -116,6 +118,9 @@ class Store:
 
     def slot(self) -> Slot:
         return (self.fact(Slot) if self.live else None) or Slot()
+
+    def pulls(self) -> Pulls:
+        return self.fact(Pulls) or Pulls()
 
     def questions(self) -> list[OpenQuestion]:
         return ((self.fact(OpenQuestions) if self.live else None) or OpenQuestions()).waiting

@@ -126,7 +126,7 @@ class Change(BaseModel):
         if not (self.tip or "").startswith(commit):
             now = (self.tip or "no commit")[:10]
             raise Refused(
-                f"It has moved since you saw it, from {commit[:10]} to {now}. Read what changed, then land it."
+                f"It has moved since you saw it, from {commit[:10]} to {now}. Read what changed, then try again."
             )
 
     def move(self, move: Move, by: Actor) -> None:

@@ -184,6 +184,22 @@ def move(_: State, given: ChangeOrder) -> Acknowledgement:
     return Acknowledgement(_command(given.op, who, f"--session={given.session}", *flags)["summary"])
 
 
+class PullOrder(OfWorker):
+    expect: CommitId
+    draft: bool = False
+
+
+@_action(PullOrder)
+def pull(_: State, given: PullOrder) -> Acknowledgement:
+    """Only a live session can follow it."""
+    with store_of(given.session) as store:
+        who = worker_of(store, given.who).id
+    if store.live:
+        return _ask_hub(given.session, "pr", workerId=who, expect=given.expect, draft=given.draft, follow=True)
+    flags = [f"--session={given.session}", f"--expect={given.expect}", *(["--draft"] if given.draft else [])]
+    return Acknowledgement(f"Its pull request is {_command('pr', who, *flags)['url']}.")
+
+
 class NewTask(Arguments):
     repository: Word
     once: str = Field(pattern=r"^\w{8,64}$")

@@ -116,6 +116,7 @@ def change(request: Request) -> Response:
         around, member, record = surroundings(store), member_of(store, worker), Record.read(store, worker)
         said, pending = store.workers.result(worker.id), store.workers.messages(worker.id)
         reviewer = store.workers.find(worker.review.reviewer) if worker.review and worker.review.reviewer else None
+        pull = store.pulls().of_writer(worker.id)
     sight, files, problem = None, [], ""
     try:
         sight = record and request.app.state.sights.of(record, after, fresh=version is None)
@@ -130,6 +131,7 @@ def change(request: Request) -> Response:
         member=member,
         who=worker.id,
         said=said,
+        pull=pull,
         pending=pending,
         reviewer=reviewer,
         findings=[line for line in worker.findings if not line.removeprefix("earlier: ").startswith(_SHOWN_APART)],

@@ -182,6 +182,8 @@ def _doing(store: Store, worker: Worker) -> str:
     change = store.changes.find(worker.id) if worker.writer and worker.state is State.DONE else None
     if worker.attempt and not worker.active and not worker.attempt.chosen and worker.state is not State.BLOCKED:
         return one_line(worker.attempt.standing or "awaits the choice among attempts")
+    if change and (pull := store.pulls().of_writer(worker.id)) and (change.waiting or not pull.held):
+        return one_line(render.pull_line(store, pull), 400)
     if change and change.waiting:
         return f"held: neta diff {worker.id}, then neta land {worker.id} or neta discard {worker.id}"
     if change and change.state in (ChangeState.UNDONE, ChangeState.DISCARDED):

@@ -128,6 +128,8 @@ def summary(store: Store) -> Reply:
     lines += [f"  {render.row(worker)}" for worker in (*unresolved, *interrupted)]
     lines += map(render.question_line, questions := store.questions())
     lines += ["Held changes:", *(f"  {_held_row(store, *pair)}" for pair in held)] if held else []
+    pulls = store.pulls().by_branch.values()
+    lines += [f"{pull.writer or one_line(pull.branch)}: {render.pull_line(store, pull)}" for pull in pulls]
     lines += ["Open notes:", *(f"  {render.note(store, note)}" for note in notes)] if notes else []
 
     def data() -> dict[str, object]:
@@ -140,6 +142,7 @@ def summary(store: Store) -> Reply:
             "notes": [render.note_json(note) for note in notes],
             "interrupted": [worker.id for worker in interrupted],
             "held": [worker_id for worker_id, _ in held],
+            "pulls": list(map(render.pull_json, pulls)),
             "questions": list(map(render.question_json, questions)),
             "leader": {"backend": about.leader, "state": render.leader_state(store), "pending": pending},
             "counts": counts,

@@ -36,6 +36,7 @@ class Controls:
         self.stalled = False
         self.granted_usage = usage
         self.granted_at: float | None = None  # the budget's clock starts with the next prompt
+        self.seconds_before = 0.0  # of its budget, in earlier runs
         self.gate: Objection | None = None  # during a turn
         self._waits = 0  # for the person's permission
         self._stopped_at = 0.0
@@ -49,7 +50,7 @@ class Controls:
     def seconds_used(self) -> float:
         """Of its budget."""
         now = self._stopped_at if self.waiting else time.monotonic()
-        return now - self.granted_at if self.granted_at else 0
+        return self.seconds_before + (now - self.granted_at if self.granted_at else 0)
 
     @contextmanager
     def clocks_stopped(self) -> Iterator[None]:
@@ -72,7 +73,7 @@ class Controls:
 
     def steer(self, usage: Usage) -> None:
         """A message answers a question that was just asked, and grants the budget again."""
-        self.steered, self.question = True, None
+        self.steered, self.question, self.seconds_before = True, None, 0
         self.granted_usage, self.granted_at = usage, None
         self.poked.fire()
 

@@ -1,0 +1,1 @@
+"""Pull requests: what may be pushed, how it is described, and following it."""
