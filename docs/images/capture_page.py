@@ -10,7 +10,7 @@ from fixtures.browser import Visitor, chromium
 from fixtures.page import PageServer
 from fixtures.rig import World
 
-HEIGHT, MARGIN, RADIUS = 1050, 20, 14
+HEIGHT, MARGIN, RADIUS = 1000, 20, 14
 
 
 def shot(page, width, scheme):
