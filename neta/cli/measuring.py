@@ -37,7 +37,7 @@ def stats(as_json: bool) -> None:
     rows = [
         [
             *(row.tier, row.backend, row.model, row.writers, f"{row.verified} of {row.checked}", row.undone),
-            *(_cost(row.usd, row.estimated, row.unpriced), render.duration(row.seconds)),
+            *(render.known_cost(row.usd, row.estimated, row.unpriced), render.duration(row.seconds)),
         ]
         for row in found.rows
     ]
@@ -129,7 +129,7 @@ def _print_result(result: "BenchResult") -> None:
     rows = [
         [
             *(score.name, f"{score.solved} of {tried}", "{:.0%} to {:.0%}".format(*interval(score.solved, tried))),
-            *(_cost(score.usd, score.estimated, score.unpriced), render.duration(score.seconds), score.staffing),
+            *(render.known_cost(score.usd, score.estimated, score.unpriced), render.duration(score.seconds), score.staffing),
         ]
         for score in result.scores
     ]
@@ -148,15 +148,6 @@ def _print_result(result: "BenchResult") -> None:
         print(f"With {count(tried, 'task')}, only a large difference can show. Go by the intervals, or raise --tasks.")
     if result.gap:
         print(f"The solutions were within an agent's reach, since {result.gap}.")
-
-
-def _cost(usd: float | None, estimated: bool, unpriced: int) -> str:
-    from neta.hub import render
-    from neta.team.budget import Usage
-
-    if usd is None:
-        return "unknown"
-    return f"{'at least ' if unpriced else ''}{render.dollars(Usage(usd=usd, estimated=estimated))}"
 
 
 COMMANDS = [stats, bench]

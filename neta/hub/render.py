@@ -45,6 +45,11 @@ def dollars(usage: Usage) -> str:
     return f"{'~' if usage.estimated else ''}${usage.usd:.{4 if 0 < usage.usd < 0.01 else 2}f}"
 
 
+def known_cost(usd: float | None, estimated: bool, unpriced: int) -> str:
+    """Of several workers, of whom `unpriced` have no price."""
+    return "unknown" if usd is None else f"{'at least ' if unpriced else ''}{dollars(Usage(usd=usd, estimated=estimated))}"
+
+
 def cost(usage: Usage) -> str:
     tokens = "" if usage.tokens is None else f"{usage.tokens:,} tokens"
     return ", ".join(filter(None, [tokens, dollars(usage) + (" estimated" if usage.estimated else "")]))

@@ -167,6 +167,7 @@ class ChangeOrder(OfWorker):
     op: Literal["land", "discard", "undo", "redo"]
     expect: CommitId | None = None
     squash: bool = False
+    instead: bool = False
     spare_unsure: bool = False
 
 
@@ -177,9 +178,10 @@ def move(_: State, given: ChangeOrder) -> Acknowledgement:
     with store_of(given.session) as store:
         who = worker_of(store, given.who).id
     if store.live:
-        options = given.model_dump(include={"op", "expect", "squash", "spare_unsure"}, by_alias=True)
+        options = given.model_dump(include={"op", "expect", "squash", "instead", "spare_unsure"}, by_alias=True)
         return _ask_hub(given.session, "move", workerId=who, **options)
     flags = [f"--expect={given.expect}", *(["--squash"] if given.squash else [])] if given.op == "land" else []
+    flags += ["--instead"] if given.op == "land" and given.instead else []
     flags += ["--spare-unsure"] if given.op == "undo" and given.spare_unsure else []
     return Acknowledgement(_command(given.op, who, f"--session={given.session}", *flags)["summary"])
 

@@ -17,7 +17,7 @@ from neta.base.tasks import alongside
 from neta.base.text import plain
 from neta.quick.wire import Unreachable
 from neta.store.receipts import KeySpent
-from neta.web import review, screens
+from neta.web import review, screens, tries
 from neta.web.actions import ACTIONS
 from neta.web.address import PageAddress
 from neta.web.change import Sights
@@ -39,11 +39,13 @@ def application(address: PageAddress, news: Newsroom, started_in: Path | None, n
         routes=[
             Route("/", screens.inbox),
             Route("/new", screens.new_task),
+            Route("/stats", tries.stats),
             Route("/browsers", screens.browsers),
             Route("/s/{session}", screens.session),
             Route("/s/{session}/lines", review.lines),
             Route("/s/{session}/{worker}", screens.worker),
             Route("/s/{session}/{worker}/change", review.change),
+            Route("/s/{session}/{worker}/attempts", tries.attempts),
             Route("/events", _events),
             Route("/do/{action}", _act, methods=["POST"]),
             Route("/pair", screens.pairing),

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from neta.base.text import clip
 from neta.confine.ancestry import LEADER
+from neta.hub.changes.choice import chosen_among
 from neta.store.records import OpenQuestion
 from neta.store.store import Store
 from neta.team.change import Change, ChangeState
@@ -68,10 +69,16 @@ def needs_of(store: Store) -> list[Need]:
         if worker.state is not State.INTERRUPTED or (worker.writer and worker.started_at):
             needs.append(of("blocked" if worker.state is State.BLOCKED else "failed", worker))
     needs += [of("held", worker) for worker in map(workers.get, held) if not worker.active]
+    needs = [need for need in needs if need.question or not (need.worker and _left_to_the_choice(store, need.worker))]
     if about.driven and about.driven.problem:
         since = next((entry.time for entry in store.transcripts.last(LEADER, 1)), about.opened_at)
         needs.append(Need("failed", about.id, LEADER, since, about.driven.problem))
     return needs
+
+
+def _left_to_the_choice(store: Store, worker: Worker) -> bool:
+    """An attempt that has lost, or that the host is about to judge."""
+    return (store.live and worker.awaits_choice) or chosen_among(store, worker) not in (None, worker.id)
 
 
 def in_order(needs: list[Need], dismissed: set[str]) -> list[Need]:

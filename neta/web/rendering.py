@@ -56,7 +56,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"path_of": page_path, "count": count, "static": STATIC}
+TEMPLATES.globals |= {"path_of": page_path, "count": count, "known_cost": render.known_cost, "static": STATIC}
 TEMPLATES.filters |= {
     "basename": os.path.basename,
     "blob": id_of,

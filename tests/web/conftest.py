@@ -13,8 +13,9 @@ def server(world):
 @pytest.fixture(scope="module")  # no longer, as Playwright keeps an event loop running in this thread
 def browser():
     needs("chromium")
-    from fixtures.browser import chromium
+    from fixtures.browser import axe_source, chromium
 
+    axe_source()  # now, since the `lead` fixture replaces the environment that says where it is
     with chromium() as browser:
         yield browser
 
