@@ -16,7 +16,7 @@ from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import neta_home
 from neta.base.locks import open_lock, try_lock
-from neta.bench.scores import Outcome
+from neta.bench.scores import TaskOutcome
 from neta.repo.trial import delete_folder
 
 _HOLDER = "neta-bench-"
@@ -28,7 +28,7 @@ class BenchProgress(BaseModel):
     format: Literal[1] = 1
     head: str  # later commits do not change the tasks of a bench that has begun
     examined: dict[str, str] = {}  # commit: why it is no task, or nothing
-    outcomes: dict[str, Outcome] = {}  # by commit, strategy and staffing
+    outcomes: dict[str, TaskOutcome] = {}  # by commit, strategy and staffing
 
 
 class BenchFiles:

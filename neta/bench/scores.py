@@ -9,7 +9,7 @@ from pydantic import BaseModel
 RISK = 0.05
 
 
-class Outcome(BaseModel):
+class TaskOutcome(BaseModel):
     """Of one strategy on one task. Stored, so a field is never renamed or given a new meaning."""
 
     solved: bool
@@ -25,7 +25,7 @@ class Outcome(BaseModel):
 class Score:
     name: str
     staffing: str
-    outcomes: Sequence[Outcome]  # in the order of the tasks
+    outcomes: Sequence[TaskOutcome]  # in the order of the tasks
 
     @property
     def solved(self) -> int:

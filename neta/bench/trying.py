@@ -13,7 +13,7 @@ from neta.base.home import neta_home
 from neta.base.text import one_line
 from neta.bench import copies
 from neta.bench.history import HistoryTask
-from neta.bench.scores import Outcome
+from neta.bench.scores import TaskOutcome
 from neta.bench.strategies import Strategy
 from neta.bench.workshop import Workshop
 from neta.launch.owner import Owner
@@ -28,7 +28,7 @@ from neta.team.staffing import Staffing
 from neta.team.worker import Worker
 
 
-def try_task(workshop: Workshop, task: HistoryTask, strategy: Strategy, budget: Budget) -> Outcome:
+def try_task(workshop: Workshop, task: HistoryTask, strategy: Strategy, budget: Budget) -> TaskOutcome:
     """Refuses where the result would say nothing of the strategy, as at a usage limit."""
     order = {"role": "worker", "writer": True, "task": f"{shipped('bench')}\n\n{task.message}", **strategy.order()}
     order |= {"verify": list(workshop.verify), "budget": budget.model_dump(exclude_none=True)}
@@ -51,7 +51,7 @@ def try_task(workshop: Workshop, task: HistoryTask, strategy: Strategy, budget: 
             _refuse_unfair(workers, store.fact(Staffing) or Staffing())
         failed = workshop.failure_on_hidden_tests(task, root)
     stopped = "; ".join(dict.fromkeys(one_line(worker.reason) for worker in workers if worker.reason))
-    return Outcome(
+    return TaskOutcome(
         solved=not failed,
         verified=any(worker.verified for worker in workers),
         usd=usage.usd,

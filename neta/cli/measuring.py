@@ -129,7 +129,11 @@ def _print_result(result: "BenchResult") -> None:
     rows = [
         [
             *(score.name, f"{score.solved} of {tried}", "{:.0%} to {:.0%}".format(*interval(score.solved, tried))),
-            *(render.known_cost(score.usd, score.estimated, score.unpriced), render.duration(score.seconds), score.staffing),
+            *(
+                render.known_cost(score.usd, score.estimated, score.unpriced),
+                render.duration(score.seconds),
+                score.staffing,
+            ),
         ]
         for score in result.scores
     ]

@@ -76,7 +76,7 @@ FORK_CURE = "Make a fork with `gh repo fork --remote`, then try again."
 
 
 @dataclass(frozen=True)
-class Route:
+class PushRoute:
     """The way from this repository to a pull request."""
 
     github: GitHub
@@ -85,7 +85,7 @@ class Route:
     fork_owner: str | None  # if the branch goes to a fork
 
     @classmethod
-    def find(cls, git: Git, env: Mapping[str, str], branch: str | None) -> "Route":
+    def find(cls, git: Git, env: Mapping[str, str], branch: str | None) -> "PushRoute":
         """`branch` is the local one whose settings say where to push."""
         git = git.using(**carried(env))
         if not (names := git.text("remote").split()):

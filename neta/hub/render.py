@@ -47,7 +47,9 @@ def dollars(usage: Usage) -> str:
 
 def known_cost(usd: float | None, estimated: bool, unpriced: int) -> str:
     """Of several workers, of whom `unpriced` have no price."""
-    return "unknown" if usd is None else f"{'at least ' if unpriced else ''}{dollars(Usage(usd=usd, estimated=estimated))}"
+    return (
+        "unknown" if usd is None else f"{'at least ' if unpriced else ''}{dollars(Usage(usd=usd, estimated=estimated))}"
+    )
 
 
 def cost(usage: Usage) -> str:

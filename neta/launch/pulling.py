@@ -14,7 +14,7 @@ from neta.base.text import clip, one_line, quoted
 from neta.confine.ancestry import started_by_agent
 from neta.forge.gh import Gh, environment
 from neta.forge.github import GitHub
-from neta.forge.remotes import Route
+from neta.forge.remotes import PushRoute
 from neta.hub.opening import open_closed_session
 from neta.hub.operations.kinds import Reply
 from neta.hub.operations.pulls import PullWish, publication, reply
@@ -66,7 +66,7 @@ def prepared_task(directory: Path, task: str, issue: int | None, to_pull: bool) 
     github = None
     if to_pull:
         git = require_git(directory)
-        route = Route.find(git, environment(), git.branch())
+        route = PushRoute.find(git, environment(), git.branch())
         route.base.fetch(route.github.default_branch)
         github = route.github
     if issue is None:

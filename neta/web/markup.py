@@ -112,12 +112,14 @@ def _fit_the_page(state: StateCore) -> None:
             link.attrs |= {"target": "_blank", "rel": "noopener noreferrer", "title": link.attrs["href"]}
 
 
-class _Reader(MarkdownIt):
+class _MarkdownReader(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return bool(re.match("https?://", url, re.IGNORECASE))
 
 
-_READER = _Reader("js-default", {"breaks": True, "highlight": lambda code, name, _: str(highlighted(code, name))})
+_READER = _MarkdownReader(
+    "js-default", {"breaks": True, "highlight": lambda code, name, _: str(highlighted(code, name))}
+)
 _READER.disable("image").core.ruler.push("fit_the_page", _fit_the_page)
 
 

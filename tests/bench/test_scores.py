@@ -1,11 +1,11 @@
 import pytest
 
-from neta.bench.scores import Outcome, Score, against_the_best, interval
+from neta.bench.scores import Score, TaskOutcome, against_the_best, interval
 
 
 def score(name, solved, usd=None):
     usual = {"verified": True, "usd": usd, "fully_priced": usd is not None, "estimated": False, "seconds": 1}
-    return Score(name, "", [Outcome(solved=mark == "+", **usual) for mark in solved])
+    return Score(name, "", [TaskOutcome(solved=mark == "+", **usual) for mark in solved])
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_attempts_stand_side_by_side_the_person_swaps_the_winner_and_stats_show_
         visitor.sees(words)
     visitor.audit("attempts")
     visitor.press("Land instead", page.locator("#attempt-rw2"))
-    visitor.confirm("Land instead")
+    visitor.press("Land instead", page.get_by_role("dialog"))
     expect(page.locator(".attempts .pill")).to_have_text(["undone", "landed", "failed"])
     assert "why" in world.sh("cat answer")
 

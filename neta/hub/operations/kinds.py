@@ -16,7 +16,7 @@ from neta.base.text import encodable
 from neta.confine.ancestry import started_by_agent
 from neta.hub.background import Background
 from neta.hub.display import Display
-from neta.hub.pulls.following import Followers
+from neta.hub.pulls.following import PullFollowers
 from neta.hub.schemas import tool_schema
 from neta.hub.session import Session
 from neta.hub.supervisor import Supervisor
@@ -88,8 +88,8 @@ class Hub:
         return self.session.store
 
     @cached_property
-    def followers(self) -> Followers:
-        return Followers(self.session, self.supervisor, self.tasks)
+    def followers(self) -> PullFollowers:
+        return PullFollowers(self.session, self.supervisor, self.tasks)
 
 
 @dataclass(frozen=True)

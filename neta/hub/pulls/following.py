@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
 from neta.forge.gh import ForgeAway, RateLimited, environment
-from neta.forge.remotes import Route
+from neta.forge.remotes import PushRoute
 from neta.hub.pulls import wording
 from neta.hub.pulls.offer import Ground, worktree_of
 from neta.hub.pulls.publishing import Publication, editing_pulls, remotely
@@ -32,7 +32,7 @@ FAILURES_BORNE = 12  # in a row, other than rate limits
 LOGS_READ = 5
 
 
-class Followers:
+class PullFollowers:
     def __init__(self, session: Session, supervisor: Supervisor, tasks: TaskGroup) -> None:
         self.session, self.supervisor, self._tasks = session, supervisor, tasks
         self.tell: Callable[[str], None] = lambda _: None  # the person, wherever they are
@@ -60,10 +60,10 @@ class Followers:
 
 
 class _Follower:
-    def __init__(self, followers: Followers, branch: str, env: Mapping[str, str]) -> None:
+    def __init__(self, followers: PullFollowers, branch: str, env: Mapping[str, str]) -> None:
         self._all, self._branch, self._env = followers, branch, env
         self._session, self._store = followers.session, followers.session.store
-        self._route: Route | None = None
+        self._route: PushRoute | None = None
         self._last_seen: Sighting | None = None
         self._pause = 0.0
 
@@ -151,7 +151,7 @@ class _Follower:
         git, pull = require_git(self._session.project.directory), self._pull
         change = self._store.changes.find(pull.writer or "")
         local = change.target if change and pull.held else pull.branch
-        route = self._route = self._route or await remotely(Route.find, git, self._env, local)
+        route = self._route = self._route or await remotely(PushRoute.find, git, self._env, local)
         seen = await remotely(route.github.look, pull.number)
         if seen.state != "open":
             self._stand(PullState(seen.state), following=False)
@@ -175,7 +175,7 @@ class _Follower:
         self._pause = rules.next_pause(self._pause, self._pull.state)
         return self._pause
 
-    async def _hand_over(self, route: Route, errands: Errands) -> bool:
+    async def _hand_over(self, route: PushRoute, errands: Errands) -> bool:
         pull, git = self._pull, route.head.git
         writer = self._store.workers.get(pull.writer) if pull.writer else None
         if writer and writer.active:

@@ -11,7 +11,7 @@ from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.forge.description import compose, revise, template_in
 from neta.forge.github import Listed
-from neta.forge.remotes import Route
+from neta.forge.remotes import PushRoute
 from neta.hub.pulls import wording
 from neta.hub.pulls.offer import Ground, Part, held_below, landed_in, ready_held
 from neta.hub.session import Session
@@ -80,7 +80,7 @@ class Publication:
     async def publish(self) -> Pull:
         store, git = self._store, self._git
         part = held_part(store, self.writer, self.by) if self.writer else None
-        route = await remotely(Route.find, git, self.env, part[1].target if part else self.branch)
+        route = await remotely(PushRoute.find, git, self.env, part[1].target if part else self.branch)
         listed = await remotely(route.github.pulls_of, self.branch, route.fork_owner)
         existing = next((each for each in listed if each.state == "open"), None)
         if self.by == "host" and not existing:
@@ -120,7 +120,7 @@ class Publication:
         fresh = Pull(url=url, number=number, branch=self.branch, base=ground.base)
         return self._record(earlier if earlier and earlier.url == url else fresh, ground, parts, (tip, head))
 
-    async def _survey(self, route: Route, part: Part | None, existing: Listed | None) -> Ground:
+    async def _survey(self, route: PushRoute, part: Part | None, existing: Listed | None) -> Ground:
         pulls, default = self._store.pulls(), route.github.default_branch
         below = pulls.by_branch.get(f"neta/{self.session.id}-{part[1].builds_on}") if part else None
         stacked = below and not route.fork_owner and below.state not in (PullState.MERGED, PullState.CLOSED)
@@ -178,7 +178,7 @@ class Publication:
                 raise Refused(f"{self.branch} has new commits that the host has not verified, such as your own.")
         return tip, parts
 
-    async def _push(self, route: Route, ground: Ground, tip: str) -> str:
+    async def _push(self, route: PushRoute, ground: Ground, tip: str) -> str:
         """Returns the branch's head there. Only commits that the host itself pushed for a writer are ever replaced."""
         git, head = self._git, ground.head
         if head and git.is_ancestor(tip, head) and (head == tip or not self.writer or ground.others(git, tip)):

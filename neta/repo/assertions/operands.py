@@ -27,7 +27,7 @@ _FOLLOWED = 3  # variables, one behind another
 
 def operand(node: Node, variables: Variables, is_row: bool = False) -> Operand:
     node, name = resolved(node, variables)
-    reading = _Reading(node, variables, is_row)
+    reading = _OperandReading(node, variables, is_row)
     if reading.is_value or is_row:
         return Operand(True, tuple(reading.literals), tuple(reading.operators))
     # How a test comes by its subject is its own affair, but not how it comes by what it expects.
@@ -46,7 +46,7 @@ def resolved(node: Node, variables: Variables) -> tuple[Node, str]:
     return node, name
 
 
-class _Reading:
+class _OperandReading:
     def __init__(self, top: Node, variables: Variables, is_row: bool) -> None:
         self.literals: list[str] = []
         self.written: list[str] = []  # those of them that stand in the expression itself

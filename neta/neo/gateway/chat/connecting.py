@@ -14,7 +14,7 @@ from neta.neo.config.chat_tokens import token_variables
 from neta.neo.config.model import Gateway
 from neta.neo.config.routing import chat_settings
 from neta.neo.config.vault_holder import held_key
-from neta.neo.gateway.chat.service import ChatService, Listener, ServiceFault, backoff
+from neta.neo.gateway.chat.service import ChatListener, ChatService, ServiceFault, backoff
 from neta.neo.providers.keys import Keys
 
 STEADY_SECONDS = 10  # a connection that lasted so long was no failure
@@ -70,7 +70,7 @@ class ServiceLink:
     log: Callable[[str], None]
     problem: str | None = "It is still connecting."
 
-    async def keep(self, listener: Listener, tasks: TaskGroup) -> None:
+    async def keep(self, listener: ChatListener, tasks: TaskGroup) -> None:
         """No fault of a service ends the daemon, which has other rooms to serve."""
         failures = 0
         try:

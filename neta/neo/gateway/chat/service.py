@@ -45,7 +45,7 @@ class ServiceFault(Exception):
         self.wait, self.final = wait, final
 
 
-class Listener(Protocol):
+class ChatListener(Protocol):
     async def hear(self, message: ChatMessage) -> None:
         """Once this returns the message is on disk, and may be acknowledged."""
 
@@ -58,7 +58,7 @@ class ChatService(Protocol):
 
     def size(self, text: str) -> int: ...
 
-    async def listen(self, listener: Listener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
+    async def listen(self, listener: ChatListener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
         """One connection, until it ends. `tasks` outlives it."""
 
     async def send(self, place: Envelope, text: str, question: str | None) -> str:

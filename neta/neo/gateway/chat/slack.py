@@ -20,7 +20,7 @@ from neta.base.errors import Refused
 from neta.neo.config.model import Slack
 from neta.neo.config.routing import Envelope, webhook_host
 from neta.neo.gateway.access import is_loopback
-from neta.neo.gateway.chat.service import BUTTONS, TIME_LIMIT, ButtonPress, ChatMessage, Listener, ServiceFault
+from neta.neo.gateway.chat.service import BUTTONS, TIME_LIMIT, ButtonPress, ChatListener, ChatMessage, ServiceFault
 
 LOOK_SECONDS = 0.5  # between looks at whether the socket is still open
 _WRITTEN = (None, "thread_broadcast", "file_share", "me_message")  # the other subtypes are edits, joins and the like
@@ -52,7 +52,7 @@ class SlackApp:
     def size(self, text: str) -> int:
         return len(_escaped(text).encode("utf-16-le")) // 2
 
-    async def listen(self, listener: Listener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
+    async def listen(self, listener: ChatListener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
         with _as_faults("bot token"):
             self._own_user = (await self._web.auth_test()).get("user_id", "")
         with _as_faults("app token"):
@@ -76,7 +76,7 @@ class SlackApp:
             with anyio.move_on_after(2, shield=True):
                 await socket.close()  # type: ignore[no-untyped-call]
 
-    async def _take(self, socket: SocketModeClient, request: SocketModeRequest, listener: Listener) -> None:
+    async def _take(self, socket: SocketModeClient, request: SocketModeRequest, listener: ChatListener) -> None:
         async def acknowledge() -> None:
             with suppress(OSError, aiohttp.ClientError):  # it comes again, and counts once
                 await socket.send_socket_mode_response({"envelope_id": request.envelope_id})

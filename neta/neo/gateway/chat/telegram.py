@@ -25,7 +25,7 @@ from telegram.warnings import PTBUserWarning
 from neta.neo.config.model import Telegram
 from neta.neo.config.routing import Envelope, webhook_host
 from neta.neo.gateway.access import is_loopback
-from neta.neo.gateway.chat.service import BUTTONS, TIME_LIMIT, ButtonPress, ChatMessage, Listener, ServiceFault
+from neta.neo.gateway.chat.service import BUTTONS, TIME_LIMIT, ButtonPress, ChatListener, ChatMessage, ServiceFault
 
 POLL_SECONDS = 25
 REST_SECONDS = 0.2  # after a poll that brought nothing new, in case the server does not hold polls open
@@ -52,7 +52,7 @@ class TelegramBot:
     def size(self, text: str) -> int:
         return len(text.encode("utf-16-le")) // 2
 
-    async def listen(self, listener: Listener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
+    async def listen(self, listener: ChatListener, tasks: TaskGroup, connected: Callable[[], None]) -> None:
         with _as_faults():
             await self._bot.get_me()
         seconds = 0  # the first poll returns at once, and so shows that polling works
@@ -72,7 +72,7 @@ class TelegramBot:
         with _as_faults():
             return list(await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + TIME_LIMIT))
 
-    async def _take(self, data: dict[str, Any], listener: Listener, tasks: TaskGroup) -> None:
+    async def _take(self, data: dict[str, Any], listener: ChatListener, tasks: TaskGroup) -> None:
         try:
             update = Update.de_json(data, self._bot)
         except (TypeError, KeyError, ValueError) as fault:
