@@ -1,8 +1,8 @@
 """What is asked of one repository on GitHub. Nothing here merges, closes or comments."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -51,7 +51,6 @@ class GitHub:
     default_branch: str
     may_push: bool
     parent: str | None  # of a fork
-    _writers: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def find(cls, gh: Gh) -> "GitHub":
@@ -127,20 +126,22 @@ class GitHub:
                 return
             variables["after"] = threads["pageInfo"]["endCursor"]
 
-    def may_write(self, comment: ForgeComment) -> bool:
+    def writers_among(self, comments: Sequence[ForgeComment]) -> set[str]:
+        """Their authors who have write access. Never remembered, since access can be taken away."""
+        badges = {comment.author: comment.association for comment in comments if comment.author}
+        return {login for login, badge in badges.items() if self._may_write(login, badge)}
+
+    def _may_write(self, login: str, badge: str) -> bool:
         """GitHub tells only those who can push. For the others, the comment's own badge has to do."""
-        login = comment.author
-        if login and login not in self._writers:
-            try:
-                answer = self._api(f"repos/{self.name}/collaborators/{quote(login, safe='')}/permission")
-            except ForgeRefused as refusal:
-                answer = {"permission": "none"} if "HTTP 404" in str(refusal) else {}
-            self._writers[login] = (
-                answer["permission"] in ("admin", "maintain", "write")
-                if "permission" in answer
-                else comment.association in ("OWNER", "COLLABORATOR")
-            )
-        return self._writers.get(login, False)
+        try:
+            answer = self._api(f"repos/{self.name}/collaborators/{quote(login, safe='')}/permission")
+        except ForgeRefused as refusal:
+            if "HTTP 404" in str(refusal):
+                return False
+            if self.may_push:
+                raise ForgeRefused(f"GitHub does not say whether {one_line(login)} may write. {refusal}") from refusal
+            return badge in ("OWNER", "COLLABORATOR")
+        return answer.get("permission") in ("admin", "maintain", "write")
 
     def log_of(self, check: ForgeCheck) -> str:
         """The failed steps of a job of GitHub Actions, or why they cannot be had."""
@@ -155,8 +156,10 @@ class GitHub:
 
     def issue(self, number: int) -> Issue:
         found = self.gh.json("issue", "view", str(number), *self._here, "--json", "number,title,body,author,comments")
-        comments = [comment for comment in _comments(found["comments"] or []) if self.may_write(comment)]
-        return Issue(number, found["title"], _login(found), found["body"], comments)
+        comments = _comments(found["comments"] or [])
+        writers = self.writers_among(comments)
+        heard = [comment for comment in comments if comment.author in writers]
+        return Issue(number, found["title"], _login(found), found["body"], heard)
 
 
 def _login(row: dict[str, Any]) -> str:

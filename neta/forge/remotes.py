@@ -61,7 +61,7 @@ class Remote:
                 f"The branch is protected on {self.name}, which refused the push: {said}. Meet that rule, or have an "
                 "admin exempt the branch."
             )
-        if re.search(r"\((stale info|fetch first|non-fast-forward)\)", errors):
+        if re.search(r"\((stale info|fetch first|non-fast-forward)\)|is at \w+ but expected", errors):
             return BranchMoved(f"Somebody has just pushed to the branch on {self.name}. Try again.")
         if re.search(r"Permission to \S+ denied|error: 403|Write access .* not granted", errors):
             return Refused(f"You may not push to {self.name}: {said}. {FORK_CURE}")

@@ -83,6 +83,8 @@ def others_commits(worktree: Worktree, activity: Sequence[GitCommand], own: Coll
     once = git.text("rev-list", "-g", "--max-count=200", f"refs/heads/{worktree.target}", "--", ok=(0, 128)).split()
     places = [f"--exclude={worktree.branch}", "--branches", "--remotes", "--ignore-missing", "FETCH_HEAD", *once]
     elsewhere = [*log(git, *places, f"^{fork}"), *between(git, tip, worktree.base)]
+    if worktree.foreign:
+        elsewhere += log(git, "--no-walk", "--ignore-missing", *worktree.foreign)
     made |= makers(git, elsewhere, activity)
     theirs = [commit for commit in elsewhere if commit.id not in own and commit.id not in made]
 

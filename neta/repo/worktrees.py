@@ -32,6 +32,7 @@ class Worktree(BaseModel):
     provided: list[str] = []  # the paths that were copied in or set up: nobody's work, unless they change
     ready_at: float = 0  # when that was done
     stashes: list[str] = []  # the repository's, when it was made
+    foreign: list[str] = []  # what others pushed to its pull request, which no ref here may have
 
     def ready(self, provided: Sequence[str]) -> "Worktree":
         return self.model_copy(update={"provided": list(provided), "ready_at": time.time()})

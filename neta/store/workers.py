@@ -47,6 +47,8 @@ class Workers:
     def get(self, word: str) -> Worker:
         if worker := self.find(word):
             return worker
+        if word == "leader":
+            raise Refused("The leader is no worker. `neta watch leader` shows it, and `neta replies` its answers.")
         latest = [row[0] for row in self._db.run("SELECT id FROM workers ORDER BY number DESC LIMIT 8")]
         cure = f"The latest are {', '.join(reversed(latest))}." if latest else "This session has none yet."
         raise Refused(f"Unknown worker '{one_line(word, 60)}'. {cure}")

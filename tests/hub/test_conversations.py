@@ -213,6 +213,7 @@ def test_bad_arguments_each_get_their_cause_and_cure(world):
         ("neta_delegate", {"workers": [good], "seed": "hi"}, "team"),
         ("neta_delegate", {"workers": [{**good, "verify": ["make && git push"]}]}, "writers.deny"),
         ("neta_wait", {"workerIds": ["ro9"]}, "Unknown worker 'ro9'"),
+        ("neta_wait", {"workerIds": ["leader"]}, "neta watch leader"),
         ("neta_wait", {"worker_ids": []}, "'workerIds'"),
         ("neta_send", {"message": "hi"}, "workerId or room"),
         ("neta_status", {"limit": 101}, "100"),

@@ -11,6 +11,7 @@ import pytest
 from fixtures.page import PageServer
 from fixtures.real_vendors import only_session
 from fixtures.rig import until
+from tests.hub.test_pulls import hold
 
 pytestmark = pytest.mark.slow
 
@@ -122,3 +123,9 @@ def test_while_the_page_is_served_a_message_links_to_the_question_or_the_change(
         world.sh("neta answer q1 allow")
         change = until(lambda: service.taken[1:], "the end")[0][2].split()[-1]
         assert change.endswith("/rw1/change") and "Held for main" in client.get(change).text
+
+
+def test_a_pull_request_that_turns_green_is_told(world, service, forge):
+    hold(world, world.lead)
+    world.sh("neta pr rw1 --follow")
+    until(lambda: any("Pull request 1 is green." in message for _, _, message in service.taken), "the message")

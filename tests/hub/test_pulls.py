@@ -136,3 +136,33 @@ def test_an_event_is_sent_once_across_a_crash_and_a_closed_session_can_be_asked(
     assert world.json("neta", "pr", "rw1", "--follow")["state"] == "green"
     assert "Updated" in world.sh("neta pr rw1") and "whole" in forge.files(forge.pulls[0]["headRefName"])
     assert ["in the way" in row["text"] for row in world.events("prompt", "rw1")] == [False, True, False]
+
+
+def test_a_branch_is_offered_and_followed_with_no_session(world, forge):
+    world.sh("git switch -qc topic && touch mine && git add . && git commit -qm mine")
+    assert world.json("neta", "pr", "--follow")["state"] == "green" and forge.files("topic") == ["README.md", "mine"]
+    world.sh("touch broken && git add . && git commit -qm broken")
+    failed = world.run("neta", "pr", "--follow")
+    assert failed.returncode == 1 and "no writer of this session made it" in failed.stderr
+    assert len(forge.pulls) == 1 and not world.json("neta", "sessions", "--all")["sessions"]
+
+
+def test_once_unfollowed_its_commits_can_be_pushed_as_they_are(world, lead, forge):
+    leader = hold(world, lead, "touch broken", {"in the way": [commit("touch half")[0], ["gate", "never"]]})
+    assert "is being followed" in leader.person("pr", workerId="rw1", unfollow=True).text
+    branch = leader.person("pr", workerId="rw1", follow=True).data["branch"]
+    world.saw("at:never")
+    leader.ok("neta_kill", workerId="rw1")
+    assert "--unfollow" in leader.person("pr", workerId="rw1").text and "half" not in forge.files(branch)
+    assert not leader.person("pr", workerId="rw1", unfollow=True).error
+    assert leader.person("pr", workerId="rw1").data["state"] == "open" and "half" in forge.files(branch)
+
+
+def test_a_leader_cannot_open_one_from_its_own_shell(world, forge):
+    world.settings["backends"]["boss"] = world.backend("boss")
+    world.settings |= {"leader": {"backend": "boss", "exec": "ask"}}
+    world.save_settings()
+    world.sh("git switch -qc topic && touch mine && git add . && git commit -qm mine")
+    world.script("boss", ["sh", "neta pr"], ["say", "tried"])
+    world.sh("neta run 'Open it'")
+    assert "needs the user's approval" in str(world.events("sh")) and not forge.pulls

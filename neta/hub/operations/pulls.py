@@ -21,6 +21,8 @@ from neta.team.change import Actor, ChangeState
 from neta.team.lifecycle import State
 from neta.team.pull import Pull, PullState
 
+_UNFINISHED = (State.BLOCKED, State.FAILED, State.KILLED, State.INTERRUPTED)
+
 
 class PullWish(Arguments):
     worker_id: Word = ""
@@ -81,6 +83,13 @@ async def open_pull(call: Call, given: PullWish) -> Reply:
         pull = session.store.pulls().by_branch.get(action.branch)
         if pull and given.follow and pull.in_round and not pull.settled:
             return reply(pull, [f"{pull.url} is being followed already."])
+        if pull and pull.in_round and (mender := session.store.workers.get(pull.writer or "")).state in _UNFINISHED:
+            if mender.state is State.INTERRUPTED and given.follow:
+                return reply(_follow(call, pull, action.env, anew=True), [f"{mender.id} goes on with {pull.url}."])
+            raise Refused(
+                f"{mender.id} is {mender.state}, and has not finished with what {pull.url} asked of it. "
+                f"`neta send {mender.id} MESSAGE` lets it go on. To push it as it is, give --unfollow first."
+            )
         if action.writer:
             held_part(session.store, action.writer, action.by)
         async with followers.holding_still(action.writer):

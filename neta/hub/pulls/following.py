@@ -13,7 +13,7 @@ from neta.base.text import count, one_line
 from neta.forge.gh import ForgeAway, RateLimited, environment
 from neta.forge.remotes import PushRoute
 from neta.hub.pulls import wording
-from neta.hub.pulls.offer import Ground, worktree_of
+from neta.hub.pulls.offer import Ground, note_foreign, worktree_of
 from neta.hub.pulls.publishing import Publication, editing_pulls, remotely
 from neta.hub.session import Session
 from neta.hub.supervisor import Supervisor
@@ -164,7 +164,7 @@ class _Follower:
                 pull.head_at = pull.head_at if seen.head == pull.head else self._session.now()
                 pull.head, pull.base, pull.had_checks = seen.head, seen.base, pull.had_checks or bool(seen.checks)
             new = [comment for comment in seen.comments if rules.comment_key(comment) not in pull.handled]
-            heard = {comment.author for comment in new if await remotely(route.github.may_write, comment)}
+            heard = await remotely(route.github.writers_among, new)
             errands = rules.errands(pull, seen, heard, self._session.now())
             if errands.keys and await self._hand_over(route, errands):
                 return 0
@@ -196,6 +196,7 @@ class _Follower:
             try:  # so that it works on what the checks ran on
                 async with self._all.holding_still(writer.id), worktree_of(self._session, writer) as workspace:
                     own = require_git(workspace.change.worktree.folder)
+                    await note_foreign(workspace.change, own, ground)
                     await anyio.to_thread.run_sync(combining.merge, own, head, "what others pushed to the pull request")
             except Unfit as obstacle:
                 merges.append(str(obstacle))

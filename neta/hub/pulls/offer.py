@@ -63,6 +63,7 @@ async def ready_held(session: Session, worker: Worker, others: Sequence[Part], g
         before.require_at(expect)
         with anyio.CancelScope(shield=True):
             await _refuse_strays(session, held, git, others, ground)
+            await note_foreign(held, git, ground)
             try:
                 await run_sync(_combine, git, [(worker, before), *others], ground)
             finally:
@@ -72,6 +73,13 @@ async def ready_held(session: Session, worker: Worker, others: Sequence[Part], g
         if not change.checks.passed_on(change.tip, worker.verify) and (failed := await workspace.run_checks()):
             raise Unfit(f"The host checked what was to be pushed, and {failed}")
         return change.tip
+
+
+async def note_foreign(held: HeldChange, git: Git, ground: Ground) -> None:
+    """Before they are merged, by the host or by the writer."""
+    if theirs := await run_sync(ground.others, git, "HEAD"):
+        known = held.worktree.foreign
+        held.save(held.worktree.model_copy(update={"foreign": list(dict.fromkeys([*known, *theirs]))}))
 
 
 async def _refuse_strays(session: Session, held: HeldChange, git: Git, others: Sequence[Part], ground: Ground) -> None:
@@ -89,17 +97,29 @@ async def _refuse_strays(session: Session, held: HeldChange, git: Git, others: S
 
 
 def _combine(git: Git, parts: Sequence[Part], ground: Ground) -> None:
-    # What the change began on may be commits of the user's that they have not pushed.
-    writers, published = {worker.id for worker, _ in parts}, (ground.base_tip, ground.head)
-    for _, change in parts:
-        fork = change.base if change.builds_on not in writers else None
-        if fork and git.is_ancestor(fork, "HEAD") and combining.commits_in(git, fork, *published):
-            combining.transplant(git, fork, ground.base_tip, f"the remote's {ground.base}")
+    _leave_unpublished_ground(git, parts, ground)
     for worker, change in parts[1:]:
         assert change.base and change.tip
         combining.copy(git, change.base, change.tip, f"the change of {worker.id}")
     if ground.head and ground.others(git, "HEAD"):
         combining.merge(git, ground.head, "what others pushed to the pull request")
+
+
+def _leave_unpublished_ground(git: Git, parts: Sequence[Part], ground: Ground) -> None:
+    """It may have begun on unpushed commits of the user's, or on a change that has itself been moved off them."""
+    changes = {worker.id: change for worker, change in parts}
+    change: Change | None = parts[0][1]
+    while change:
+        fork, below = change.base, changes.get(change.builds_on or "")
+        onto = below.tip if below and below.tip else ground.base_tip
+        if (
+            fork
+            and git.is_ancestor(fork, "HEAD")
+            and combining.commits_in(git, fork, onto, ground.base_tip, ground.head)
+        ):
+            whose = f"the change of {change.builds_on}" if below else f"the remote's {ground.base}"
+            combining.transplant(git, fork, onto, whose)
+        change = below
 
 
 async def _note_ground(session: Session, held: HeldChange, git: Git, before: Change, ground: Ground) -> None:

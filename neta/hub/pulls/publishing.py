@@ -19,6 +19,7 @@ from neta.repo.combining import commits_in
 from neta.repo.git import require_git
 from neta.store.store import Store
 from neta.team.change import Actor, ChangeState, still_failing
+from neta.team.lifecycle import State
 from neta.team.pull import Pull, Pulls, PullState
 
 Result = TypeVar("Result")
@@ -123,9 +124,11 @@ class Publication:
     async def _survey(self, route: PushRoute, part: Part | None, existing: Listed | None) -> Ground:
         pulls, default = self._store.pulls(), route.github.default_branch
         below = pulls.by_branch.get(f"neta/{self.session.id}-{part[1].builds_on}") if part else None
-        stacked = below and not route.fork_owner and below.state not in (PullState.MERGED, PullState.CLOSED)
-        usual = [below.branch if below and stacked else None, part and part[1].target, default]
         named = self.base or (existing and existing.base)
+        stackable = below and not named and not route.fork_owner
+        lower = await remotely(route.github.pulls_of, below.branch, None) if below and stackable else []
+        stacked = any(each.state == "open" for each in lower)
+        usual = [below.branch if below and stacked else None, part and part[1].target, default]
         for base in [named] if named else filter(None, usual):
             if self.branch in (base, default):
                 raise Refused(
@@ -172,10 +175,14 @@ class Publication:
         if failing := still_failing([(worker.id, change) for worker, change in parts]):
             raise Refused(f"The work of {failing[0]} failed its checks. Have it mended, or `neta undo {failing[0]}`.")
         if self.by == "host":
-            proven = [c for w, c in parts if set(w.verify) <= set(c.checks.passed) and not w.left]
+            finished = [(w, c) for w, c in parts if w.state is State.DONE and not w.left]
+            proven = [c for w, c in finished if set(w.verify) <= set(c.checks.passed)]
             unpushed = set(commits_in(git, tip, ground.base_tip, ground.head))
             if unpushed.difference(*(change.commits for change in proven)):
-                raise Refused(f"{self.branch} has new commits that the host has not verified, such as your own.")
+                raise Refused(
+                    f"{self.branch} has new commits that the host has not verified, such as your own or those of a "
+                    "writer that did not finish."
+                )
         return tip, parts
 
     async def _push(self, route: PushRoute, ground: Ground, tip: str) -> str:
