@@ -126,6 +126,7 @@ def test_while_the_page_is_served_a_message_links_to_the_question_or_the_change(
 
 
 def test_a_pull_request_that_turns_green_is_told(world, service, forge):
+    world.env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}  # the forge is reached as a proxy
     hold(world, world.lead)
     world.sh("neta pr rw1 --follow")
     until(lambda: any("Pull request 1 is green." in message for _, _, message in service.taken), "the message")
