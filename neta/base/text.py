@@ -79,7 +79,8 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     import difflib
 
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    close = difflib.get_close_matches(word.lower(), by_lower)
+    close.sort(key=lambda name: sorted(name) != sorted(word.lower()))  # swapped letters are the likeliest slip
     return by_lower[close[0]] if close else None
 
 
