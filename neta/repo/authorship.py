@@ -198,6 +198,10 @@ def _names(command: GitCommand, commit: Logged) -> bool:
     return folds or (bool(commit.subject) and any(commit.subject in word for word in command.argv))
 
 
+def _subject_in(argument: str) -> str:
+    return re.sub(r"^(--message=|-[a-z]*?m)", "", argument).partition("\n")[0].strip()
+
+
 def _fit(commit: Logged, written: float | None, command: GitCommand) -> tuple[bool, bool, float] | None:
     """How well the command explains the commit, for comparing; None if it does not."""
     if command.name == "merge" and len(commit.parents) < 2:
@@ -206,6 +210,9 @@ def _fit(commit: Logged, written: float | None, command: GitCommand) -> tuple[bo
     if written and any(start - _TICK <= written <= end for start, end in command.stretches):
         return True, named, written
     clocks_agree = written is not None and -_TICK <= written - commit.committed < 2
-    if not clocks_agree and any(int(start) <= commit.committed <= end for start, end in command.stretches):
+    # Two attempts can make the very same commit in one second, and its file then has the time of only one.
+    may_be_twice = command.name == "commit" and commit.subject in map(_subject_in, command.argv)
+    in_its_second = any(int(start) <= commit.committed <= end for start, end in command.stretches)
+    if in_its_second and (may_be_twice or not clocks_agree):
         return False, named, 0
     return None

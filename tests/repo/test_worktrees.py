@@ -2,6 +2,7 @@ import pytest
 
 from neta.base.errors import Refused
 from neta.repo import removal
+from neta.repo.activity import marking, read_activity
 from neta.repo.landing import Unfit, committed_tip, others_commits, plan_landing, rebase
 from neta.repo.rewrite import Conflict, Overtaken
 from neta.repo.worktrees import Worktree, create, reopen
@@ -220,6 +221,14 @@ def test_commits_that_were_only_brought_into_a_worktree_are_told_from_its_own(re
     repo.sh(f"git clone -q . ../trees/upstream; cd ../trees/upstream; {commit('c', 'colleague')}")
     worktree = start("one", f"{commit('w', 'work')}; {work}")
     assert [found.subject for found in others_commits(worktree, (), ())] == others
+
+
+@pytest.mark.parametrize("message", ["-qm work", "-qmwork", "-q --message=work", "-qm 'work\n\nand why'"])
+def test_a_commit_stays_its_own_when_another_attempt_makes_the_very_same_one(repo, start, message):
+    worktree, log = start("one"), repo.path.parent / "one.log"
+    repo.sh(f"echo w > w; git add w; git commit {message}", worktree.folder, marking(log))
+    start("two", "git reset -q --hard $(git cat-file commit neta/one | git hash-object -w -t commit --stdin)")
+    assert others_commits(worktree, read_activity(repo.git, log), ()) == []
 
 
 def test_a_branch_of_the_users_that_the_writer_checked_out_is_never_rebased(repo, start):
