@@ -8,7 +8,7 @@ from neta.repo import objects
 from neta.repo.activity import GitCommand
 from neta.repo.authorship import Authorship, Logged, authorship, between
 from neta.repo.changes import Changes, changes_between
-from neta.repo.evidence import Evidence
+from neta.repo.evidence import Evidence, in_operation
 from neta.repo.git import Git
 from neta.repo.merge import merge
 from neta.repo.names import real, shown
@@ -44,7 +44,7 @@ def attribute(
     shared = {path for path in (*net, *committed) if committed.get(path) != net.get(path)}  # with others' commits
     foreign = _in_others_operations(git, before, evidence, activity) - committed.keys() - named
     foreign |= set(evidence.by_checks) - committed.keys() - named
-    merging = _in_operation(before)  # others' part of these was on disk already
+    merging = in_operation(before)  # others' part of these was on disk already
 
     working = {path: chain for path, chain in evidence.own.items() if path not in foreign}
     staged = {
@@ -168,10 +168,10 @@ def _beside_others_commits(
 
 def _in_others_operations(git: Git, before: Snapshot, evidence: Evidence, activity: Sequence[GitCommand]) -> set[str]:
     """Files that an unfinished merge or rebase brought in, or that somebody else stashed or took from the stash."""
-    after, paths = evidence.last, _in_operation(evidence.last)
+    after, paths = evidence.last, in_operation(evidence.last)
     # One that was under way is still the user's, unless the writer may have ended it.
     if not any(command.name in (*_DISCARDING, "commit", before.operation) for command in activity):
-        paths |= _in_operation(before)
+        paths |= in_operation(before)
     if not any(command.moves_stash for command in activity):
         for stash in set(before.stashes) ^ set(after.stashes):
             if git.commit_of(stash):
@@ -180,8 +180,3 @@ def _in_others_operations(git: Git, before: Snapshot, evidence: Evidence, activi
                     *objects.tree_entries(git, git.commit_of(f"{stash}^3")),
                 }
     return paths
-
-
-def _in_operation(snapshot: Snapshot) -> set[str]:
-    files = snapshot.by_path() if snapshot.unfinished not in (None, "bisect") else {}
-    return {path for path, file in files.items() if file.staged != file.committed}

@@ -17,6 +17,12 @@ from neta.repo.work import Chains, chains_of, joined
 _ALWAYS = 1e18
 
 
+def in_operation(snapshot: Snapshot) -> set[str]:
+    """The files that an unfinished merge, rebase or the like has staged."""
+    files = snapshot.by_path() if snapshot.unfinished not in (None, "bisect") else {}
+    return {path for path, file in files.items() if file.staged != file.committed}
+
+
 class Evidence(BaseModel):
     """A stored format, gathered from one snapshot to the next. Its paths are real ones, which only `json` can carry."""
 
@@ -57,7 +63,9 @@ class Evidence(BaseModel):
 
     def _sort(self, changes: Changes, by_others: set[str], now: Snapshot) -> None:
         edits = changes.working
-        for path in (edits.keys() - by_others) & changes.committed.keys():
+        # A merge that was unfinished at the last snapshot had put its files on disk by then.
+        brought_in = in_operation(self.last) & self.own.keys()
+        for path in ((edits.keys() - by_others) | brought_in) & changes.committed.keys():
             self.head_moves.setdefault(path, []).append(changes.committed[path])
         self.own = joined([self.own, chains_of({path: edits[path] for path in edits.keys() - by_others})])
         self.others |= {path: path in by_others for path in edits if path in by_others or path in self.others}

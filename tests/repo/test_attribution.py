@@ -120,6 +120,17 @@ def test_what_the_person_does_with_git_during_a_call_is_not_the_writers(repo, be
     assert of_stretch(repo.git, stay.before, stay.evidence.last, found).discarded == []
 
 
+@pytest.mark.parametrize("merger", ["unseen", "writer"])
+@pytest.mark.parametrize("afterwards", ["true", "echo more >> s"])
+def test_what_a_merge_brought_in_stays_though_it_was_begun_and_finished_in_different_calls(repo, merger, afterwards):
+    repo.sh(f"git switch -qc side; {commit('s')}; git switch -q main")
+    stay, theirs = repo.stay(), repo.sh("git show side:s")
+    getattr(stay, merger)("git merge -q --no-ff --no-commit side").writer("echo w > w")
+    getattr(stay, merger)("git commit -qm merged").writer(afterwards)
+    repo.undo(stay.works())
+    assert (repo.path / "s").read_text() == theirs and repo.sh("git status --porcelain") == ""
+
+
 def test_in_one_file_the_persons_lines_stay_and_the_writers_go(repo):
     lines = [f"line {number}\n" for number in range(20)]
     repo.commit({"text": "".join(lines)})

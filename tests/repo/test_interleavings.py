@@ -55,7 +55,8 @@ class Game:
         repo.commit({name: "".join(f"{name} {line}\n" for line in range(9)) for name in FILES[:-1]})
         repo.sh("git clone -q . ../up; git remote add origin ../up; git switch -qc side")
         repo.sh("echo P-side > s; git add s; git commit -qm P-side; git switch -q main")
-        repo.sh("echo P-up > u; git add u; git commit -qm P-up", "../up")
+        # With the author, the second and the parent of a writer's commit, it could not be told from an amendment.
+        repo.sh("echo P-up > u; git add u; git commit -qm P-up --date='1 hour ago'", "../up")
 
     def command(self, choices, who):
         self.count += 1
