@@ -209,10 +209,11 @@ def _fit(commit: Logged, written: float | None, command: GitCommand) -> tuple[bo
     named = _names(command, commit)
     if written and any(start - _TICK <= written <= end for start, end in command.stretches):
         return True, named, written
+    if not any(int(start) <= commit.committed <= end for start, end in command.stretches):
+        return None
     clocks_agree = written is not None and -_TICK <= written - commit.committed < 2
     # Two attempts can make the very same commit in one second, and its file then has the time of only one.
     may_be_twice = command.name == "commit" and commit.subject in map(_subject_in, command.argv)
-    in_its_second = any(int(start) <= commit.committed <= end for start, end in command.stretches)
-    if in_its_second and (may_be_twice or not clocks_agree):
+    if may_be_twice or not clocks_agree:
         return False, named, 0
     return None
