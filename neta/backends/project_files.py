@@ -16,7 +16,7 @@ from neta.base.home import neta_home
 from neta.base.text import one_line
 from neta.repo.layout import find_layout
 from neta.settings.documents import read_document
-from neta.settings.places import project_folders
+from neta.settings.folders import project_folders
 from neta.settings.trust import Trust, digest
 
 

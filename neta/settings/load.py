@@ -9,8 +9,8 @@ from neta.base.files import read_text
 from neta.base.home import neta_home
 from neta.base.text import one_line, unknown
 from neta.settings.documents import merge, read_document
-from neta.settings.model import Settings
-from neta.settings.places import file_in, project_folders
+from neta.settings.folders import file_in, project_folders
+from neta.settings.model import HERE, Settings, fault_in_place
 from neta.settings.risks import Document, split_by_risk
 from neta.settings.trust import Trust
 from neta.settings.validation import validate
@@ -55,6 +55,7 @@ def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loa
         if name not in built_in and not entry.get("command"):
             file = project_file if name in project.get("backends", {}) else user_file
             raise Refused(f"{file}: backends: {unknown('backend', name, built_in)} Any other needs a 'command'.")
+    _check_places(Settings.model_validate(whole), project, project_file, user_file)
     settings = Settings.model_validate(whole if trusted else merge(user, safe))
     remarks = [f"{file} is empty, so the defaults apply." for file in (user_file, project_file) if _is_blank(file)]
     for tier, own in Settings.model_validate(user).tiers.items():
@@ -64,6 +65,30 @@ def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loa
                 f"{project_file} sends {tier} work to {', '.join(sorted(others))}; you pin it to {own.backend}."
             )
     return LoadedSettings(settings, project_file, risky, trusted, tuple(remarks))
+
+
+def _check_places(settings: Settings, project: Document, project_file: Path | None, user_file: Path | None) -> None:
+    for name, place in settings.places.items():
+        file = project_file if name in project.get("places", {}) else user_file
+        taken = name.lower() == HERE or [other.lower() for other in settings.places].count(name.lower()) > 1
+        if fault := "that name is taken; choose another" if taken else fault_in_place(place):
+            raise Refused(f"{file}: places.{name}: {fault}.")
+    for tier, entry in settings.tiers.items():
+        try:
+            place_named(settings, entry.place or "")
+        except Refused as refusal:
+            file = project_file if "place" in project.get("tiers", {}).get(tier, {}) else user_file
+            raise Refused(f"{file}: tiers.{tier}.place: {refusal}") from refusal
+
+
+def place_named(settings: Settings, word: str) -> str | None:
+    """As the settings spell it. None is this machine."""
+    names: dict[str, str | None] = {name.lower(): name for name in settings.places} | {HERE: None, "": None}
+    if word.strip().lower() not in names:
+        raise Refused(
+            f"{unknown('place', word, [HERE, *settings.places])} The user adds one to `places` in the settings."
+        )
+    return names[word.strip().lower()]
 
 
 def _is_blank(file: Path | None) -> bool:
@@ -92,6 +117,9 @@ def _spell_backends(document: Document, names: dict[str, str], file: Path | None
         document["backends"] = {spelt(name, "backends"): entry for name, entry in backends.items()}
         if len(document["backends"]) < len(backends):
             raise Refused(f"{file}: two backends' names differ only in letter case. Merge them.")
+    for name, place in document.get("places", {}).items():
+        if "backends" in place:
+            place["backends"] = [spelt(word, f"places.{name}.backends") for word in place["backends"]]
     holders = {f"tiers.{tier}": entry for tier, entry in document.get("tiers", {}).items()}
     for where, entry in {**holders, "leader": document.get("leader", {})}.items():
         if entry.get("backend") is not None:

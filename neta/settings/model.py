@@ -1,7 +1,7 @@
 """The shape of settings.json. docs/settings.schema.json is generated from it."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -50,8 +50,13 @@ Commands = Annotated[Words, AfterValidator(lambda lines: [line for line in lines
 ModelId = Annotated[str, AfterValidator(_model_id)]
 BackendName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
 Variable = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+# It is given to a program as an argument, which must not pass for an option.
+Operand = Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]{0,499}$")]
 ByTier = Annotated[dict[str, Value], BeforeValidator(_by_tier)]
 MuxMode = Literal["auto", "tmux", "zellij", "none"]
+PlaceKind = Literal["ssh", "container", "slurm", "kubernetes", "command"]
+PLACE_KINDS: tuple[PlaceKind, ...] = get_args(PlaceKind)
+HERE = "local"  # this machine, as a place
 
 
 class Section(Saved):
@@ -97,6 +102,7 @@ class TierSettings(Section):
     backend: str | None = Field(None, description="Pins the tier to a backend. Unset: spread.")
     model: ModelId | None = Field(None, description="A model id, or model[effort].")
     fallback: Words = Field([], description="Where a pinned tier's work may move at a usage limit.")
+    place: str | None = Field(None, description="The entry of `places` where its workers run. Unset: this machine.")
 
 
 class ResumeSettings(Section):
@@ -125,6 +131,52 @@ class BackendSettings(Section):
     disabled: bool = Field(False, description="Never lead or work with this backend.")
 
 
+class KubernetesSettings(Section):
+    image: Operand = Field(description="An image that has neta, git and the agents.")
+    context: Operand | None = Field(None, description="Of your kubeconfig. Unset: the current one.")
+    namespace: Operand | None = Field(None, description="Unset: the context's.")
+    secret: Operand | None = Field(None, description="A Secret whose keys become the pod's variables.")
+    resources: dict[str, dict[str, Word]] = Field({}, description="The container's requests and limits.")
+
+
+class PlaceSettings(Section):
+    ssh: Operand | None = Field(None, description="A host, as you would give it to ssh.")
+    ssh_args: Words = Field([], description="Further arguments for ssh.")
+    container: Operand | None = Field(None, description="An image that has neta, git and the agents.")
+    engine: Word | None = Field(None, description="podman, docker, or a path. Unset: whichever is installed.")
+    container_args: Words = Field([], description="Further arguments for the engine's `run`.")
+    slurm: Words | None = Field(None, description="Arguments for srun.")
+    kubernetes: KubernetesSettings | None = Field(None, description="Each worker is a Job.")
+    command: Annotated[Words, Field(min_length=1)] | None = Field(
+        None, description="A prefix that runs a command with its stdio."
+    )
+    program: Operand | None = Field(None, description="The path of neta there, if it is not on the PATH.")
+    env: Annotated[list[Variable], BeforeValidator(listed)] = Field(
+        [], max_length=200, description="Names of the only variables of yours that are sent."
+    )
+    backends: Words = Field([], description="The agents that it has. Unset: those of this machine.")
+    workers: int = Field(8, ge=1, le=2000, description="How many of a session's workers it runs at once.")
+    lease_seconds: float = Field(60, ge=1, le=86400, description="How long either end waits on a silent link.")
+    start_seconds: float | None = Field(None, gt=0, description="How long it may take to answer. Unset: by its kind.")
+    deadline_seconds: int = Field(86400, ge=1, le=30 * 86400, description="After this, a link ends come what may.")
+
+    @property
+    def kind(self) -> PlaceKind:
+        return next(kind for kind in PLACE_KINDS if getattr(self, kind) is not None)
+
+
+def fault_in_place(place: PlaceSettings) -> str | None:
+    """Of a whole entry: a project's settings may hold only a part of one."""
+    kinds = [kind for kind in PLACE_KINDS if getattr(place, kind) is not None]
+    if len(kinds) != 1:
+        return f"give exactly one of {', '.join(PLACE_KINDS)}" + (f"; it has {' and '.join(kinds)}" if kinds else "")
+    needs = {"sshArgs": (place.ssh_args, "ssh"), "engine": (place.engine, "container")}
+    needs["containerArgs"] = (place.container_args, "container")
+    return next(
+        (f"{key} goes only with {kind}" for key, (given, kind) in needs.items() if given and kind != kinds[0]), None
+    )
+
+
 class LimitSettings(Section):
     startup_seconds: float = Field(120, gt=0, description="How long an agent may take to become ready.")
     stall_seconds: float = Field(600, gt=0, description="Silence after which the leader is told of a stall.")
@@ -145,6 +197,7 @@ class Settings(Section):
     mux: MuxSettings = MuxSettings()
     tiers: ByTier[TierSettings] = Field({}, description="What each tier runs on.")
     backends: dict[BackendName, BackendSettings] = Field({}, description="Built-in backends, and any ACP agent.")
+    places: dict[BackendName, PlaceSettings] = Field({}, description="Other machines on which workers can run.")
     limits: LimitSettings = LimitSettings()
     verify: Commands = Field([], description="Shell commands that check every writer's work, unless it has its own.")
     notifications: bool = Field(True, description="Notify when a worker asks, is blocked, or is the last to end.")

@@ -8,7 +8,7 @@ from neta.base.files import read_text
 from neta.base.front_matter import front_matter
 from neta.base.home import neta_home
 from neta.base.text import one_line, unknown
-from neta.settings.places import entries, file_in, project_folders
+from neta.settings.folders import entries, file_in, project_folders
 
 SHIPPED = Path(__file__).resolve().parent.parent
 # A wheel has roles and flavors inside the package; a checkout has them beside it.

@@ -27,6 +27,8 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
     withhold("notifyUrls")
     withhold("copies", "setup")
     withhold("copies", "copy")
+    for name in project.get("places", {}):
+        withhold("places", name)
 
     own = {name for name, entry in project.get("backends", {}).items() if entry.get("command")}
     own -= {*built_in, *user.backends}
@@ -41,6 +43,8 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
     for tier, entry in project.get("tiers", {}).items():
         if own.intersection([entry.get("backend"), *entry.get("fallback", [])]):
             withhold("tiers", tier)
+        elif "place" in entry:  # it would send the code elsewhere, or bring work out of a container
+            withhold("tiers", tier, "place")
 
     leader = project.get("leader", {})
     if leader.get("backend") in own:

@@ -9,7 +9,7 @@ from neta.neo.base.schema import Json
 from neta.neo.config.hooks import EVENTS
 from neta.neo.config.servers import entries_in
 from neta.settings.documents import read_document
-from neta.settings.places import project_folders
+from neta.settings.folders import project_folders
 
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 

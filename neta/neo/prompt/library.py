@@ -10,7 +10,7 @@ from neta.base.text import one_line, outside_code, unknown
 from neta.neo.config.model import Config, Phase, home
 from neta.neo.prompt.files import HOLDERS, PromptFiles
 from neta.neo.prompt.instructions import Instructions, standing
-from neta.settings.places import project_folders
+from neta.settings.folders import project_folders
 
 DESCRIPTION_LIMIT = 1024
 _QUOTED = r""""[^"]*"|'[^']*'"""

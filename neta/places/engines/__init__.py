@@ -1,0 +1,1 @@
+"""How each kind of place is reached, through its own program."""
