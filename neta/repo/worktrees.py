@@ -1,10 +1,13 @@
 """Worktrees in which agents work side by side. At every moment each commit is on the worktree's branch, so a crash
 loses none, and each step can be repeated."""
 
+import fcntl
+import glob
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -70,13 +73,21 @@ def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequ
     extras = copier.matching(copy)
     forget(git, folder)
     try:
-        git.run("worktree", "add", "--quiet", *what[:-1], str(folder), what[-1])
+        with _registering(git):
+            git.run("worktree", "add", "--quiet", "--no-checkout", *what[:-1], str(folder), what[-1])
+        _fill(folder)
         copier.copy_all(extras)
         cwd.mkdir(parents=True, exist_ok=True)
     except (Refused, OSError):
         delete(git, folder)  # nobody has worked in it yet
         raise
     return extras
+
+
+def _fill(folder: Path) -> None:
+    """The second half of `git worktree add`. It is slow, and so is done outside the lock."""
+    if (git := git_at(folder)) and os.listdir(folder) == [".git"] and not (git.git_dir / "index").exists():
+        git.run("reset", "--hard", "--quiet", "--no-recurse-submodules")
 
 
 def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None) -> Worktree:
@@ -90,6 +101,7 @@ def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None)
         if folder.is_dir() and git.commit_of(ref):
             _link_again(git, folder, worktree.branch)
     open_both(worktree)
+    _fill(folder)  # a crash may have come between the two halves
     worktree.cwd.mkdir(parents=True, exist_ok=True)
     return worktree
 
@@ -149,30 +161,47 @@ def open_both(worktree: Worktree) -> tuple[Git, Git]:
 
 def delete(git: Git, folder: Path) -> None:
     """For a worktree that holds nobody's work."""
-    git.attempt("worktree", "remove", "--force", str(folder))
     shutil.rmtree(folder, ignore_errors=True)
     forget(git, folder)
 
 
 def forget(git: Git, folder: Path) -> None:
     """`git worktree prune` would also forget the user's own, such as one on a disk that is unplugged."""
-    if not os.path.lexists(folder / ".git") and (git_dir := _git_dir_of(git, folder)):
-        shutil.rmtree(git_dir)
+    with _registering(git):
+        if not os.path.lexists(folder / ".git") and (git_dir := _git_dir_of(git, folder)):
+            shutil.rmtree(git_dir)
+            with suppress(OSError):  # as git does, if it was the last
+                git_dir.parent.rmdir()
+
+
+@contextmanager
+def _registering(git: Git) -> Iterator[None]:
+    """Git has no lock on its list of worktrees, and fails on an entry that is half made or half removed."""
+    folder = os.open(git.common_dir, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # a network disk may lock no folder
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 def linked_git_dirs(git: Git) -> dict[Path, Path]:
     """The git folder of each linked worktree, by its top."""
-    links = git.common_dir.glob("worktrees/*/gitdir")
-    return {
-        (link.parent / os.fsdecode(link.read_bytes().rstrip(b"\n"))).resolve().parent: link.parent for link in links
-    }
+    found = {}
+    for link in glob.glob("worktrees/*/gitdir", root_dir=git.common_dir, include_hidden=True):
+        git_dir = (git.common_dir / link).parent
+        with suppress(FileNotFoundError):  # it is being removed
+            found[(git_dir / os.fsdecode((git_dir / "gitdir").read_bytes().rstrip(b"\n"))).resolve().parent] = git_dir
+    return found
 
 
 def _link_again(git: Git, folder: Path, branch: str) -> None:
     git_dir = _git_dir_of(git, folder)
     if git_dir is None:  # git has pruned it too, so it takes over the git folder of a new, empty worktree
         stand_in = folder.with_name(f"{folder.name}-{os.urandom(3).hex()}")
-        git.run("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch)
+        with _registering(git):
+            git.run("worktree", "add", "--quiet", "--no-checkout", str(stand_in), branch)
         git_dir = linked_git_dirs(git)[stand_in]
         require_git(stand_in).run("read-tree", "HEAD")
         (git_dir / "gitdir").write_bytes(os.fsencode(f"{folder}/.git\n"))

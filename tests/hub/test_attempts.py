@@ -97,7 +97,7 @@ def test_with_none_fit_nothing_lands_or_follows_until_one_is_mended(world, lead)
     world.script("default", *commits("echo 41 > answer"), on={"again": commits(RIGHT)})
     leader = lead()
     report = leader.wait(*leader.delegate(tries(2), {"after": ["rw1"]}).ids).text
-    assert report.count("not chosen: it failed its checks") == 2 and "none of rw1, rw2 has landed" in report
+    assert report.count("not chosen: it failed its checks") == 2 and "none of rw1, rw2 has landed" in report, report
     leader.ok("neta_send", workerId="rw2", message="again")
     assert "chosen, as the only one" in leader.wait("rw2").text and world.sh("cat answer") == "42\n"
 

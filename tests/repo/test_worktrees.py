@@ -1,11 +1,15 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from neta.base.errors import Refused
 from neta.repo import removal
 from neta.repo.activity import marking, read_activity
+from neta.repo.git import require_git
 from neta.repo.landing import Unfit, committed_tip, others_commits, plan_landing, rebase
 from neta.repo.rewrite import Conflict, Overtaken
-from neta.repo.worktrees import Worktree, create, reopen
+from neta.repo.worktrees import Worktree, create, delete, reopen
 
 
 def land(worktree, squash=False):
@@ -352,3 +356,22 @@ def test_a_private_file_stays_private_under_its_new_name(repo, start):
     repo.sh("chmod 600 README.md")
     land(start("one", "git mv README.md moved; git commit -qm moved"))
     assert repo.files() == {"moved": (b"hello\n", 0o600)}
+
+
+def test_worktrees_come_and_go_side_by_side(repo):
+    def come_and_go(number):
+        worktree = create(repo.path, repo.path.parent / "trees" / str(number), f"neta/{number}")
+        files = sorted(os.listdir(worktree.folder))
+        delete(require_git(repo.path), worktree.folder)
+        return files
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(come_and_go, range(36))) == [sorted(os.listdir(repo.path))] * 36
+    assert not (repo.path / ".git/worktrees").exists()
+
+
+def test_a_worktree_that_a_crash_left_empty_is_filled(repo, start):
+    worktree = start("a")
+    repo.sh(f"git worktree remove {worktree.folder} && git worktree add -q --no-checkout {worktree.folder} neta/a")
+    reopen(worktree)
+    assert repo.sh("git status --porcelain", worktree.folder) == "" and len(os.listdir(worktree.folder)) > 1
