@@ -7,11 +7,17 @@ from neta import __version__
 from neta.base.errors import Refused
 
 INTERRUPTED = 130
+_LEADING = ("", "--", "--leader", "--mux", "resume", "mcp")  # the first words of the commands that start a leader's hub
 
 
 def _dispatch(arguments: list[str]) -> int:
     command, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
     code: int | None = None
+    if command.partition("=")[0] in _LEADING and not (os.isatty(0) and os.isatty(1)):
+        # At a terminal the hub loads behind the selectors, and perhaps in a pane that is yet to be made.
+        from neta.launch.hub_process import start_ahead
+
+        start_ahead()
     if arguments == ["--version"]:
         print(f"neta {__version__}")
         code = 0

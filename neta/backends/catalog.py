@@ -15,8 +15,7 @@ from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.base.tokens import WITHHELD
 from neta.confine.bounds import BOUNDS_VARIABLE
-from neta.confine.keeper import MARK
-from neta.confine.orphans import HUB_MARK
+from neta.confine.keeper import HUB_MARK, MARK
 from neta.repo.layout import Layout, find_layout
 from neta.settings.load import LoadedSettings, load_settings
 from neta.settings.model import BackendSettings, Settings

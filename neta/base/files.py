@@ -14,12 +14,18 @@ TEXT_LIMIT = 1 << 20
 
 def decode(data: bytes) -> str:
     """UTF-8, UTF-16 or UTF-32 with or without a byte order mark, else Windows-1252. Line ends become newlines."""
+    return _text_of(data).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _text_of(data: bytes) -> str:
+    encodings = [json.detect_encoding(data).removesuffix("-sig"), "cp1252", "latin-1"]
+    if encodings[0] == "utf-8":
+        with suppress(UnicodeDecodeError):
+            return data.decode()  # nearly every file, and the library is slow to import
     from charset_normalizer import from_bytes
 
     # With nothing to sample, it takes the first of these that is valid. Its statistics misread short texts.
-    encodings = [json.detect_encoding(data).removesuffix("-sig"), "cp1252", "latin-1"]
-    text = str(from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best())
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return str(from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best())
 
 
 def read_text(path: Path, limit: int = TEXT_LIMIT) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from neta.base.home import current_directory
+from neta.base.loading import loading
 from neta.base.text import say
 from neta.cli.options import complete_session
 
@@ -17,9 +18,10 @@ mux_option = click.option(
 
 
 def start(leader: str | None, mux: str | None, arguments: Sequence[str], resume: str | None = None) -> int:
-    from neta.launch.leader import LaunchOptions
-    from neta.launch.resuming import check_conversation, closed_session
-    from neta.launch.start_mux import launch
+    with loading():
+        from neta.launch.leader import LaunchOptions
+        from neta.launch.resuming import check_conversation, closed_session
+        from neta.launch.start_mux import launch
 
     if resume is None:
         options = LaunchOptions(current_directory(), leader, arguments)

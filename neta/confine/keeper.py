@@ -24,6 +24,8 @@ else:
 
 # Every process of a tree inherits this variable: a word, OWNER/RANDOM, for each tree that it is in.
 MARK = "NETA_TREE"
+# The hub has this variable, and so have its own helpers, such as git. No process of a tree does.
+HUB_MARK = "NETA_HUB"
 COPY = "bin/keeper.py"  # in a session's folder
 FORK = "--fork"
 # Names a file that is to bear the time at which the tree was gone, for when the hub is gone too.

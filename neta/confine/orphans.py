@@ -9,10 +9,8 @@ from contextlib import suppress
 
 import psutil
 
-from neta.confine.keeper import MARK
+from neta.confine.keeper import HUB_MARK, MARK
 
-# The hub has this variable, and so have its own helpers, such as git. No process of a tree does.
-HUB_MARK = "NETA_HUB"
 PATIENCE = ((signal.SIGTERM, 6.0), (signal.SIGKILL, 2.0), (signal.SIGKILL, 2.0))
 
 

@@ -17,13 +17,15 @@ import psutil
 from neta.acp.lines import read_lines
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
-from neta.confine.keeper import adopt_orphans
+from neta.confine.keeper import HUB_MARK, adopt_orphans
 from neta.confine.orphans import end_all
 from neta.confine.pipes import Pipe
+from neta.hub import STANDBY, mcp_answers
 from neta.hub.arguments import HubArguments
 from neta.hub.background import Background
 from neta.hub.choosing.chooser import Chooser
 from neta.hub.display import Display
+from neta.hub.mcp_loader import load_server
 from neta.hub.notifier import Notifier
 from neta.hub.opening import open_session
 from neta.hub.operations.kinds import Hub
@@ -36,12 +38,14 @@ from neta.store.registry import withdraw
 
 DESCRIPTORS = 8192
 CLOSING_SECONDS = 18
-WARM_UP_SECONDS = 1  # after the leader's handshake, which it would slow
+WARM_UP_SECONDS = 1  # after the leader's start, which it would slow
 
 
 async def run(given: HubArguments) -> None:
     directory = Path(given.directory)
     from_owner = read_lines(Pipe(0))
+    if not mcp_answers.has_answers():  # a leader's CLI waits only so long for its tools, so it is not started yet
+        await load_server()
     try:
         saved = await anext(from_owner) if given.restarted else None
         earlier = Settings.model_validate_json(saved) if saved else None
@@ -88,8 +92,12 @@ async def run(given: HubArguments) -> None:
 
 
 async def _warm_up(directory: Path) -> None:
-    """Load what the first writer will need, so that neither it nor an upgrade finds that missing."""
+    """Load what the first call and writer will need, so that neither they nor an upgrade find that missing."""
     await anyio.sleep(WARM_UP_SECONDS)
+    try:
+        await load_server()
+    except Exception:  # a tool's call tries again, and is told; commands need no library
+        logging.exception("cannot load the MCP library")
     with suppress(Refused, OSError):
         if git := find_git(directory):
             await anyio.to_thread.run_sync(git.attempt, "--version")
@@ -115,8 +123,22 @@ def _tell_owner(message: dict[str, object]) -> None:
     os.dup2(2, 1)
 
 
+def _await_arguments(descriptor: int) -> HubArguments:
+    """For a hub that was started before its session was known."""
+    with socket.socket(fileno=descriptor) as owner, owner.makefile("rb") as rest:
+        first, descriptors, _, _ = socket.recv_fds(owner, 1, 3)
+        if not first:
+            raise SystemExit(0)
+        listener, lock, log = descriptors
+        given = HubArguments(**json.loads(first + rest.read()) | {"listener": listener, "lock": lock})
+    os.dup2(log, 2)
+    os.close(log)
+    os.environ[HUB_MARK] = given.id
+    return given
+
+
 def main() -> None:
-    given = HubArguments(**json.loads(sys.argv[1]))
+    given = _await_arguments(int(sys.argv[2])) if sys.argv[1] == STANDBY else HubArguments(**json.loads(sys.argv[1]))
     for descriptor in (given.listener, given.lock):
         os.set_inheritable(descriptor, False)
     logging.basicConfig(format="%(asctime)s %(message)s")

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
-from neta.base.home import neta_home, own_command
+from neta.base.home import neta_home
 from neta.confine.ancestry import LEADER, keeper_above
-from neta.confine.orphans import HUB_MARK
 from neta.hub.arguments import HubArguments
+from neta.launch.hub_process import start_hub
 from neta.store import registry
 
 SOCKET_PATH_LIMIT = 100
@@ -75,27 +75,22 @@ class Owner:
             self.id, str(self.directory), self.socket, listener, self._lock, restarted, self._bare, mux, self._confines
         )
         given = replace(given, holds=self._holds)
-        moved_home = {"NETA_DIR": str(neta_home())} if "NETA_DIR" in os.environ else {}  # it may be relative
-        with open(os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
-            hub = subprocess.Popen(
-                own_command(json.dumps(vars(given)), module="neta.hub"),
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                pass_fds=(listener, self._lock),
-                cwd="/",
-                env={**os.environ, **moved_home, HUB_MARK: self.id},
-                start_new_session=True,  # the terminal's signals are the leader's
-            )
+        with open(self._open_log(), "wb") as log:
+            hub = start_hub(given, log.fileno())
         if restarted:
             _tell(hub, self._settings)
         if not self._closing:
             registry.publish(registry.Live(self.id, str(self.directory), self.socket, hub.pid, *self._mux))
         return hub
 
+    def _open_log(self) -> int:
+        return os.open(self.folder / "hub.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
     def await_hub(self) -> list[str]:
         """Returns the hub's warnings."""
+        if self._hub.stderr:  # what it said before it was given its log
+            with self._hub.stderr as early, open(self._open_log(), "wb") as log:
+                log.write(early.read())
         assert self._hub.stdout
         line = self._hub.stdout.readline()
         self._hub.stdout.close()

@@ -12,8 +12,10 @@ from neta.base.errors import Refused
 from neta.quick.wire import REQUEST_LIMIT, hang_up, open_line
 
 REPLAYED = "neta-relay-replay"
+PING = "neta-relay-ping"
 RECONNECT_TRIES = 5
 PARTING_SECONDS = 1
+LOADING_SECONDS = 30
 LOST = "The session's hub stopped during this call, which may or may not have taken effect. See neta_status."
 
 
@@ -33,7 +35,7 @@ class McpRelay:
         self._answered = threading.Condition()
         self._in_flight: dict[str, object] = {}  # request ids, by their JSON
         self._handshake: list[dict[str, object]] = []
-        self._host_left = False
+        self._host_left = self._hub_serves = False
 
     def run(self) -> bool:
         """True if the host ended it, False if the hub did."""
@@ -53,11 +55,19 @@ class McpRelay:
         with open(0, "rb", closefd=False) as stdin:
             while line := stdin.readline(REQUEST_LIMIT + 1):
                 self._pass_request(line, stdin)
-        with self._answered:  # a script may close our stdin right after its last request
-            self._answered.wait_for(lambda: not self._in_flight, PARTING_SECONDS)
+        if self._in_flight:
+            self._await_last_replies()
         with self._sending, suppress(OSError):
             self._host_left = True
             self._connection.shutdown(socket.SHUT_WR)
+
+    def _await_last_replies(self) -> None:
+        """A script may close our stdin right after its last request. Its time runs from when the hub can serve it."""
+        with self._sending, suppress(OSError):
+            self._connection.sendall(json.dumps({"jsonrpc": "2.0", "id": PING, "method": "ping"}).encode() + b"\n")
+        with self._answered:
+            self._answered.wait_for(lambda: self._hub_serves or not self._in_flight, LOADING_SECONDS)
+            self._answered.wait_for(lambda: not self._in_flight, PARTING_SECONDS)
 
     def _pass_request(self, line: bytes, stdin: BufferedReader) -> None:
         if len(line) > REQUEST_LIMIT:
@@ -95,7 +105,10 @@ class McpRelay:
                 raise Refused(refusal)
             if "method" not in message:
                 self._in_flight.pop(json.dumps(message.get("id")), None)
-            _emit(line)
+            if message.get("id") == PING:
+                self._hub_serves = True
+            else:
+                _emit(line)
             with self._answered:
                 self._answered.notify()
 
@@ -103,6 +116,8 @@ class McpRelay:
         for request in self._in_flight.values():
             _fail(request, why)
         self._in_flight.clear()
+        with self._answered:
+            self._answered.notify()
 
     def _reconnect(self) -> bool:
         # The launcher keeps the socket open while it restarts the hub, so this waits for the new one.
