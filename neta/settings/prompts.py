@@ -12,7 +12,7 @@ from neta.settings.folders import entries, file_in, project_folders
 
 SHIPPED = Path(__file__).resolve().parent.parent
 # A wheel has roles and flavors inside the package; a checkout has them beside it.
-_TOP = SHIPPED if (SHIPPED / "roles").is_dir() else SHIPPED.parent
+TOP = SHIPPED if (SHIPPED / "roles").is_dir() else SHIPPED.parent
 CHARTER_LIMIT = 8 << 20
 
 
@@ -28,8 +28,8 @@ def shipped(name: str) -> str:
 
 
 # Read at once, so that an upgrade under a live session cannot take them away.
-_ROLES = {file.stem: read_text(file) for file in sorted(_TOP.glob("roles/*.md"))}
-_FLAVORS = {file.parent.name: read_text(file) for file in sorted(_TOP.glob("flavors/*/SKILL.md"))}
+_ROLES = {file.stem: read_text(file) for file in sorted(TOP.glob("roles/*.md"))}
+_FLAVORS = {file.parent.name: read_text(file) for file in sorted(TOP.glob("flavors/*/SKILL.md"))}
 _CHARTER = shipped("charter")
 
 

@@ -4,19 +4,14 @@ import math
 import re
 import shlex
 
-from neta.places.engines.engine import FAR, Engine, Label
+from neta.places.engines.engine import Engine
 
 # ssh takes the first value of an option and the last of a flag, so no argument or config can undo these.
 _FIRST = ("ClearAllForwardings=yes", "RemoteCommand=none")
 _LAST = ("-a", "-k", "-x", "-T")  # no agent, Kerberos ticket, display or terminal
-# A login that runs one command often lacks the PATH of an interactive one.
-_WITH_USUAL_PATH = 'PATH="$PATH:$HOME/.local/bin"; exec "$@"'
 
 
 class Ssh(Engine):
-    async def open(self, label: Label) -> list[str]:
-        return self.command(["sh", "-c", _WITH_USUAL_PATH, "sh", self.settings.program or "neta", FAR])
-
     def command(self, argv: list[str]) -> list[str]:
         # The hub has no terminal to ask on. And if it dies while the link is frozen, ssh must give up by itself.
         defaults = ("BatchMode=yes", f"ServerAliveInterval={math.ceil(self.settings.lease_seconds)}")
@@ -30,6 +25,11 @@ class Ssh(Engine):
         if "Permission denied" in said:
             return f"`{by_hand}` must log in without asking: add your key to ssh-agent, or keep a ControlMaster open."
         return f"Check that `{by_hand}` logs in."
+
+    def by_hand(self, command: str) -> str:
+        return (
+            f"Log in with `{shlex.join(['ssh', *self.settings.ssh_args, str(self.settings.ssh)])}`, and run: {command}"
+        )
 
 
 def _options(*options: str) -> list[str]:
