@@ -3,7 +3,7 @@
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -50,13 +50,14 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_private(path: Path, content: str | bytes, mode: int = 0o600) -> Path:
+def write_private(path: Path, content: str | bytes | Iterable[str], mode: int = 0o600) -> Path:
     """Replace a file in one step, so that a crash or a full disk leaves the old content whole."""
     private_folder(path.parent)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content)
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                file.write(piece.encode("utf-8", "surrogateescape") if isinstance(piece, str) else piece)
         draft.replace(path)
     except BaseException:
         with suppress(OSError):

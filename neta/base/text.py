@@ -40,12 +40,15 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def clip(text: str, limit: int, note: str = "") -> str:
     """Keep the start and, above all, the end of a long text; the gap says how much is missing, then `note`."""
-    if len(text) <= limit:
-        return text
+    return text if len(text) <= limit else clip_ends(text, text, len(text), limit, note)
+
+
+def clip_ends(start: str, end: str, length: int, limit: int, note: str = "") -> str:
+    """As `clip`, for a text over the limit of which only the first and last `limit` + 1 characters are at hand."""
     head = limit // 3
-    gap = f"[… truncated: {len(text) - limit:,} characters left out{'; ' + note if note else ''}]"
-    mid_line = "" if text[head - limit - 1] == "\n" else "…"  # what is left of a line must not pass for a whole one
-    return f"{text[:head]}\n{gap}\n{mid_line}{text[head - limit :]}"
+    gap = f"[… truncated: {length - limit:,} characters left out{'; ' + note if note else ''}]"
+    mid_line = "" if end[head - limit - 1] == "\n" else "…"  # what is left of a line must not pass for a whole one
+    return f"{start[:head]}\n{gap}\n{mid_line}{end[head - limit :]}"
 
 
 def quoted(text: str) -> str:

@@ -7,6 +7,7 @@ import click
 
 from neta.base.errors import Refused
 from neta.base.text import say
+from neta.cli.long_diff import show_diff
 from neta.cli.options import (
     ask,
     ask_and_show,
@@ -27,7 +28,7 @@ from neta.quick.wire import UNKNOWN_OPERATION
 def diff(worker: str | None, stat: bool, since: str | None, session: str | None, as_json: bool) -> None:
     """Show one writer's change, or all that the session landed."""
     arguments = {"workerId": worker or "", **({"stat": True} if stat else {}), **({"since": since} if since else {})}
-    ask_and_show(target_of(session, anywhere=False, or_latest=True).id, "diff", arguments, as_json)
+    show_diff(target_of(session, anywhere=False, or_latest=True), arguments, as_json)
 
 
 @session_command

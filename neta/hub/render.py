@@ -2,13 +2,13 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from neta.acp.client import split_model
 from neta.base.files import write_private
-from neta.base.text import clip, hanging, one_line, plain, quoted
+from neta.base.text import clip, clip_ends, hanging, one_line, plain, quoted
 from neta.hub.changes.record import change_of
 from neta.store.records import Discovery, Entry, Kind, Note, OpenQuestion
 from neta.store.store import Store
@@ -82,11 +82,20 @@ def row(worker: Worker) -> str:
 
 def whole(store: Store, name: str, text: str, limit: int) -> str:
     """The text, or its two ends and the name of a file that holds all of it."""
-    if len(text) <= limit:
-        return text
+    return whole_of(store, name, lambda: [text], limit)
+
+
+def whole_of(store: Store, name: str, pieces: Callable[[], Iterable[str]], limit: int) -> str:
+    """As `whole`, for a text that is never all in memory."""
+    start, end, length = "", "", 0
+    for piece in pieces():
+        start, end, length = start + piece[: limit - len(start)], (end + piece)[-limit - 1 :], length + len(piece)
+    if length <= limit:
+        return start
+    note = "the whole could not be saved, as the disk may be full"
     with suppress(OSError):
-        return clip(text, limit, f"the whole is in {write_private(store.folder / 'files' / name, text)} ")
-    return clip(text, limit, "the whole could not be saved, as the disk may be full")
+        note = f"the whole is in {write_private(store.folder / 'files' / name, pieces())} "
+    return clip_ends(start, end, length, limit, note)
 
 
 def report(store: Store, worker: Worker, limit: int) -> str:

@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio
 
@@ -89,6 +90,8 @@ async def _one_call(call: Call, hello: Json, lines: AsyncIterator[bytes | None],
 
     async with task_group() as tasks:
         tasks.start_soon(until_hung_up)
+        if hello.get("parts"):
+            call = replace(call, send_part=lambda part: _answer(stream, {"part": part}))
         reply = await perform(call, str(hello.get("operation")), hello.get("arguments", {}))
         await _answer(stream, {"text": reply.text, "data": reply.json() if hello.get("data") else {}})
         if not call.hub.stopping.is_set():  # `neta stop` reads on, to learn when the hub is gone

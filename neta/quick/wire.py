@@ -12,6 +12,7 @@ from neta.base.errors import Refused
 
 TYPE_CHECKING = False  # typing itself is too slow to import here
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 # Raised only when an older hub could misread a newer command. New operations and fields do not need it.
@@ -62,6 +63,23 @@ def call(path: str, operation: str, arguments: dict[str, Any] | None = None, dat
     """The answer has `text` and, if asked for, `data`."""
     connection, lines, answer = open_line(path, operation, arguments=arguments or {}, data=data)
     hang_up(connection, lines)
+    return answer
+
+
+def call_in_parts(path: str, operation: str, arguments: dict[str, Any], take: Callable[[str], None]) -> dict[str, Any]:
+    """`take` is given a long text piece by piece, ahead of the answer. An earlier release's answer has it all."""
+    connection, lines, answer = open_line(path, operation, arguments=arguments, data=True, parts=True)
+    with connection, lines:
+        while "part" in answer:
+            take(answer["part"])
+            try:
+                answer = json.loads(lines.readline())
+            except (OSError, ValueError) as error:
+                raise Unreachable(
+                    "The session's hub stopped, so the output is cut short. Run the command again."
+                ) from error
+    if "error" in answer:
+        raise Refused(answer["error"])
     return answer
 
 

@@ -1,10 +1,12 @@
 """Shows what a writer changed on disk, committed or not. It writes nothing to the repository."""
 
+import codecs
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from neta.base.errors import Refused
 from neta.repo import objects
@@ -12,23 +14,67 @@ from neta.repo.git import Git
 from neta.repo.names import is_under, quoted, shown
 from neta.repo.work import Edit, Work, chains_of, ends, joined, own_commits
 
+PIECE_BYTES = 1 << 17
 _NOTES = (
     "Changed, but not saved (too large, or a repository itself)",
     "Changed only in what git does not store (permissions, line ends, or what a filter leaves out)",
 )
 
 
-def diff(git: Git, works: Sequence[Work], stat: bool = False) -> str:
+class LongText:
+    """Text in a temporary file that has no name, read in pieces as often as needed."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = os.fstat(file.fileno()).st_size  # bytes
+
+    def __iter__(self) -> Iterator[str]:
+        """Each piece ends with a line, unless that is very long."""
+        self._file.seek(0)
+        pieces = iter(lambda: self._file.read(PIECE_BYTES) + self._file.readline(PIECE_BYTES), b"")
+        return codecs.iterdecode(pieces, "utf-8", "replace")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+@contextmanager
+def _draft() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="neta-") as folder:
+        (file := Path(folder, "diff")).touch()
+        yield file
+
+
+def no_diff() -> LongText:
+    return LongText(open(os.devnull, "rb"))
+
+
+def long_diff(git: Git, works: Sequence[Work], stat: bool = False) -> LongText:
     """For reading; empty if there is no change. A file that others changed between two of the writer's edits appears
     twice. The text is the files' own, so clean it before it reaches a terminal."""
-    option = "--stat=100" if stat else "--patch"
-    return b"".join(_render(git, edits, option) for edits in _rounds(works)).decode(errors="replace")
+    with _draft() as file:
+        for edits in _rounds(works):
+            with file.open("ab") as end:
+                end.write(_notes(edits))
+            _compare(git, _saved(edits), "--stat=100" if stat else "--patch", into=file)
+        return LongText(file.open("rb"))
+
+
+def diff(git: Git, works: Sequence[Work], stat: bool = False) -> str:
+    with closing(long_diff(git, works, stat)) as text:
+        return "".join(text)
+
+
+def between(git: Git, base: str, tip: str) -> LongText:
+    with _draft() as file:
+        git.appending_to(file).run("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", base, tip)
+        return LongText(file.open("rb"))
 
 
 def patch(git: Git, works: Sequence[Work], skip: Sequence[str] = ()) -> bytes:
     """In the form that `git apply` takes, binary files included, but for the paths under `skip`."""
     rounds = ({path: edit for path, edit in edits.items() if not is_under(path, skip)} for edits in _rounds(works))
-    return b"".join(_render(git, edits, "--patch", "--binary") for edits in rounds)
+    return b"".join(_notes(edits) + _compare(git, _saved(edits), "--patch", "--binary") for edits in rounds)
 
 
 def since(git: Git, works: Sequence[Work], commit: str, base: str | None) -> list[Work]:
@@ -60,7 +106,7 @@ def file_changes(git: Git, works: Sequence[Work], limit: int) -> list[FileChange
     for edits in _rounds(works):
         saved = _saved(edits)
         files += [FileChange(p, p, "", "", note=_NOTES[edit.saved]) for p, edit in edits.items() if p not in saved]
-        listed = _render(git.configured(f"core.bigFileThreshold={limit}"), saved, "-z", "--numstat")
+        listed = _compare(git.configured(f"core.bigFileThreshold={limit}"), saved, "-z", "--numstat")
         fields = iter(os.fsdecode(listed).split("\0")[:-1])
         for field in fields:
             added, removed, path = field.split("\t", 2)
@@ -80,16 +126,23 @@ def _rounds(works: Sequence[Work]) -> list[dict[str, Edit]]:
     return [{path: chain[at] for path, chain in chains.items() if at < len(chain)} for at in range(longest)]
 
 
-def _render(git: Git, edits: dict[str, Edit], *options: str) -> bytes:
+def _notes(edits: dict[str, Edit]) -> bytes:
     saved = _saved(edits)
-    notes = "".join(f"{_NOTES[edit.saved]}: {shown(path)}\n" for path, edit in edits.items() if path not in saved)
+    return "".join(
+        f"{_NOTES[edit.saved]}: {shown(path)}\n" for path, edit in edits.items() if path not in saved
+    ).encode()
+
+
+def _compare(git: Git, saved: dict[str, Edit], *options: str, into: Path | None = None) -> bytes:
     if not saved:
-        return notes.encode()
+        return b""
     objects.require_blobs(git, (version for edit in saved.values() for version in (edit.old, edit.new)))
     with _private_objects(git) as private:
         old = objects.write_tree(private, {path: edit.old for path, edit in saved.items()})
         new = objects.write_tree(private, {path: edit.new for path, edit in saved.items()})
-        return notes.encode() + private.run("diff-tree", "-r", "--find-renames", *options, old, new)
+        return (private.appending_to(into) if into else private).run(
+            "diff-tree", "-r", "--find-renames", *options, old, new
+        )
 
 
 @contextmanager

@@ -52,12 +52,16 @@ class Git:
     common_dir: Path
     env: Mapping[str, str] = field(default_factory=dict)
     settings: tuple[str, ...] = _SETTINGS
+    output: Path | None = None  # a file to which the output is added, where it may be too large for memory
 
     def using(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
 
     def configured(self, *settings: str) -> "Git":
         return replace(self, settings=(*self.settings, *settings))
+
+    def appending_to(self, file: Path) -> "Git":
+        return replace(self, output=file)
 
     def run(self, *arguments: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> bytes:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
@@ -80,6 +84,8 @@ class Git:
         unset = [f"-u{name}" for name in REDIRECTING_VARIABLES if name in os.environ and name not in self.env]
         settings = [word for setting in self.settings for word in ("-c", setting)]
         argv = [*(["env", *unset] if unset else []), "git", "-C", str(self.root), *settings, *arguments]
+        # Its own --output would not report a full disk.
+        argv = ["/bin/sh", "-c", 'exec "$@" >> "$0"', str(self.output), *argv] if self.output else argv
         env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
         # In a session of its own, git finishes what it began when our process group is interrupted.
         running = Command("/").execute(

@@ -15,6 +15,7 @@ from neta.repo.git import require_git
 from neta.web.markup import Pieces, lexed, lexer_for_file, line_html
 
 FILE_LIMIT = 2 << 20  # bytes
+LARGE = 1 << 18  # bytes; compared, a file takes many times its size, so fewer of these are remembered
 LINE_LIMIT = 5000  # characters
 CONTEXT = 3
 PART_ROWS = 300
@@ -122,14 +123,25 @@ def _shared_start(one: str, other: str) -> int:
     return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
 
 
-@lru_cache(maxsize=16)
 def compare(directory: str, old_blob: str, new_blob: str) -> ComparedFile:
     """A blob that is empty stands for no file."""
-    git, blobs = require_git(Path(directory)), list(filter(None, (old_blob, new_blob)))
-    sizes = objects.require_blobs(git, (objects.entry("100644", blob) for blob in blobs))
-    if max(sizes.values(), default=0) > FILE_LIMIT:
+    size = _larger_size(directory, old_blob, new_blob)
+    if size > FILE_LIMIT:
         raise Refused(f"This file is over {FILE_LIMIT >> 20} MB. `neta diff` shows it.")
+    return (_compare_large if size > LARGE else _compare_small)(directory, old_blob, new_blob)
+
+
+@lru_cache(maxsize=64)
+def _larger_size(directory: str, *blobs: str) -> int:
+    entries = (objects.entry("100644", blob) for blob in blobs if blob)
+    return max(objects.require_blobs(require_git(Path(directory)), entries).values(), default=0)
+
+
+def _compare(directory: str, old_blob: str, new_blob: str) -> ComparedFile:
+    git, blobs = require_git(Path(directory)), list(filter(None, (old_blob, new_blob)))
     contents = objects.read_blobs(git, blobs)
+    if len(contents) < len(set(blobs)):
+        raise objects.no_longer_stored()
     texts = [contents.get(blob, b"").decode(errors="backslashreplace") for blob in (old_blob, new_blob)]
     remarks = []
     if texts[1] and (ended := texts[1].endswith("\n")) != (texts[0].endswith("\n") or not texts[0]):
@@ -143,6 +155,9 @@ def compare(directory: str, old_blob: str, new_blob: str) -> ComparedFile:
         found = _HUNK.findall(git.run("diff", *options, old_blob, new_blob))
         hunks = [(*_range(*hunk[:2]), *_range(*hunk[2:])) for hunk in found]
     return ComparedFile(old, new, _rows([*hunks, (len(old), len(old), len(new), len(new))]), remarks)
+
+
+_compare_small, _compare_large = lru_cache(maxsize=16)(_compare), lru_cache(maxsize=2)(_compare)
 
 
 def _range(first: bytes, length: bytes) -> tuple[int, int]:

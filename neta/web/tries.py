@@ -1,7 +1,7 @@
 """The screens that compare: a group of attempts side by side, and how writers have fared in a repository."""
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from starlette.responses import Response
 from neta.base.errors import Refused
 from neta.base.text import visible
 from neta.hub.changes.record import Record
+from neta.repo.diff import between
 from neta.repo.git import require_git
 from neta.repo.layout import find_layout
 from neta.store.stats import repository_stats
@@ -52,7 +53,8 @@ def attempts(request: Request) -> Response:
 
 @lru_cache(maxsize=64)
 def _diff(directory: Path, base: str, tip: str) -> str:
-    text = require_git(directory).text("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", base, tip)
+    with closing(between(require_git(directory), base, tip)) as long:
+        text = "".join(long).removesuffix("\n") if long.size <= CHARACTERS_SHOWN * 4 else ""
     lines = (line for line in text.split("\n") if not line.startswith(("diff --git ", "index ")))
     return visible("\n".join(lines)) if len(text) <= CHARACTERS_SHOWN else ""
 

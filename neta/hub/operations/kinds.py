@@ -98,6 +98,7 @@ class Call:
     caller: Caller
     worker_id: str = ""
     pid: int | None = None  # of a command
+    send_part: Callable[[str], Awaitable[None]] | None = None  # if the caller takes a long text ahead of the reply
 
     @property
     def actor(self) -> Actor:

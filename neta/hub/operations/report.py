@@ -1,6 +1,7 @@
 """`neta report`: a session as Markdown, fit for a pull request."""
 
 from collections.abc import Callable
+from contextlib import closing
 
 from neta.base.errors import Refused
 from neta.base.markdown import escaped, fenced
@@ -84,7 +85,8 @@ def report(store: Store, _: Arguments) -> Callable[[], Reply]:
 
     def finish() -> Reply:
         try:
-            stat = [fenced(text.rstrip())] if (text := diffstat()) else []
+            with closing(diffstat()) as text:
+                stat = [fenced("".join(text).rstrip())] if text.size else []
         except Refused as refusal:
             stat = [f"There is no diffstat: {escaped(str(refusal))}"]
         markdown = "\n\n".join([*head, *stat, *rest])
