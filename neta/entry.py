@@ -33,6 +33,10 @@ def _dispatch(arguments: list[str]) -> int:
         from neta.quick import hooks
 
         code = hooks.main(rest)
+    elif command == "far":
+        from neta.places.far import main as far
+
+        code = far.main(rest)
     elif arguments == ["mcp"]:
         from neta.launch.bare import serve_mcp
 

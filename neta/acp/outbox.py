@@ -21,5 +21,10 @@ class Outbox(ByteSendStream):
     async def send(self, item: bytes) -> None:
         self._queue.send_nowait(item)
 
+    def put(self, item: bytes) -> None:
+        """For a sender that cannot wait, and need not know if the reader has gone."""
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            self._queue.send_nowait(item)
+
     async def aclose(self) -> None:
         self._queue.close()

@@ -45,6 +45,10 @@ def as_object(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def line_of(message: Json) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode() + b"\n"
+
+
 class Peer:
     """Notifications are handled inline, so all that precede a reply are seen before it. Requests each get a task."""
 
@@ -113,7 +117,7 @@ class Peer:
         await self._send({"method": method, "params": params})
 
     async def _send(self, message: Json) -> None:
-        line = json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode() + b"\n"
+        line = line_of(message)
         try:
             async with self._writing:
                 await self._outgoing.send(line)

@@ -11,9 +11,10 @@ from neta.acp.calls import ToolCall
 from neta.acp.client import AcpClient
 from neta.acp.peer import METHOD_NOT_FOUND, Disconnected, Json, Peer, RpcError, as_object
 from neta.backends import permissions
+from neta.backends.asking import Asked, needs_person
 from neta.backends.backend import Backend
 from neta.backends.failures import AgentFailure, Cause, NotReopened, cause_in, error_beside, words_of
-from neta.backends.specs import AgentCommand, WorkerSpec
+from neta.backends.specs import AgentCommand, Tokens, WorkerSpec
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.base.text import one_line
@@ -32,6 +33,32 @@ class Listener(Protocol):
     def called(self, call_id: str, call: ToolCall, update: Json) -> None: ...
     def refused(self, call: ToolCall, reason: str) -> None: ...
     def noise(self, text: str) -> None: ...
+
+
+class Agent(Protocol):
+    """What a worker's turns need of its agent, on whichever machine that runs."""
+
+    backend: Backend
+    model: str | None
+    model_refusal: str
+    left_out: str
+    reply: Json
+
+    @property
+    def conversation(self) -> str: ...
+    @property
+    def steerable(self) -> bool: ...
+    @property
+    def exited(self) -> bool: ...
+    @property
+    def directory(self) -> str: ...
+    async def prompt(self, text: str, listener: Listener, gate: Objection | None = None) -> Json: ...
+    async def cancel(self) -> None: ...
+    async def steer(self, text: str) -> bool: ...
+    async def tokens(self, reply: Json) -> Tokens | None: ...
+    async def needs_person(self, call: ToolCall) -> Asked | None: ...
+    async def refusal(self, call: ToolCall) -> str | None: ...
+    def waiting_under(self, rule: str) -> dict[str, ToolCall]: ...
 
 
 @dataclass(frozen=True)
@@ -94,6 +121,42 @@ class RunningAgent:
     @property
     def exited(self) -> bool:
         return self._tree.exited.is_set()
+
+    async def until_exited(self) -> None:
+        await self._tree.exited.wait()
+
+    @property
+    def conversation(self) -> str:
+        return self.client.conversation
+
+    @property
+    def steerable(self) -> bool:
+        return self.client.steerable
+
+    @property
+    def directory(self) -> str:
+        return str(self.spec.directory)
+
+    async def cancel(self) -> None:
+        await self.client.cancel()
+
+    async def steer(self, text: str) -> bool:
+        return await self.client.steer(text)
+
+    async def tokens(self, reply: Json) -> Tokens | None:
+        return self.backend.tokens(reply, self.spec)
+
+    async def needs_person(self, call: ToolCall) -> Asked | None:
+        return needs_person(call, self.spec)
+
+    async def refusal(self, call: ToolCall) -> str | None:
+        return permissions.refusal(call, self.spec)
+
+    def waiting_under(self, rule: str) -> dict[str, ToolCall]:
+        """Its open calls that this rule of writers.ask covers."""
+        return {
+            i: call for i, call in self.calls.items() if (its := needs_person(call, self.spec)) and its.rule == rule
+        }
 
     async def open(self, launch: AgentLaunch, command: AgentCommand) -> None:
         name, kind = self.backend.name, AgentFailure

@@ -10,7 +10,7 @@ from neta.backends.claude import Claude
 from neta.backends.codex import Codex
 from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
-from neta.backends.project_files import ProjectFiles
+from neta.backends.project_files import ALLOWED_PARTS, ProjectFiles, allowed_in
 from neta.base.errors import Refused
 from neta.base.text import unknown
 from neta.base.tokens import WITHHELD
@@ -23,14 +23,26 @@ from neta.settings.prompts import Prompts
 from neta.team.staffing import Pool
 
 BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": NeoBackend}
-_OWN_VARIABLES = ("NETA_SOCKET", "NETA_SESSION", "NETA_SCRATCH", "NETA_WORKER_ID", "NETA_WORKER_TOKEN", "NETA_CHECKOUT")
+_OWN_VARIABLES = (
+    "NETA_SOCKET",
+    "NETA_SESSION",
+    "NETA_SCRATCH",
+    "NETA_WORKER_ID",
+    "NETA_WORKER_TOKEN",
+    "NETA_CHECKOUT",
+    "NETA_COPIES",
+)
+
+
+def backend_named(name: str, settings: BackendSettings, directory: Path) -> Backend:
+    return BUILT_IN.get(name, Backend)(name, settings, directory)
 
 
 class Backends:
     def __init__(self, settings: Settings, directory: Path) -> None:
         self._settings = settings
         self.all = {
-            name: BUILT_IN.get(name, Backend)(name, settings.backends.get(name, BackendSettings()), directory)
+            name: backend_named(name, settings.backends.get(name, BackendSettings()), directory)
             for name in (*BUILT_IN, *settings.backends)
         }
 
@@ -48,10 +60,11 @@ class Backends:
     def memory_mb(self, name: str) -> int:
         return self.all.get(name, Backend).profile.memory_mb
 
-    def pool(self) -> Pool:
-        tiers = self._settings.tiers.items()
+    def pool(self, place: str | None = None) -> Pool:
+        tiers, entry = self._settings.tiers.items(), self._settings.places.get(place or "")
+        there = entry.backends if entry else []
         return Pool(
-            [backend.name for backend in self.enabled() if not backend.missing()],
+            [each.name for each in self.enabled() if (each.name in there if there else not each.missing())],
             {tier: [entry.backend, *entry.fallback] for tier, entry in tiers if entry.backend},
         )
 
@@ -103,6 +116,12 @@ class Project:
         usable = [backend for backend in self.backends.enabled() if not backend.missing()]
         return {backend.name: backend.project_files(self.directory) for backend in usable}
 
+    def allowed_parts(self) -> set[str]:
+        """Of the agents' own files in this project, by `neta trust` or in a vendor's own program."""
+        found = self.agent_files().values()
+        approved = (part.digest for files in found for part in files.parts if part not in files.withheld)
+        return {*allowed_in(self.layout.root), *approved}
+
     def warnings(self) -> list[str]:
         left_out = [(name, files.left_out) for name, files in self.agent_files().items()]
         lines = [self.loaded.warning, *(f"Left out for {name} workers, {what}." for name, what in left_out if what)]
@@ -117,6 +136,7 @@ def clean_environment() -> dict[str, str]:
         MARK,
         HUB_MARK,
         BOUNDS_VARIABLE,
+        ALLOWED_PARTS,
         *(name for backend in BUILT_IN.values() for name in backend.profile.session_variables),
     }
     return {name: value for name, value in os.environ.items() if name not in foreign}

@@ -41,7 +41,7 @@ class Cause(StrEnum):
 class AgentFailure(Refused):
     def __init__(self, cause: Cause, detail: str, resets_at: float | None = None) -> None:
         super().__init__(f"{cause}: {detail}")
-        self.cause, self.resets_at = cause, resets_at
+        self.cause, self.detail, self.resets_at = cause, detail, resets_at
 
 
 class NotReopened(AgentFailure):

@@ -19,6 +19,8 @@ from neta.settings.documents import read_document
 from neta.settings.folders import project_folders
 from neta.settings.trust import Trust, digest
 
+ALLOWED_PARTS = "NETA_ALLOWED_PARTS"  # on a place: the digests of what the user has allowed on the hub's machine
+
 
 @dataclass(frozen=True)
 class Part:
@@ -76,7 +78,7 @@ class ProjectFiles:
 
     @cached_property
     def _not_allowed(self) -> list[Part]:
-        allowed = _trust().allowed_parts(self._layout.root) if self.parts else set()
+        allowed = {*allowed_in(self._layout.root), *self.env.get(ALLOWED_PARTS, "").split()} if self.parts else set()
         return [part for part in self.parts if part.digest not in allowed]
 
     # For the vendors
@@ -130,6 +132,11 @@ def read_json(file: Path, limit: int = 1 << 20) -> Json | None:
 
 def strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def allowed_in(root: Path) -> set[str]:
+    """The digests of the parts that `neta trust` has covered."""
+    return _trust().allowed_parts(root)
 
 
 def _trust() -> Trust:

@@ -11,18 +11,19 @@ import psutil
 from neta.confine.keeper import COPY, FORK
 
 LEADER = "leader"  # the label of a tree that is no worker's
+FAR_FOLDER = "far"  # beside the sessions' folder: the workers that other machines' hubs run here
 _TICK = 0.01  # a process's start is rounded down to this
 
 
 def keeper_above(pid: int, sessions_folder: Path) -> tuple[str, str] | None:
     """(session, label) of the nearest keeper among a process's ancestors. The environment plays no part."""
-    process = psutil.Process(pid)
+    process, folders = psutil.Process(pid), (sessions_folder.resolve(), sessions_folder.with_name(FAR_FOLDER).resolve())
     while parent := process.ppid():
         process = psutil.Process(parent)
         with suppress(psutil.AccessDenied):
             argv = process.cmdline()
             script = Path(argv[3]) if len(argv) == 6 else Path()
-            if script.parts[-2:] == Path(COPY).parts and script.parents[2].resolve() == sessions_folder.resolve():
+            if script.parts[-2:] == Path(COPY).parts and script.parents[2].resolve() in folders:
                 return script.parents[1].name, argv[4]
     return None
 

@@ -1,11 +1,11 @@
 """The host's own run of a command that decides whether work counts."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neta.base.text import one_line
-from neta.confine.commands import run_command
+from neta.confine.commands import Completed, run_command
 from neta.confine.trees import Program, TreeStarter
 
 OUTPUT_SHOWN = 4000
@@ -24,6 +24,11 @@ class Check:
     output: str  # of its last failing attempt, if it had one
     exit_description: str = field(default="", metadata=_NOT_STORED)
     timed_out: bool = field(default=False, metadata=_NOT_STORED)
+
+    @classmethod
+    def of(cls, command: str, done: Completed) -> "Check":
+        seconds = round(done.seconds, 3)
+        return cls(command, done.code == 0, done.code, 1, seconds, done.output, done.exit_description, done.timed_out)
 
     @property
     def flaky(self) -> bool:
@@ -51,6 +56,4 @@ async def run_check(
         failure = failure if done.code == 0 else done
         if done.code in (0, None) or attempts > retries:
             took, output = round(time.monotonic() - began, 3), (failure or done).output
-            return Check(
-                command, done.code == 0, done.code, attempts, took, output, done.exit_description, done.timed_out
-            )
+            return replace(Check.of(command, done), attempts=attempts, seconds=took, output=output)

@@ -39,6 +39,10 @@ def advice(acts: Sequence[str]) -> str:
     return f"{' and '.join(acts[:5])} {'is' if len(acts) == 1 else 'are'} outside your bounds. {ADVICE}"
 
 
+def names_a_refusal(output: str) -> bool:
+    return bool(_ERROR.search(output))
+
+
 def refused_in(output: str, command: str, directory: str, home: str, bounds: Bounds, by_mounts: bool) -> list[str]:
     """Only an error counts that names a path which the bounds close, and which the user's own rights do not."""
     ends = output if len(output) <= 2 * _OUTPUT_READ else f"{output[:_OUTPUT_READ]}\n{output[-_OUTPUT_READ:]}"

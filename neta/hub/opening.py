@@ -18,7 +18,8 @@ from neta.hub.changes.held import TRIALS, HeldChange, folder_of
 from neta.hub.changes.record import change_of
 from neta.hub.changes.rewriting import finish_pending
 from neta.hub.changes.spans import close_leftover_spans
-from neta.hub.session import Session, install_command
+from neta.hub.session import Session
+from neta.places.members import install_command
 from neta.repo import worktrees
 from neta.repo.git import find_git, require_git
 from neta.repo.rewrite import was_cut_short

@@ -69,7 +69,12 @@ def heading(worker: Worker) -> str:
     name = f' "{worker.name}"' if worker.name else ""
     state = "running, stalled" if worker.stalled and worker.active else worker.state
     engine = " ".join(filter(None, [worker.backend, model(worker)]))
-    details = [f"{worker.tier} {worker.role}", engine, worker.room and f"team {worker.room}"]
+    details = [
+        f"{worker.tier} {worker.role}",
+        engine,
+        worker.place and f"on {worker.place}",
+        worker.room and f"team {worker.room}",
+    ]
     return f"{worker.id}{name} {state} ({'; '.join(filter(None, [*details, elapsed(worker), cost(worker.usage)]))})"
 
 
@@ -114,6 +119,8 @@ def report(store: Store, worker: Worker, limit: int) -> str:
     lines += [verdict(change)] if change and change.verdict else []
     lines += [where(worker, change)] if change and (worker.isolated or change.state is not ChangeState.LANDED) else []
     lines += [pull_line(store, pull)] if change and (pull := store.pulls().of_writer(worker.id)) else []
+    if worker.levelled and worker.levelled.pending and worker.worktree and not worker.active:
+        lines.append(f"its latest work may still be on {worker.levelled.place}; reviving or landing it fetches that")
     lines += worker.findings
     lines += [
         discovery(found) for found in store.discoveries.by(worker.id)[-DISCOVERIES_SHOWN:] if found.impact == "local"
@@ -246,6 +253,7 @@ def worker_json(worker: Worker) -> dict[str, Any]:
         "tier": worker.tier,
         "writer": worker.writer,
         "isolated": worker.isolated,
+        "place": worker.place,
         "reviews": worker.reviews,
         "team": worker.room,
         "after": worker.after,

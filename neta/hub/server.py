@@ -3,11 +3,13 @@
 import json
 import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import anyio
+from anyio.abc import ByteStream
 
 from neta import __version__
 from neta.acp.lines import read_lines
@@ -24,6 +26,7 @@ from neta.quick.wire import PROTOCOL, REQUEST_LIMIT
 
 async def serve(hub: Hub, listener: socket.socket) -> None:
     listener.setblocking(False)
+    hub.session.places.serve = partial(_serve_far, hub)
     async with task_group() as connections:
         while True:
             await anyio.wait_readable(listener)
@@ -39,22 +42,32 @@ async def serve(hub: Hub, listener: socket.socket) -> None:
 async def _serve_one(hub: Hub, connection: socket.socket) -> None:
     stream = Pipe(connection.fileno())
     try:
-        with suppress(anyio.BrokenResourceError):
-            await _converse(hub, connection, stream)
-    except Exception:
-        logging.exception("a connection failed")
+        await _serve_stream(hub, stream, partial(identify, hub, connection))
     finally:
         connection.detach()  # the stream closes the descriptor
         stream.close()
 
 
-async def _converse(hub: Hub, connection: socket.socket, stream: Pipe) -> None:
+async def _serve_far(hub: Hub, worker_id: str, stream: ByteStream) -> None:
+    """A link belongs to one worker, whatever is claimed on it."""
+    await _serve_stream(hub, stream, lambda *_: Call(hub, Caller.WORKER, worker_id))
+
+
+async def _serve_stream(hub: Hub, stream: ByteStream, who: Callable[[str, Caller], Call]) -> None:
+    try:
+        with suppress(anyio.BrokenResourceError):
+            await _converse(hub, stream, who)
+    except Exception:
+        logging.exception("a connection failed")
+
+
+async def _converse(hub: Hub, stream: ByteStream, who: Callable[[str, Caller], Call]) -> None:
     lines = read_lines(stream, REQUEST_LIMIT)
     call = Call(hub, Caller.PERSON)
     try:
         hello = _hello(await anext(lines, b"{}"))
         tools = hello.get("operation") == "mcp"
-        call = identify(hub, connection, str(hello.get("token", "")), Caller.LEADER if tools else Caller.PERSON)
+        call = who(str(hello.get("token", "")), Caller.LEADER if tools else Caller.PERSON)
         if tools:
             endpoint = McpEndpoint(call)
             await _answer(stream, {"text": ""})
@@ -82,7 +95,7 @@ def _hello(line: bytes | None) -> Json:
     return hello
 
 
-async def _one_call(call: Call, hello: Json, lines: AsyncIterator[bytes | None], stream: Pipe) -> None:
+async def _one_call(call: Call, hello: Json, lines: AsyncIterator[bytes | None], stream: ByteStream) -> None:
     async def until_hung_up() -> None:
         async for _ in lines:
             pass
@@ -98,5 +111,5 @@ async def _one_call(call: Call, hello: Json, lines: AsyncIterator[bytes | None],
             tasks.cancel_scope.cancel()
 
 
-async def _answer(stream: Pipe, answer: Json) -> None:
+async def _answer(stream: ByteStream, answer: Json) -> None:
     await stream.send(json.dumps(answer).encode() + b"\n")

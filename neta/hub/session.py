@@ -1,22 +1,22 @@
 """What every part of the hub shares."""
 
-import os
-import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from neta.backends.catalog import Project, clean_environment
-from neta.base.files import private_folder, write_private
-from neta.base.home import own_command
+from neta.base.files import private_folder
 from neta.base.tasks import Signal
 from neta.base.text import one_line
 from neta.confine.sandbox import Sandbox
 from neta.confine.trees import ProcessTrees
 from neta.hub.journal import Journal
+from neta.hub.places import Places
 from neta.hub.questions import Questions
 from neta.hub.tree_slot import SharedSlot
+from neta.places.members import member_environment, new_log
+from neta.settings.load import place_named
 from neta.store.listing import latest_closed, unfinished_work
 from neta.store.records import Kind
 from neta.store.store import Store
@@ -34,6 +34,7 @@ class Session:
         self.id = store.folder.name
         self.journal = Journal(store)
         self.slot = SharedSlot(self.id, project.directory)
+        self.places = Places(project.settings)
         self.changed = Signal()  # a worker's record, or a room
         self.questions = Questions(store, self.journal, self.changed)
         self.spent = Signal()  # a worker's cost
@@ -67,7 +68,11 @@ class Session:
         return time.time()
 
     def new_log(self, name: str) -> Path:
-        return self.folder / "files" / f"{name}-{os.urandom(3).hex()}.log"
+        return new_log(self.folder, name)
+
+    def place_of(self, tier: str) -> str | None:
+        entry = self.settings.tiers.get(tier)
+        return place_named(self.settings, (entry and entry.place) or "")
 
     def staffing(self) -> Staffing:
         return self.store.fact(Staffing) or Staffing()
@@ -94,18 +99,3 @@ class Session:
 
     def scratch(self, name: str) -> Path:
         return private_folder(self.folder / "scratch" / name)
-
-
-def install_command(session_folder: Path) -> None:
-    """A `neta` for the PATH of the session's agents, which may not have this installation on theirs."""
-    write_private(session_folder / "bin/path/neta", f'#!/bin/sh\nexec {shlex.join(own_command())} "$@"\n', 0o700)
-
-
-def member_environment(base: dict[str, str], session_folder: Path, socket: str, scratch: Path) -> dict[str, str]:
-    return {
-        **base,
-        "PATH": f"{session_folder / 'bin/path'}{os.pathsep}{base.get('PATH', os.defpath)}",
-        "NETA_SESSION": session_folder.name,
-        "NETA_SOCKET": socket,
-        "NETA_SCRATCH": str(scratch),
-    }

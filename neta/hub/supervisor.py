@@ -33,7 +33,8 @@ class Supervisor:
         self._session, self._tasks = session, tasks
         self._workers = session.store.workers
         self._counted = session.settings.limits.running_workers
-        self.schedule = Schedule(self._counted or int(psutil.virtual_memory().total * MEMORY_SHARE) >> 20)
+        places = {name: place.workers for name, place in session.settings.places.items()}
+        self.schedule = Schedule(self._counted or int(psutil.virtual_memory().total * MEMORY_SHARE) >> 20, places)
         self.runs: dict[str, Run] = {}  # each worker's latest, until its processes are gone
         self._grants: dict[str, anyio.Event] = {}  # what to set when a waiting claim is met
         self._changing: dict[str, str] = {}  # writer: what is being done to its change
@@ -76,20 +77,23 @@ class Supervisor:
             run.stop(_unstarted(broken))
         else:
             after = [other.id for other in awaited]
-            self.schedule.join(worker.id, slot=worker.takes_slot, seats=self._seats(worker), after=after)
+            self.schedule.join(
+                worker.id, slot=worker.takes_slot, seats=self._seats(worker), after=after, place=worker.place
+            )
             self._grants[worker.id] = run.admitted
 
     def _seats(self, worker: Worker) -> int:
-        return 1 if self._counted else self._session.project.backends.memory_mb(worker.backend)
+        return 1 if self._counted else 0 if worker.place else self._session.project.backends.memory_mb(worker.backend)
 
     async def claim(self, worker: Worker, slot: bool, seat: bool) -> None:
         """An isolated writer trades its seat for the writer slot, or for nothing while it is reviewed, or back."""
-        await self._be_granted(worker.id, slot=slot, seats=self._seats(worker) if seat else 0)
+        worker = self._workers.get(worker.id)  # an escalation may have moved it
+        await self._be_granted(worker.id, slot, self._seats(worker) if seat else 0, worker.place if seat else None)
 
-    async def _be_granted(self, claimant: str, slot: bool, seats: int) -> None:
+    async def _be_granted(self, claimant: str, slot: bool, seats: int, place: str | None = None) -> None:
         self._session.slot.let_go(claimant)
         granted = self._grants[claimant] = anyio.Event()
-        self.schedule.join(claimant, slot=slot, seats=seats)
+        self.schedule.join(claimant, slot=slot, seats=seats, place=place)
         self._advance()
         await granted.wait()
         if slot:

@@ -18,10 +18,10 @@ from neta.base.text import count, say
 from neta.confine.ancestry import LEADER
 from neta.confine.sandbox import detect
 from neta.hub.instructions import APPROVED_TOOLS, leader_instructions
-from neta.hub.session import member_environment
 from neta.launch import selectors
 from neta.launch.consent import ask_for_trust
 from neta.launch.owner import Owner
+from neta.places.members import member_environment
 from neta.quick.wire import call
 from neta.store.records import About
 from neta.store.registry import live_in

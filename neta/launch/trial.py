@@ -1,5 +1,6 @@
 """`neta try`: a command in a throw-away copy, with the original read-only."""
 
+import json
 import os
 import shutil
 import signal
@@ -14,10 +15,13 @@ from neta.base.home import current_directory
 from neta.base.text import one_line, say
 from neta.confine.commands import shell
 from neta.confine.sandbox import detect
+from neta.places.members import COPIES
 from neta.repo.environment import OwnEnvironment, own_environment
 from neta.repo.layout import find_layout
 from neta.repo.ports import own_ports
 from neta.repo.trial import throwaway_copy
+from neta.settings.model import CopySettings
+from neta.settings.validation import validate
 
 
 def run_in_copy(command: Sequence[str]) -> int:
@@ -25,8 +29,9 @@ def run_in_copy(command: Sequence[str]) -> int:
     here = current_directory()
     # A worktree has neither the user's trust nor any settings that were never committed.
     project, layout = Project.at(Path(os.environ.get("NETA_CHECKOUT") or here)), find_layout(here)
-    copies, scratch = project.settings.copies, os.environ.get("NETA_SCRATCH")
-    if project.loaded.warning and any(key.startswith("copies.") for key in project.loaded.risky):
+    sent, scratch = os.environ.get(COPIES), os.environ.get("NETA_SCRATCH")
+    copies = validate(CopySettings, json.loads(sent), COPIES) if sent else project.settings.copies
+    if not sent and project.loaded.warning and any(key.startswith("copies.") for key in project.loaded.risky):
         say(project.loaded.warning)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # so that the copy is still deleted

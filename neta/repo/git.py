@@ -53,6 +53,7 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     settings: tuple[str, ...] = _SETTINGS
     output: Path | None = None  # a file to which the output is added, where it may be too large for memory
+    input: Path | None = None  # and one that is read instead of stdin
 
     def using(self, **env: str) -> "Git":
         return replace(self, env={**self.env, **env})
@@ -62,6 +63,9 @@ class Git:
 
     def appending_to(self, file: Path) -> "Git":
         return replace(self, output=file)
+
+    def reading(self, file: Path) -> "Git":
+        return replace(self, input=file)
 
     def run(self, *arguments: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> bytes:
         status, output, errors = self.attempt(*arguments, stdin=stdin)
@@ -86,6 +90,7 @@ class Git:
         argv = [*(["env", *unset] if unset else []), "git", "-C", str(self.root), *settings, *arguments]
         # Its own --output would not report a full disk.
         argv = ["/bin/sh", "-c", 'exec "$@" >> "$0"', str(self.output), *argv] if self.output else argv
+        argv = ["/bin/sh", "-c", 'exec "$@" < "$0"', str(self.input), *argv] if self.input else argv
         env = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
         # In a session of its own, git finishes what it began when our process group is interrupted.
         running = Command("/").execute(

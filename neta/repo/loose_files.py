@@ -1,13 +1,14 @@
 """What lies in a worktree and in no commit: ignored and untracked files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from neta.repo.disk import lstat
 from neta.repo.git import Git
-from neta.repo.names import folders_above, is_under
-from neta.repo.status import read_status
+from neta.repo.names import folders_above, is_under, real, shown
+from neta.repo.snapshot import Snapshot
+from neta.repo.status import index_entries, read_status
 from neta.repo.submodules import inner_repositories
 from neta.repo.worktrees import Worktree
 
@@ -38,6 +39,16 @@ def sources_since(git: Git, moment: float) -> list[str]:
     paths = [path for path in loose_paths(git) if not any(part in _DERIVED for part in path.split("/"))]
     files = (file for path in paths for file in _changed_since(git.root / path, moment, skip=_DERIVED))
     return sorted(str(file.relative_to(git.root)) for file in files if file.suffix in _SOURCE)
+
+
+def uncommitted_code(
+    git: Git, state: Snapshot, since: float, earlier: Iterable[str], generated: Collection[str]
+) -> list[str]:
+    """What checks could use and no commit has: `earlier` finds, sources written since, and edits that git hides."""
+    beyond = (name for name, file in state.files.items() if name not in generated or file.committed)
+    paths = {*earlier, *sources_since(git, since), *(real(name) for name in beyond if name in state.overlooked)}
+    tracked = index_entries(git, list(paths))
+    return sorted(p for p in paths if (git.root / p).exists() and (p not in tracked or shown(p) in state.files))
 
 
 def is_derived(folder: Path) -> bool:

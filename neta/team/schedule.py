@@ -1,6 +1,7 @@
 """Decides who may start: after its dependencies, with the writer slot if it writes, and in a free seat."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from neta.team.slot import WriterSlot
@@ -11,26 +12,33 @@ class _Claim:
     slot: bool
     seats: int
     after: set[str]
+    place: str | None
 
 
 class Schedule:
     """An agent process takes seats, by its size. Nobody waits while seated, so no two can wait for each other."""
 
-    def __init__(self, seats: int) -> None:
+    def __init__(self, seats: int, places: Mapping[str, int] | None = None) -> None:
+        """`places` has how many workers each place holds."""
         self.slot = WriterSlot()
+        self._places = places or {}
+        self._placed: dict[str, str] = {}
         self._seats = seats
         self._seated: dict[str, int] = {}
         self._waiting: dict[str, _Claim] = {}
 
-    def join(self, claimant: str, *, slot: bool, seats: int = 1, after: Iterable[str] = ()) -> None:
+    def join(
+        self, claimant: str, *, slot: bool, seats: int = 1, after: Iterable[str] = (), place: str | None = None
+    ) -> None:
         self.leave(claimant)
-        self._waiting[claimant] = _Claim(slot, min(seats, self._seats), set(after))
+        self._waiting[claimant] = _Claim(slot, min(seats, self._seats), set(after), place)
         self._line_up(claimant)
 
     def leave(self, claimant: str) -> None:
         """Withdraw a claim, or give back all that it was granted."""
         self._waiting.pop(claimant, None)
         self._seated.pop(claimant, None)
+        self._placed.pop(claimant, None)
         self.slot.leave(claimant)
 
     def dependents(self, worker: str) -> list[str]:
@@ -55,14 +63,20 @@ class Schedule:
         """Grant every claim that can be met now, oldest first."""
         admitted = []
         free = self._seats - sum(self._seated.values())
+        taken = Counter(self._placed.values())
         for claimant, claim in list(self._waiting.items()):
             if claim.after or (claim.slot and self.slot.holder != claimant):
+                continue
+            if claim.place and taken[claim.place] >= self._places.get(claim.place, 1):
                 continue
             if claim.seats > free:
                 free = 0  # or smaller claims could keep a large one out for ever
                 continue
             free -= claim.seats
             self._seated[claimant] = claim.seats
+            if claim.place:
+                self._placed[claimant] = claim.place
+                taken[claim.place] += 1
             del self._waiting[claimant]
             admitted.append(claimant)
         return admitted

@@ -34,6 +34,17 @@ class EarlierTier(BaseModel):
     last_entry: int = 0  # of the transcript
 
 
+class Levelled(BaseModel):
+    """A far writer's two worktrees when they last agreed. Each is its commit, and its tree if that differs."""
+
+    place: str
+    here: tuple[str, str | None]
+    there: tuple[str, str | None]
+    arriving: str | None = None  # the commit that the worktree here is being moved to
+    pending: bool = False  # a turn has begun since, so there may be more
+    news: str = ""  # for its writer's next prompt
+
+
 class Worker(BaseModel):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -59,6 +70,9 @@ class Worker(BaseModel):
     skipped_checks: list[str] = []  # configured ones that the leader replaced
     reviews: str | None = None  # the writer whose change this reader is to give a verdict on
     reads: str | None = None  # the writer whose held change this reader works on
+    place: str | None = None  # None for this machine
+    place_named: bool = False  # the leader chose it, so an escalation does not move the work
+    levelled: Levelled | None = None
 
     backend: str
     backend_named: bool = False  # the leader chose it, so the work never moves
@@ -90,6 +104,11 @@ class Worker(BaseModel):
     @property
     def id(self) -> str:
         return f"{'rw' if self.writer else 'ro'}{self.number}"
+
+    @property
+    def title(self) -> str:
+        """Of its conversation, in its agent's own list."""
+        return f"neta {self.id}: {self.name or self.role}"
 
     @property
     def active(self) -> bool:

@@ -1,6 +1,7 @@
 """What the host can show of each attempt: its checks, its size, and how it does on the others' tests."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import anyio
@@ -9,11 +10,13 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.hub.changes.held import TRIALS, HeldChange
-from neta.hub.running.checks import first_failed_check
+from neta.hub.running.far_folder import FarFolder
 from neta.hub.running.worktree_workspace import OwnFolder
 from neta.hub.session import Session
+from neta.places.site import Site
 from neta.repo import objects, worktrees
 from neta.repo.git import Git, require_git
+from neta.repo.transfer import TreeState
 from neta.repo.weakened import is_test_path
 from neta.store.records import Kind
 from neta.team.attempts import Candidate, why_out
@@ -33,7 +36,9 @@ async def examine(session: Session, group: Sequence[Worker]) -> list[Candidate]:
         if worker.id in fit:
             suites = {other: _side(its, new=True) for other, its in edits.items() if other != worker.id}
             suites[ORIGINAL] = _side(edits[worker.id], new=False)
-            failed = await _OthersTests(session, worker).failures(git, fit[worker.id], suites)
+            trial = (_FarTests if worker.place else _OthersTests)(session, worker)
+            async with trial.in_use():
+                failed = await trial.failures(git, fit[worker.id], suites)
             others = [name for name in failed if name != ORIGINAL]
             candidates[place] = replace(candidates[place], fails_original=ORIGINAL in failed, failed_tests_of=others)
     return candidates
@@ -98,27 +103,55 @@ class _OthersTests(OwnFolder):
     async def _passes(self, git: Git, change: Change, other: str, files: dict[str, str]) -> bool:
         session, worker = self._session, self._worker
         session.journal.add(worker.id, Kind.HOST, f"the host tries a copy of it on {other}'s tests")
+        async with self._copy(git, await run_sync(_laid_over, git, change, files)):
+            if failed := await self._first_failed(session.settings.copies.setup, "setup"):
+                raise Refused(f"A copy of {worker.id}'s change could not be set up (copies.setup): {failed}")
+            failed = await self._first_failed(worker.verify, "check")
+        session.journal.add(worker.id, Kind.HOST, f"on {other}'s tests, {failed or 'its checks pass'}")
+        return not failed
+
+    @asynccontextmanager
+    async def _copy(self, git: Git, commit: str) -> AsyncIterator[None]:
         try:
             with anyio.CancelScope(shield=True):
-                await run_sync(self._check_out, git, change, files)
+                await run_sync(self._check_out, git, commit)
             self._claim_ports()
-            await self._move_in()
-            at_top = replace(self.spec(), directory=self._folder)
-            if failed := await first_failed_check(session, worker.id, at_top, session.settings.copies.setup):
-                raise Refused(f"A copy of {worker.id}'s change could not be set up (copies.setup): {failed}")
-            await self._move_in()  # it may have a virtual environment of its own by now
-            failed = await first_failed_check(session, worker.id, self.spec(), worker.verify)
+            yield
         finally:
             self._claims.close()
             with anyio.CancelScope(shield=True):
                 await run_sync(worktrees.delete, git, self._folder)
-        session.journal.add(worker.id, Kind.HOST, f"on {other}'s tests, {failed or 'its checks pass'}")
-        return not failed
 
-    def _check_out(self, git: Git, change: Change, files: dict[str, str]) -> None:
+    async def site(self) -> Site:
+        await self._move_in()  # each time, as its set-up may have given it a virtual environment of its own
+        return await super().site()
+
+    def _check_out(self, git: Git, commit: str) -> None:
         project = self._session.project
-        tree = objects.write_tree(git, files, change.tip)
-        commit = git.configured("commit.gpgSign=false").commit(tree, change.tip, "Try another attempt's tests")
         cwd = self._folder / project.directory.resolve().relative_to(git.root)
         worktrees.delete(git, self._folder)
         worktrees.check_out(git, self._folder, cwd, ("--detach", commit), project.settings.copies.ignored)
+
+
+class _FarTests(_OthersTests):
+    """The same, on the place where the attempt was made."""
+
+    @asynccontextmanager
+    async def _copy(self, git: Git, commit: str) -> AsyncIterator[None]:
+        self._far = FarFolder(self._session, self._worker, "", self.tasks, "-trial")
+        try:
+            await self._far.reach()
+            await self._far.send(TreeState(head=commit), commit, {})
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._far.remove([])
+                await self._far.leave()
+
+    async def site(self) -> Site:
+        return self._far.site(self._worker)
+
+
+def _laid_over(git: Git, change: Change, files: dict[str, str]) -> str:
+    tree = objects.write_tree(git, files, change.tip)
+    return git.configured("commit.gpgSign=false").commit(tree, change.tip, "Try another attempt's tests")

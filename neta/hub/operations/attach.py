@@ -28,6 +28,8 @@ def handover(project: Project, worker: Worker) -> Handover:
         )
     if worker.conversation is None:
         raise Refused(f"{worker.id} never began a conversation. `neta inspect {worker.id}` says why.")
+    if worker.place:
+        raise Refused(f"{worker.id}'s conversation is on {worker.place}, and cannot be opened here. Use `neta send`.")
     backend = project.backends.named(worker.backend)
     directory = Worktree.model_validate(worker.worktree).cwd if worker.worktree else project.directory
     if not directory.is_dir():

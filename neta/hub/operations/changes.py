@@ -17,7 +17,7 @@ from neta.hub.changes.spans import close_leftover_spans
 from neta.hub.changes.undoing import planner, reverse
 from neta.hub.operations.diff import record_of
 from neta.hub.operations.kinds import Call, CommitId, OneWorker, Operation, Reply, Word, asking_git
-from neta.hub.running.worktree_workspace import WorktreeWorkspace
+from neta.hub.running.workspaces import worktree_for
 from neta.hub.session import Session
 from neta.repo.names import shown
 from neta.store.store import Store
@@ -141,26 +141,27 @@ class ChangeMove:
             with session.store.changes.editing(worker.id) as stored:
                 stored.move(Move.LAND, self.by)
             return f"{worker.id} has nothing to land."
-        workspace = WorktreeWorkspace(session, worker)
+        workspace = worktree_for(session, worker)
 
         async def passes() -> bool:
             if failed := await workspace.run_checks():
                 raise Refused(f"On top of its target, {failed}")
             return True
 
-        try:
-            await workspace.prepare()
-            await held.ready()
-            async with held.aimed_at(self.given.onto):
-                if held.record.change.state is ChangeState.HELD:  # or the user has merged it with git
-                    self.check()  # it may have grown since its review
-                    held.record.change.require_at(self.given.expect or "")
-                    await held.land(self.by, passes, self.given.squash)
-        except Refused as obstacle:
-            raise Refused(f"{worker.id} is still held. {obstacle}") from obstacle
-        finally:
-            with anyio.CancelScope(shield=True):
-                await workspace.close()
+        async with workspace.in_use():
+            try:
+                await workspace.prepare()
+                await workspace.ready()
+                async with held.aimed_at(self.given.onto):
+                    if held.record.change.state is ChangeState.HELD:  # or the user has merged it with git
+                        self.check()  # it may have grown since its review
+                        held.record.change.require_at(self.given.expect or "")
+                        await held.land(self.by, passes, self.given.squash)
+            except Refused as obstacle:
+                raise Refused(f"{worker.id} is still held. {obstacle}") from obstacle
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await workspace.close()
         landed = next((line for line in reversed(held.worker.findings) if line.startswith("landed by")), "landed")
         return "\n".join(
             [f"{worker.id} {landed}", *render.check_lines(held.worker, held.record.change), workspace.remark]

@@ -8,13 +8,12 @@ from pydantic import Field
 from neta.acp.calls import ToolCall
 from neta.base.errors import Refused
 from neta.base.text import clip, one_line
-from neta.confine.commands import excerpt, run_command
 from neta.hub import render
 from neta.hub.changes.held import folder_of
 from neta.hub.operations import status
 from neta.hub.operations.kinds import Arguments, Call, Operation, Remark, Reply, Word
 from neta.hub.operations.steer import post
-from neta.hub.running.checks import in_a_copy, refuse_denied
+from neta.hub.running.checks import refuse_denied
 from neta.hub.running.run import Run
 from neta.repo.git import require_git
 from neta.store.records import Kind
@@ -130,14 +129,13 @@ class Trial(Arguments):
 
 
 async def try_out(call: Call, given: Trial) -> Reply:
-    session, spec = call.hub.session, own_run(call).conversation.spec
-    if spec is None:
+    session, site = call.hub.session, own_run(call).conversation.site
+    if site is None:
         raise Refused("You have not started yet.")
     refuse_denied(session, given.command)
     await own_run(call).controls.refuse_unless_permitted(ToolCall("execute", input={"command": given.command}))
-    seconds, log = session.settings.limits.verify_seconds, session.new_log(f"{call.worker_id}-try")
-    done = await run_command(session.trees, call.worker_id, in_a_copy(spec, given.command), log, seconds)
-    return Reply(f"In a throw-away copy, the command {done.exit_description}.\n{excerpt(log, TRY_SHOWN)}")
+    done = (await site.run(given.command, "try", session.settings.limits.verify_seconds, TRY_SHOWN)).done
+    return Reply(f"In a throw-away copy, the command {done.exit_description}.\n{done.output}")
 
 
 class Judgement(Arguments):
@@ -174,7 +172,7 @@ class LastCommand(Arguments):
 async def notices(call: Call, given: LastCommand) -> Reply:
     """Every reply to a worker carries its notices; a hook calls this to fetch only those."""
     if run := call.hub.supervisor.running(call.worker_id):
-        run.conversation.examine(given.command, given.output)
+        await run.conversation.examine(given.command, given.output)
     return Reply("")
 
 

@@ -1,7 +1,7 @@
 """neta_delegate: check a whole batch, staff it, and queue it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Literal
 
@@ -18,6 +18,8 @@ from neta.hub.operations.steer import refuse_over_cap
 from neta.hub.running.checks import refuse_denied
 from neta.hub.running.controls import Ending
 from neta.hub.session import Session
+from neta.settings.load import place_named
+from neta.settings.model import HERE
 from neta.settings.validation import listed
 from neta.store.records import Kind
 from neta.store.transcripts import room_stream
@@ -67,6 +69,7 @@ class Order(Arguments):
     name: Word = Field("", description="A short label")
     writer: bool = Field(False, description="May change files")
     backend: Word = Field("", description="Only if the user names one")
+    place: Word = Field("", description="Another machine, from the settings")
     note: Word = Field("", description="Id of the open note that this answers")
     verify: Annotated[list[Remark], BeforeValidator(listed)] | None = Field(
         None, max_length=20, description="Shell commands that the host runs at the end; failures go back to the worker"
@@ -102,7 +105,7 @@ async def delegate(call: Call, given: Delegation) -> Reply:
     session, store = hub.session, hub.store
     room = one_line(given.team, NAME_LIMIT) or None
     _refuse_batch(hub, given, room)
-    staffing, pool = session.staffing(), session.project.backends.pool()
+    staffing, pool = session.staffing(), cache(session.project.backends.pool)
     first = store.workers.next_number()
     members = store.workers.in_room(room) if room else []
     batch: list[Worker] = []
@@ -150,7 +153,7 @@ def _refuse_batch(hub: Hub, given: Delegation, room: str | None) -> None:
 def _staff(
     session: Session,
     staffing: Staffing,
-    pool: Pool,
+    pool_at: Callable[[str | None], Pool],
     order: Order,
     number: int,
     room: str | None,
@@ -166,7 +169,9 @@ def _staff(
     note = session.store.notes.get(order.note) if order.note else None
     if note and not note.open:
         raise Refused(f"Note {note.id} is closed. Name an open one, or none.")
-    isolated, person_lands = _is_isolated(session, order), order.writer and session.settings.writers.land == "hold"
+    place, *later = _places(session, order)
+    isolated = _is_isolated(session, order) or (order.writer and any([place, *later]))
+    person_lands, pool = order.writer and session.settings.writers.land == "hold", pool_at(place)
 
     for command in order.verify or ():
         refuse_denied(session, command)
@@ -202,6 +207,8 @@ def _staff(
         verify=checks,
         skipped_checks=[command for command in default_checks if command not in checks],
         isolated=isolated,
+        place=place,
+        place_named=bool(order.place),
         hold=order.land == "hold" or person_lands,
         person_lands=person_lands,
         review=order.review and _review(session, order.review, order.tier),
@@ -215,6 +222,15 @@ def _staff(
 def _refuse_tier(session: Session, tier: str) -> None:
     if tier not in (tiers := session.store.about().tiers):
         raise Refused(f"This session was not started with the tier {tier}. Use {', '.join(tiers)}.")
+
+
+def _places(session: Session, order: Order) -> list[str | None]:
+    """Where it starts, and where each escalation would take it."""
+    tiers = (order.tier, *order.escalate)
+    places = [place_named(session.settings, order.place)] if order.place else list(map(session.place_of, tiers))
+    if (far := next(filter(None, places), None)) and session.project.layout.git_dir is None:
+        raise Refused(f"Code reaches the place {far} through git, and this is no repository. Give place: {HERE}.")
+    return places
 
 
 def _is_isolated(session: Session, order: Order) -> bool:
@@ -279,7 +295,7 @@ def _link(session: Session, batch: Sequence[Worker]) -> None:
 def _outlook(hub: Hub, worker: Worker) -> str:
     run = hub.supervisor.runs[worker.id]
     backend = hub.session.project.backends.named(worker.backend)
-    if missing := backend.missing():
+    if missing := not worker.place and backend.missing():
         run.stop(Ending(Event.FAIL, f"could not start {backend.name}: {missing}"))
     if run.stopping:
         return f"failed: {run.stopping.reason}"
@@ -289,10 +305,11 @@ def _outlook(hub: Hub, worker: Worker) -> str:
     elif worker.id in queue:
         outlook = f"queued for the writer slot, in place {queue.index(worker.id) + 1}"
     else:
-        outlook = "queued until the work before it is done" if worker.after else "queued for a free seat"
+        seat = f"queued for a free seat on {worker.place}" if worker.place else "queued for a free seat"
+        outlook = "queued until the work before it is done" if worker.after else seat
     if worker.budget and worker.budget.usd and backend.profile.cost_only_between_turns:
         outlook += f"; {backend.name} reports cost only as a turn ends, so the usd cap holds between turns"
-    if hub.session.caps_cost(worker) and (unpriced := backend.lacks_price(worker.model_asked)):
+    if hub.session.caps_cost(worker) and not worker.place and (unpriced := backend.lacks_price(worker.model_asked)):
         outlook += f"; warning: {unpriced}, so no usd cap can stop it"
     if worker.attempt and worker.id == worker.attempt.group[-1]:
         outlook += f"; the host will choose among {', '.join(worker.attempt.group)}"

@@ -9,6 +9,7 @@ from pydantic import Base64Bytes, Field
 from neta.base.errors import Refused
 from neta.hub.operations.channel import own_run
 from neta.hub.operations.kinds import Arguments, Call, Operation, Reply
+from neta.places.site import ThisMachine
 from neta.quick.signer import HOMES, needs_keyring
 from neta.repo.git import require_git
 from neta.repo.signing import signing_program
@@ -23,7 +24,8 @@ class Signing(Arguments):
 
 
 async def sign(call: Call, given: Signing) -> Reply:
-    spec = own_run(call).conversation.spec
+    site = own_run(call).conversation.site
+    spec = site.spec if isinstance(site, ThisMachine) else None  # no key serves another machine
     if not (spec and spec.bounds and needs_keyring(given.arguments)):
         raise Refused("The host signs only the commits and tags of a confined writer.")
     chosen = await run_sync(signing_program, require_git(spec.directory))

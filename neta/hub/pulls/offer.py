@@ -10,6 +10,7 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.hub.changes.held import HeldChange
 from neta.hub.changes.record import git_log_file
+from neta.hub.running.workspaces import worktree_for
 from neta.hub.running.worktree_workspace import WorktreeWorkspace
 from neta.hub.session import Session
 from neta.repo import combining, landing
@@ -42,15 +43,16 @@ class Ground:
 @asynccontextmanager
 async def worktree_of(session: Session, worker: Worker) -> AsyncIterator[WorktreeWorkspace]:
     """Of a writer that is not at work."""
-    workspace = WorktreeWorkspace(session, worker)
-    try:
-        await workspace.prepare()
-        await workspace.change.ready()
-        await workspace.change.take_stock()
-        yield workspace
-    finally:
-        with anyio.CancelScope(shield=True):
-            await workspace.close()
+    workspace = worktree_for(session, worker)
+    async with workspace.in_use():
+        try:
+            await workspace.prepare()
+            await workspace.ready()
+            await workspace.change.take_stock()
+            yield workspace
+        finally:
+            with anyio.CancelScope(shield=True):
+                await workspace.close()
 
 
 async def ready_held(session: Session, worker: Worker, others: Sequence[Part], ground: Ground, expect: str) -> str:

@@ -6,7 +6,6 @@ from neta.backends.backend import Backend
 from neta.base.text import clip
 from neta.confine.checks import Check
 from neta.hub import render
-from neta.hub.running.bounds import confines
 from neta.hub.session import Session
 from neta.settings.prompts import shipped
 from neta.store.records import Kind
@@ -21,14 +20,14 @@ _RULES = {name: shipped(name) for name in ("worker", "reader", "writer", "room",
 AFTER_ANSWER = "Act on what the user said about your request, above. Then give your report."
 
 
-def opening(session: Session, worker: Worker, backend: Backend, workspace: str, takeover: str) -> str:
+def opening(session: Session, worker: Worker, backend: Backend, workspace: str, takeover: str, confined: bool) -> str:
     """The first prompt of a conversation."""
     rules = [_RULES["worker"].replace("{id}", worker.id), _RULES["writer" if worker.writer else "reader"]]
     rules += [_RULES["room"].replace("{room}", worker.room)] if worker.room else []
     rules += [_RULES["shell"]] if backend.profile.shell_reaches_hub else []
     if worker.writer and session.settings.writers.deny:
         rules.append(f"These commands are denied to you: {', '.join(session.settings.writers.deny)}.")
-    if worker.writer and confines(session):
+    if confined:
         rules.append(_bounds(session))
     if asked := session.settings.writers.ask:
         rules.append(f"These wait for the user's permission, which may take long: {', '.join(asked)}.")

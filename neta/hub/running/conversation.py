@@ -4,22 +4,21 @@ import time
 from collections.abc import Callable
 
 from neta.acp.calls import ToolCall
-from neta.backends.agent import AgentLaunch, RunningAgent, open_agent
-from neta.backends.failures import AgentFailure
-from neta.backends.specs import WorkerSpec
+from neta.backends.agent import Agent
+from neta.backends.failures import AgentFailure, NotReopened
 from neta.base.tasks import task_group
 from neta.base.text import count
 from neta.confine.denylist import denied_prefix
 from neta.confine.notes import note_refused_call
 from neta.confine.refusals import advice
 from neta.hub.running import briefing
-from neta.hub.running.bounds import note_refusals
 from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.escalation import escalate
 from neta.hub.running.failover import Failover
 from neta.hub.running.turn import STEERED, TurnEnd, WorkerTurn, ended_by, over_budget
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
+from neta.places.site import Site
 from neta.store.records import Kind
 from neta.team.lifecycle import Event
 from neta.team.worker import Worker
@@ -29,11 +28,11 @@ NUDGES = 3
 
 class WorkerConversation:
     def __init__(self, session: Session, worker_id: str, controls: Controls, workspace: Workspace) -> None:
-        self._session, self._id, self._controls, self._workspace = session, worker_id, controls, workspace
+        self._session, self._id, self._controls, self.workspace = session, worker_id, controls, workspace
         self.reports: list[str] = []  # of the turns that the leader is to read
         self.feedback = ""  # from the host, for the next prompt
         self.prompted = False
-        self.spec: WorkerSpec | None = None
+        self.site: Site | None = None
         self._takeover = ""
         self._failover = Failover(session, worker_id)
         self._attempts = 0
@@ -43,39 +42,42 @@ class WorkerConversation:
     def _worker(self) -> Worker:
         return self._session.store.workers.get(self._id)
 
-    async def hold(self, concluded: Callable[[Ending], None]) -> Ending:
-        """`concluded` is told the outcome as soon as it is known; this returns once no process is left."""
-        while True:
+    async def hold(self, concluded: Callable[[Ending], None]) -> Ending | None:
+        """`concluded` is told the outcome as soon as it is known; this returns once no process is left.
+
+        None if it is to go on at another place.
+        """
+        while self._worker().place == self.workspace.place:
             self._failover.before_start()
             worker = self._worker()
             backend = self._session.project.backends.named(worker.backend)
-            self.spec = self._workspace.spec()
+            site = self.site = await self.workspace.site()
             seconds = self._session.settings.limits.startup_seconds
-            launch = AgentLaunch(backend, self.spec, self._id, seconds, worker.conversation)
             try:
-                async with task_group() as tasks:
-                    tasks.start_soon(self._workspace.survey)
-                    async with open_agent(self._session.trees, launch) as agent:
-                        await self._workspace.surveyed.wait()
+                async with task_group() as self._tasks:
+                    self._tasks.start_soon(self.workspace.survey)
+                    async with site.agent(backend, worker.conversation, seconds) as agent:
+                        await self.workspace.surveyed.wait()
                         await self._prepare_takeover(worker)
                         if ending := await self._take_turns(agent):
                             concluded(ending)
                             return ending
             except AgentFailure as failure:
-                note_refusals(self.spec, "", str(failure))
-                if ending := self._failover.failed(failure):
+                await site.refusals("", str(failure))
+                if worker.place and isinstance(failure, NotReopened):
+                    self._failover.begin_again(failure)
+                elif ending := self._failover.failed(failure):
                     return ending
+        return None
 
     async def _prepare_takeover(self, worker: Worker) -> None:
         """From the store, so that it also serves a worker whose move was interrupted."""
         self._takeover = ""
         if worker.conversation is None and self._session.store.transcripts.prompts(self._id):
-            self._takeover = briefing.takeover(
-                self._session, worker, self._failover.why, await self._workspace.so_far()
-            )
+            self._takeover = briefing.takeover(self._session, worker, self._failover.why, await self.workspace.so_far())
             self.reports.clear()
 
-    async def _take_turns(self, agent: RunningAgent) -> Ending | None:
+    async def _take_turns(self, agent: Agent) -> Ending | None:
         """None if the conversation is to go on in a new process."""
         while True:
             worker = self._worker()
@@ -85,7 +87,7 @@ class WorkerConversation:
             turn = WorkerTurn(self._session, self._worker(), agent, self._controls, self._called)
             outcome: TurnEnd | None = None
             try:
-                async with self._workspace.during_turn():
+                async with self.workspace.during_turn():
                     outcome = await turn.take(prompt)
             finally:
                 if turn.text and not (outcome and outcome.ending is STEERED):
@@ -96,34 +98,35 @@ class WorkerConversation:
                 return None
 
     def _called(self, call_id: str, call: ToolCall) -> None:
-        self._workspace.called(call_id, call)
+        self.workspace.called(call_id, call)
         # What a tool merely read may well quote an error.
         if call.status == "failed" or (call.finished and call.kind == "execute"):
-            self.examine(call.command or "", call.answer or call.output)
-        denies = self.spec.deny if self.spec and self.spec.writer and call.status == "failed" else []
+            self._tasks.start_soon(self.examine, call.command or "", call.answer or call.output)
+        denies = self._session.settings.writers.deny if call.status == "failed" and self._worker().writer else []
         if prefix := denied_prefix(call.command or "", denies):  # some agents apply the list themselves
             note_refused_call(self._session.scratch(self._id), call.command or "", f"`{prefix}` is denied to workers")
 
-    def examine(self, command: str, output: str) -> None:
+    async def examine(self, command: str, output: str) -> None:
         """The kernel's error does not say what to ask for, so a notice does."""
-        refused = note_refusals(self.spec, command, output) if self.spec else []
+        refused = await self.site.refusals(command, output) if self.site and self.workspace.confined else []
         if new := [act for act in refused if act not in self._advised]:
             self._advised.update(new)
             self._controls.notify(advice(new))
 
-    def _next_prompt(self, worker: Worker, agent: RunningAgent) -> str:
+    def _next_prompt(self, worker: Worker, agent: Agent) -> str:
         session, controls = self._session, self._controls
         messages = [*filter(None, [self.feedback]), *session.store.workers.messages(self._id)]
         if worker.conversation is None:
-            context = briefing.opening(session, worker, agent.backend, self._workspace.describe(), self._takeover)
+            tree, confined = self.workspace.describe(), self.workspace.confined
+            context = briefing.opening(session, worker, agent.backend, tree, self._takeover, confined)
             controls.notices.clear()
         else:
-            context = "" if self.prompted else briefing.return_to_work(session, self._workspace.describe())
+            context = "" if self.prompted else briefing.return_to_work(session, self.workspace.describe())
         shown = messages if worker.conversation or self._takeover else [worker.task, *messages]
         session.journal.flush()
         with session.editing(self._id) as stored:
             stored.move(Event.PROMPT)
-            stored.conversation, stored.verified = agent.client.conversation, None
+            stored.conversation, stored.verified = agent.conversation, None
             stored.model, stored.model_refusal = agent.model, agent.model_refusal
             stored.left_out = agent.left_out
             session.store.workers.clear_messages(self._id)
@@ -164,7 +167,7 @@ class WorkerConversation:
             return Ending(Event.FINISH)
         failed = None
         async with self._controls.unless_steered():
-            failed = await self._workspace.run_checks()
+            failed = await self.workspace.run_checks()
         if self._controls.steered:
             return None
         if failed is None:

@@ -15,8 +15,9 @@ def escalate(session: Session, worker_id: str, failed: Check) -> None:
     session.journal.flush()
     with session.editing(worker_id) as worker:
         tier, *worker.escalate = worker.escalate
+        place = worker.place if worker.place_named or worker.takes_slot else session.place_of(tier)
         named = worker.backend if worker.backend_named else None
-        if not (chosen := named or assign(staffing, backends.pool(), tier, worker.role, (), session.now())):
+        if not (chosen := named or assign(staffing, backends.pool(place), tier, worker.role, (), session.now())):
             raise Refused(f"{tier} cannot take over. {backends.nothing_installed()}")
         store.transcripts.append(worker_id, Kind.HOST, f"{tier} takes over, on {chosen}: {failed}")
         worker.earlier_tiers.append(
@@ -29,7 +30,7 @@ def escalate(session: Session, worker_id: str, failed: Check) -> None:
         )
         worker.tier, worker.backend, worker.conversation, worker.model = tier, chosen, None, None
         worker.model_asked, worker.model_refusal = backends.model_for(backends.named(chosen), tier), ""
-        worker.usage = worker.usage.in_new_conversation()
+        worker.place, worker.usage = place, worker.usage.in_new_conversation()
         if worker.review and worker.review.tier == worker.earlier_tiers[-1].tier:  # a reviewer is of no lower tier
             worker.review.tier = max(worker.review.tier, tier, key=list(TIERS).index)
         staffing.last_writer = chosen if worker.writer else staffing.last_writer

@@ -6,7 +6,7 @@ from neta.hub.running.controls import Ending
 from neta.hub.session import Session
 from neta.store.records import Kind
 from neta.team.lifecycle import Event
-from neta.team.staffing import failover
+from neta.team.staffing import Staffing, failover
 from neta.team.worker import Worker
 
 ASIDE_SECONDS = 900  # when a backend does not say how long it is out
@@ -23,7 +23,7 @@ class Failover:
     def before_start(self) -> None:
         """A backend may have been set aside while this worker was queued. With nowhere else to go, it is tried."""
         session, worker = self._session, self._session.store.workers.get(self._id)
-        self._was_aside = worker.backend in session.staffing().aside(session.now())
+        self._was_aside = not worker.place and worker.backend in session.staffing().aside(session.now())
         if self._was_aside and not worker.conversation and (successor := self._successor(worker)):
             self._move(worker, successor, f"{worker.backend} is set aside")
             self._was_aside = False
@@ -41,12 +41,13 @@ class Failover:
     def failed(self, failure: AgentFailure) -> Ending | None:
         """None if the worker has moved."""
         session, worker = self._session, self._session.store.workers.get(self._id)
-        if failure.cause in (Cause.LIMIT, Cause.LOGIN):
+        out = failure.cause in (Cause.LIMIT, Cause.LOGIN)
+        if not (out or self._left):
+            return Ending(Event.FAIL, str(failure))
+        if out and not worker.place:  # a place has logins of its own
             staffing = session.staffing()
             staffing.set_aside[worker.backend] = failure.resets_at or session.now() + ASIDE_SECONDS
             session.store.set_fact(staffing)
-        elif not self._left:
-            return Ending(Event.FAIL, str(failure))
         self._tried.append(worker.backend)
         session.journal.add(self._id, Kind.HOST, str(failure))
         origin, first_failure = self._left = self._left or (worker, failure)
@@ -63,11 +64,20 @@ class Failover:
         reason = f"{first_failure} Try again {when if first_failure.cause is Cause.LIMIT else 'then'}."
         return Ending(Event.FAIL, reason if failure is first_failure else f"{reason} It could not move: {failure}")
 
+    def begin_again(self, failure: AgentFailure) -> None:
+        """A place may not keep an agent's files from one link to the next."""
+        self.why = "its conversation was not kept"
+        self._session.journal.add(self._id, Kind.HOST, str(failure))
+        with self._session.editing(self._id) as stored:
+            stored.findings.append(f"its conversation could not be reopened on {stored.place}, so a new one took over")
+            stored.conversation, stored.usage = None, stored.usage.in_new_conversation()
+
     def _successor(self, worker: Worker) -> str | None:
         session = self._session
         if worker.backend_named:
             return None
-        return failover(session.staffing(), session.project.backends.pool(), worker.tier, self._tried, session.now())
+        staffing = Staffing() if worker.place else session.staffing()
+        return failover(staffing, session.project.backends.pool(worker.place), worker.tier, self._tried, session.now())
 
     def _move(self, worker: Worker, successor: str, why: str) -> None:
         session, backends = self._session, self._session.project.backends

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from neta.acp.calls import ToolCall
-from neta.backends import permissions
-from neta.backends.agent import RunningAgent
-from neta.backends.asking import Asked, needs_person
+from neta.backends.agent import Agent
+from neta.backends.asking import Asked
 from neta.base.text import one_line
 from neta.hub.questions import Answer
 from neta.hub.running.controls import Controls
@@ -21,7 +20,7 @@ class Gate:
         self,
         session: Session,
         worker_id: str,
-        agent: RunningAgent,
+        agent: Agent,
         controls: Controls,
         recorder: Recorder,
         on_call: OnCall,
@@ -31,7 +30,7 @@ class Gate:
         self._granted: Counter[str] = Counter()  # to a hook, by rule: the agent may go on to ask over ACP too
 
     async def over_acp(self, call: ToolCall) -> str | None:
-        if not (asked := needs_person(call, self._agent.spec)):
+        if not (asked := await self._needs_person(call)):
             return None
         if self._granted[asked.rule]:
             self._granted[asked.rule] -= 1
@@ -39,15 +38,15 @@ class Gate:
         answer = await self._ask(asked)
         if answer.explained:  # the protocol's answer has no room for words
             notice = _notice(call, answer)
-            if not (self._agent.client.steerable and await self._agent.client.steer(notice)):
+            if not (self._agent.steerable and await self._agent.steer(notice)):
                 self._controls.owe(notice)
         return None if answer.allowed else answer.reason
 
     async def by_hook(self, call: ToolCall) -> str | None:
         """For a caller that shows the model our refusal."""
-        if not (asked := needs_person(call, self._agent.spec)):
+        if not (asked := await self._needs_person(call)):
             return None
-        if not (reason := permissions.refusal(call, self._agent.spec)):
+        if not (reason := await self._agent.refusal(call)):
             answer = await self._ask(asked)
             if answer.allowed:
                 self._granted[asked.rule] += 1
@@ -58,15 +57,17 @@ class Gate:
         self._recorder.refused(call, reason)
         return reason
 
+    async def _needs_person(self, call: ToolCall) -> Asked | None:
+        return await self._agent.needs_person(call) if self._session.settings.writers.ask else None
+
     async def _ask(self, asked: Asked) -> Answer:
-        spec = self._agent.spec
         # A call that waits writes nothing, so what changes in the checkout meanwhile is the person's.
-        held = {i: c for i, c in self._agent.calls.items() if (its := needs_person(c, spec)) and its.rule == asked.rule}
+        held = self._agent.waiting_under(asked.rule)
         for call_id, call in held.items():
             self._on_call(call_id, replace(call, status="completed"))
         try:
             with self._controls.clocks_stopped():
-                return await self._session.questions.ask(self._id, asked, str(spec.directory))
+                return await self._session.questions.ask(self._id, asked, self._agent.directory)
         finally:
             for call_id, call in held.items():
                 self._on_call(call_id, call)

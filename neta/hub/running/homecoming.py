@@ -10,6 +10,7 @@ from neta.hub.running.controls import Controls, Ending
 from neta.hub.running.conversation import WorkerConversation
 from neta.hub.running.review import ReviewGate, ReviewHost
 from neta.hub.session import Session
+from neta.places.link import LinkLost
 from neta.repo.landing import Unfit
 from neta.team.change import ChangeState
 from neta.team.lifecycle import Event
@@ -41,6 +42,8 @@ class Homecoming:
                 if sent_back:
                     return self._blocked(f"Its commits did not land, after a second try. {obstacle}")
                 self._conversation.feedback, sent_back = f"Your commits cannot land. {obstacle}", True
+            except LinkLost:
+                raise
             except Refused as obstacle:
                 return self._blocked(str(obstacle))
             await self._host.claim(self._worker, slot=False, seat=True)
@@ -50,13 +53,14 @@ class Homecoming:
     async def _settle(self) -> Ending | None:
         """None if another turn is due."""
         held, worker, controls = self._change, self._worker, self._controls
-        await held.ready()
+        await self._conversation.workspace.ready()
         summary, change = await held.take_stock(), held.record.change
         if change.state is not ChangeState.HELD:  # a follow-up that added nothing
             return _FINISHED
         if worker.attempt and not change.chosen:  # the choice comes before a review, and before any landing
             return None if controls.steered else _FINISHED
         if worker.review and not change.approved and not change.empty:
+            await self._conversation.workspace.rest()
             await self._host.claim(worker, slot=False, seat=False)  # its reviewer may need the seat
             async with controls.unless_steered():
                 said = "\n\n".join(self._conversation.reports)

@@ -98,9 +98,9 @@ class ReviewGate:
     def _new_reviewer(self, writer: Worker, evidence: str) -> Worker:
         session, wish = self._session, writer.review
         assert wish
-        backends = session.project.backends
+        backends, place = session.project.backends, session.place_of(wish.tier)
         chosen = wish.backend or choose_reviewer(
-            session.staffing(), backends.pool(), wish.tier, writer.backend, session.now()
+            session.staffing(), backends.pool(place), wish.tier, writer.backend, session.now()
         )
         if chosen is None:
             raise Refused(f"It cannot be reviewed. {backends.nothing_installed()}")
@@ -114,6 +114,7 @@ class ReviewGate:
             f"Its task was:\n{clip(writer.task, 40_000)}\n\n{evidence}",
             reviews=writer.id,
             budget=writer.budget,
+            place=place,
             backend=backend.name,
             backend_named=bool(wish.backend),
             model_asked=backends.model_for(backend, wish.tier),

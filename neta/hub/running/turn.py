@@ -8,7 +8,7 @@ from functools import partial
 import anyio
 
 from neta.acp.peer import Json
-from neta.backends.agent import RunningAgent
+from neta.backends.agent import Agent
 from neta.backends.failures import AgentFailure
 from neta.base.tasks import alongside
 from neta.hub.running.controls import Controls, Ending
@@ -43,11 +43,9 @@ class TurnEnd:
 
 
 class WorkerTurn:
-    def __init__(
-        self, session: Session, worker: Worker, agent: RunningAgent, controls: Controls, on_call: OnCall
-    ) -> None:
+    def __init__(self, session: Session, worker: Worker, agent: Agent, controls: Controls, on_call: OnCall) -> None:
         self._session, self._worker, self._agent, self._controls = session, worker, agent, controls
-        scratch = agent.spec.scratch if worker.writer else None
+        scratch = session.scratch(worker.id) if worker.writer else None
         self._recorder = Recorder(partial(session.journal.add, worker.id), agent.backend, controls, on_call, scratch)
         self._gate = Gate(session, worker.id, agent, controls, self._recorder, on_call)
         self._stop: Ending | None = None
@@ -129,7 +127,7 @@ class WorkerTurn:
         self._stop, self._commands_cut = stop, self._recorder.used_tools
         for _ in range(CANCEL_TRIES):
             with anyio.move_on_after(CANCEL_SECONDS):
-                await self._agent.client.cancel()
+                await self._agent.cancel()
                 self._session.questions.withdraw(self._worker.id)
                 await anyio.sleep_forever()
         self._session.journal.add(self._worker.id, Kind.HOST, "it ignored the cancel, so its process is ended")
@@ -155,12 +153,12 @@ class WorkerTurn:
 
     async def _pass_on_notices(self) -> None:
         agent, controls = self._agent, self._controls
-        if agent.backend.profile.fetches_notices or not agent.client.steerable:
+        if agent.backend.profile.fetches_notices or not agent.steerable:
             return
         while True:
             if controls.notices and not self._stop:
                 waiting = list(controls.notices)
-                if not await agent.client.steer(controls.take_notices()):
+                if not await agent.steer(controls.take_notices()):
                     controls.notices.extendleft(reversed(waiting))
                     await controls.poked.wait()
             else:
@@ -177,7 +175,7 @@ class WorkerTurn:
             self._save_usage(self._worker.usage.with_conversation_cost(cost))
 
     async def _count_tokens(self, reply: Json) -> None:
-        if not (tokens := self._agent.backend.tokens(reply, self._agent.spec)):
+        if not (tokens := await self._agent.tokens(reply)):
             return
         self._save_usage(self._worker.usage.plus_tokens(tokens.total))
         model = self._agent.model

@@ -1,29 +1,57 @@
 """Where a worker works. This one is the checkout as others leave it, for a reader."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
+from anyio.abc import TaskGroup
 
 from neta.acp.calls import ToolCall
 from neta.backends.specs import WorkerSpec
 from neta.base.files import private_folder
 from neta.base.home import own_command
+from neta.base.tasks import task_group
 from neta.base.text import one_line
 from neta.confine.checks import Check
-from neta.hub.running.bounds import confines, draw_bounds, signing_by_host
+from neta.hub.running.bounds import signing_by_host, wants_confinement
 from neta.hub.running.checks import first_failed_check
 from neta.hub.session import Session
-from neta.team.change import Checks
+from neta.places.bounds import draw_bounds
+from neta.places.site import Site, ThisMachine, Use
+from neta.repo.layout import find_layout
+from neta.team.change import CheckRun, Checks
 from neta.team.worker import Worker
 
 
 class Workspace:
+    tasks: TaskGroup  # for what must last from `prepare` to `close`; `in_use` sets it
+
     def __init__(self, session: Session, worker: Worker, token: str = "") -> None:
         self._session, self._worker, self._token = session, worker, token
         self.directory: Path = session.project.directory
+        self.place = worker.place
         self.surveyed = anyio.Event()
+
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[None]:
+        async with task_group() as self.tasks:
+            yield
+            self.tasks.cancel_scope.cancel()
+
+    def _stored(self) -> Worker:
+        return self._session.store.workers.get(self._worker.id)
+
+    def _remark(self, line: str) -> None:
+        """For its report, once."""
+        if line not in self._stored().findings:
+            with self._session.editing(self._worker.id) as worker:
+                worker.findings.append(line)
+
+    @property
+    def confined(self) -> bool:
+        return self._worker.writer and self._session.sandbox.enforced and wants_confinement(self._session)
 
     @property
     def protected(self) -> list[Path]:
@@ -32,29 +60,35 @@ class Workspace:
     def environment(self) -> dict[str, str]:
         return self._session.environment(self._session.scratch(self._worker.id))
 
+    async def site(self) -> Site:
+        """Where its agent and its commands run, ready for them."""
+        return ThisMachine(self._session.trees, self._worker.id, self.spec(), find_layout(self.directory).root)
+
     def spec(self) -> WorkerSpec:
-        session, worker = self._session, self._session.store.workers.get(self._worker.id)
+        session, worker = self._session, self._stored()
         folder = private_folder(session.folder / "agents" / worker.id)
         env = self.environment() | {"NETA_WORKER_ID": worker.id, "NETA_WORKER_TOKEN": self._token}
-        bounds = (
-            draw_bounds(session, worker, self.directory, env, folder) if worker.writer and confines(session) else None
-        )
-        return WorkerSpec(
+        spec = WorkerSpec(
             directory=self.directory,
             protected=self.protected,
             scratch=session.scratch(worker.id),
             folder=folder,
             session_folder=session.folder,
             sandbox=session.sandbox,
-            env=env | (signing_by_host(self.directory, env, folder) if bounds else {}),
+            env=env,
             relay=own_command("relay", session.socket),
-            title=f"neta {worker.id}: {worker.name or worker.role}",
+            title=worker.title,
             writer=worker.writer,
             model=worker.model_asked,
             deny=session.settings.writers.deny,
-            bounds=bounds,
             ask=session.settings.writers.ask,
         )
+        if not self.confined:
+            return spec
+        checkout, backend = session.project.layout, session.project.backends.all.get(worker.backend)
+        tree, apart = (find_layout(self.directory), checkout) if worker.isolated else (checkout, None)
+        bounds = draw_bounds(spec, session.settings.writers, backend, tree, apart)
+        return replace(spec, bounds=bounds, env=env | signing_by_host(self.directory, env, folder))
 
     async def prepare(self) -> None:
         """Runs before the agent starts."""
@@ -74,10 +108,15 @@ class Workspace:
         """Around the host's checks. Gives what they are to run on."""
         yield Checks()
 
+    async def _first_failed(
+        self, commands: Sequence[str], use: Use, runs: list[CheckRun] | None = None
+    ) -> Check | None:
+        return await first_failed_check(self._session, self._worker.id, await self.site(), commands, use, runs)
+
     async def run_checks(self) -> Check | None:
         session, worker = self._session, self._worker
         async with self.checking() as checks:
-            failed = await first_failed_check(session, worker.id, self.spec(), worker.verify, checks.runs)
+            failed = await self._first_failed(worker.verify, "check", checks.runs)
         checks.failed = failed.command if failed else None
         checks.passed = worker.verify[: worker.verify.index(failed.command)] if failed else worker.verify
         with session.editing(worker.id) as stored:
@@ -94,6 +133,19 @@ class Workspace:
 
     async def so_far(self) -> list[str]:
         return []
+
+    async def ready(self) -> None:
+        """Before a landing. Raises Unfit if its writer has something to mend first."""
+
+    async def rest(self) -> None:
+        """Its worker has given up its seat for a while."""
+
+    async def collect(self) -> None:
+        """Runs once no process of the worker is left: what they did elsewhere is brought here."""
+
+    async def step_out(self) -> None:
+        """Instead of `close`, when its worker goes on at another place."""
+        await self.close()
 
     async def close(self) -> list[str]:
         """Runs once no process of the worker is left. Gives the lines for its report."""

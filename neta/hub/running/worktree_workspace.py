@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -13,19 +12,17 @@ from neta.hub.changes.conduct import take_baseline
 from neta.hub.changes.held import HeldChange, folder_of
 from neta.hub.changes.record import git_log_file
 from neta.hub.running.checkout_workspace import unfinished_before
-from neta.hub.running.checks import first_failed_check
 from neta.hub.running.workspace import Workspace
 from neta.hub.session import Session
 from neta.repo import worktrees
 from neta.repo.activity import marking
 from neta.repo.environment import OwnEnvironment, own_environment, way_back
-from neta.repo.git import Git, require_git
+from neta.repo.git import require_git
 from neta.repo.layout import find_layout
-from neta.repo.loose_files import loose_paths, sources_since
-from neta.repo.names import listing, real, shown
+from neta.repo.loose_files import loose_paths, uncommitted_code
+from neta.repo.names import listing, shown
 from neta.repo.ports import own_ports
 from neta.repo.snapshot import Snapshot, take
-from neta.repo.status import index_entries
 from neta.team.change import Change, ChangeState, Checks
 from neta.team.worker import Worker
 
@@ -41,11 +38,6 @@ def held_before(session: Session, worker: Worker) -> dict[str, Change]:
         other: change for other, change in store.changes.in_state(ChangeState.HELD) if other in seen and change.waiting
     }
     return {other: change for other, change in held.items() if all(c.builds_on != other for c in held.values())}
-
-
-def _still_uncommitted(git: Git, state: Snapshot, paths: set[str]) -> list[str]:
-    tracked = index_entries(git, list(paths))
-    return sorted(p for p in paths if (git.root / p).exists() and (p not in tracked or shown(p) in state.files))
 
 
 class OwnFolder(Workspace):
@@ -81,6 +73,7 @@ class ReaderWorkspace(OwnFolder):
     """The checkout, unless it reads a held change. Then it has that change's commit to itself."""
 
     _held: dict[str, Change]
+    _copied = False
 
     @property
     def protected(self) -> list[Path]:
@@ -102,11 +95,12 @@ class ReaderWorkspace(OwnFolder):
         await run_sync(
             worktrees.check_out, git, self._folder, cwd, ("--detach", change.tip), session.settings.copies.ignored
         )
+        self._copied = True
         self._claim_ports()
         await self._move_in()
 
     def describe(self) -> str:
-        if self._own is None:
+        if not self._copied:
             return super().describe()
         *others, (writer, change) = self._held.items()
         lines = [f"You are in a copy of the project with {writer}'s change: `git diff {change.base} HEAD` shows it."]
@@ -127,6 +121,7 @@ class WorktreeWorkspace(OwnFolder):
         super().__init__(session, worker, token)
         self.change = HeldChange(session, worker.id)
         self.remark = ""  # on what became of its worktree
+        self._moved_in = False
 
     @property
     def protected(self) -> list[Path]:
@@ -136,6 +131,17 @@ class WorktreeWorkspace(OwnFolder):
         return super().environment() | marking(git_log_file(self._session.folder, self._worker.id))
 
     async def prepare(self) -> None:
+        fresh = await self._open_worktree()
+        with self._session.store.changes.editing(self._worker.id) as change:
+            self._claim_ports(change.port)
+            change.port = self._port
+        await self._move_in()
+        self._moved_in = True
+        if fresh or self.change.record.change.needs_set_up:
+            await self._set_up(fresh)
+
+    async def _open_worktree(self) -> bool:
+        """Returns whether nobody has worked in it yet."""
         store, worker_id = self._session.store, self._worker.id
         if self._worker.worktree and self.change.record.change.state is ChangeState.DISCARDED:
             raise Refused(
@@ -144,17 +150,10 @@ class WorktreeWorkspace(OwnFolder):
             )
         if self._worker.worktree:
             await self.change.reopen()
-            fresh = not store.transcripts.prompts(worker_id)
-        else:
-            with anyio.CancelScope(shield=True):  # or a worktree could be left that no record names
-                await self._create()
-            fresh = True
-        with store.changes.editing(worker_id) as change:
-            self._claim_ports(change.port)
-            change.port = self._port
-        await self._move_in()
-        if fresh or self.change.record.change.needs_set_up:
-            await self._set_up(fresh)
+            return not store.transcripts.prompts(worker_id)
+        with anyio.CancelScope(shield=True):  # or a worktree could be left that no record names
+            await self._create()
+        return True
 
     async def survey(self) -> None:
         if not self.surveyed.is_set():
@@ -184,9 +183,7 @@ class WorktreeWorkspace(OwnFolder):
     async def _set_up(self, fresh: bool) -> None:
         session, worker_id, commands = self._session, self._worker.id, self._session.settings.copies.setup
         before = await self._state() if not fresh else Snapshot()
-        if failed := await first_failed_check(
-            session, worker_id, replace(self.spec(), directory=self._folder), commands
-        ):
+        if failed := commands and await self._first_failed(commands, "setup"):
             raise Refused(f"its worktree could not be set up (copies.setup): {failed}")
         if commands:
             await self._move_in()  # it may have a virtual environment of its own by now
@@ -209,17 +206,11 @@ class WorktreeWorkspace(OwnFolder):
     async def checking(self) -> AsyncIterator[Checks]:
         await self.change.reopen()
         await self._move_in()
-        assert self._own
         git, worker, earlier = require_git(self._folder), self.change.worker, self.change.record.change.checks
-        before, source = await run_sync(take, git), self.change.worktree.checkout
+        before = await run_sync(take, git)
         beyond = [name for name, file in before.files.items() if name not in worker.generated_paths or file.committed]
-        written = await run_sync(sources_since, git, earlier.ended_at)
-        code = {*earlier.uncommitted_code, *written, *(real(name) for name in beyond if name in before.overlooked)}
         checks = Checks(commit=None if beyond else before.head)
-        checks.uncommitted_code = await run_sync(_still_uncommitted, git, before, code)
-        checks.doubt = self._own.doubt or await run_sync(
-            way_back, worker.verify, self._own.variables, source, self._folder, before
-        )
+        checks.uncommitted_code, checks.doubt = await self._doubts(before, earlier)
         if checks.uncommitted_code:
             checks.doubt = f"they could use {listing(map(shown, checks.uncommitted_code))}, which no commit has"
         try:
@@ -229,31 +220,62 @@ class WorktreeWorkspace(OwnFolder):
                 self._note_generated((await self._state()).files.keys() - before.files.keys())
                 checks.ended_at = self._session.now()
 
-    def describe(self) -> str:
-        worktree, worker, change = self.change.worktree, self.change.worker, self.change.record.change
-        lines = [
+    async def _doubts(self, before: Snapshot, earlier: Checks) -> tuple[list[str], str]:
+        """The code that no commit has, and any other reason why the checks may not run the change's own."""
+        git, worker, own, source = (
+            require_git(self._folder),
+            self.change.worker,
+            self._own,
+            self.change.worktree.checkout,
+        )
+        assert own
+        code = await run_sync(
+            uncommitted_code, git, before, earlier.ended_at, earlier.uncommitted_code, worker.generated_paths
+        )
+        return code, own.doubt or await run_sync(way_back, worker.verify, own.variables, source, self._folder, before)
+
+    async def ready(self) -> None:
+        await self.change.ready()
+
+    @property
+    def port(self) -> int | None:
+        return self._port
+
+    def _whereabouts(self) -> str:
+        worktree = self.change.worktree
+        return (
             f"You work in a git worktree of your own, {worktree.folder}, on the branch {worktree.branch}. Stay on it, "
             f"and merge or pull nothing into it. Change nothing in {worktree.checkout}: your commits are landed there "
             "for you. Only what you commit can land."
-        ]
+        )
+
+    def describe(self) -> str:
+        worker, change = self.change.worker, self.change.record.change
+        lines = [self._whereabouts()]
         lines += [f"It already has {change.builds_on}'s change, which has not landed."] if change.builds_on else []
         lines += (
             [f"Leave these paths out of your commits: {listing(worker.generated_paths)}"]
             if worker.generated_paths
             else []
         )
-        if self._port:
+        if self.port:
             lines.append(
-                f"For servers, use the {self._session.settings.copies.ports} ports from $NETA_PORT ({self._port})."
+                f"For servers, use the {self._session.settings.copies.ports} ports from $NETA_PORT ({self.port})."
             )
         return "\n".join([*lines, *unfinished_before(self._session, worker.id)])
 
     async def so_far(self) -> list[str]:
         return (await self.change.take_stock()).lines()
 
+    async def step_out(self) -> None:
+        self._claims.close()
+
+    async def _tidy(self) -> str:
+        return await self.change.tidy()
+
     async def close(self) -> list[str]:
         self._claims.close()
-        if self.change.worker.worktree is None or self._own is None:  # it never moved in
+        if self.change.worker.worktree is None or not self._moved_in:
             return []
         with suppress(Refused):  # said below, in the words of the step that needs it
             await self.change.reopen()
@@ -264,5 +286,5 @@ class WorktreeWorkspace(OwnFolder):
             summary = await self.change.take_stock()
         with self._session.store.workers.editing(self._worker.id) as worker:
             worker.left = summary.left
-        self.remark = await self.change.tidy()
+        self.remark = await self._tidy()
         return [*summary.lines(), *filter(None, [self.remark])]

@@ -43,6 +43,7 @@ class Engine:
 
     start_seconds: float = 60  # until the far side answers, unless the settings say
     keeps_files = True  # from one link to the next
+    scarce = False  # a link holds what other workers queue for, so it is closed while its writer is reviewed
     opens_at_once = 6  # a server drops connections when too many are logging in
     has_image = False  # if so, neta comes with that and cannot be installed
 
