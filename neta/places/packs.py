@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import anyio
 from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused

@@ -1,8 +1,6 @@
 """Carries a working tree from one repository to another: its commit, its files, and the objects that they need."""
 
-import os
 import re
-import struct
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated

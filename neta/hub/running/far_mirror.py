@@ -130,6 +130,7 @@ class Mirror:
         self._save(there=_key(there), arriving=None, news=news)
         account = f"Both {worktree.folder} and its copy on {place} had changed. The copy is on the branch {branch}."
         self._remark(account)
+        await self._far.provide({tip: branch})
         return account
 
 
