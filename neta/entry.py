@@ -41,6 +41,13 @@ def _dispatch(arguments: list[str]) -> int:
         from neta.launch.bare import serve_mcp
 
         code = serve_mcp(None)
+    elif command == "try" and rest[:1] == ["--"] and rest[1:]:
+        from neta.base.loading import loading
+
+        with loading():
+            from neta.launch.trial import run_in_copy
+
+        code = run_in_copy(rest[1:])
     elif command:
         from neta.quick import commands
 

@@ -17,7 +17,7 @@ from neta.base.files import write_private
 from neta.base.home import neta_home
 from neta.base.locks import open_lock, try_lock
 from neta.bench.scores import TaskOutcome
-from neta.repo.trial import delete_folder
+from neta.repo.deleting import delete_folder
 
 _HOLDER = "neta-bench-"
 

@@ -19,10 +19,10 @@ from neta.confine.commands import shell
 from neta.confine.sandbox import detect
 from neta.confine.territory import Territory
 from neta.confine.trees import ProcessTrees, Program
+from neta.repo.deleting import delete_folder
 from neta.repo.environment import own_environment
 from neta.repo.git import Git, GitFailed
 from neta.repo.ports import own_ports
-from neta.repo.trial import delete_folder
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from neta.base.errors import Refused
+from neta.base.loading import loading
 from neta.base.text import say
 from neta.cli.long_diff import show_diff
 from neta.cli.options import (
@@ -120,7 +121,8 @@ def report(session: str | None, as_json: bool) -> None:
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND")
 def try_out(command: tuple[str, ...]) -> int:
     """Run a command in a throw-away copy of the working tree."""
-    from neta.launch.trial import run_in_copy
+    with loading():
+        from neta.launch.trial import run_in_copy
 
     return run_in_copy(command)
 

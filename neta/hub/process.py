@@ -9,6 +9,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -33,6 +34,7 @@ from neta.hub.server import serve
 from neta.hub.supervisor import Supervisor
 from neta.hub.waking import Waker
 from neta.repo.git import find_git
+from neta.repo.reuse import allow_spare, delete_spare
 from neta.settings.model import Settings
 from neta.store.registry import withdraw
 
@@ -54,6 +56,7 @@ async def run(given: HubArguments) -> None:
     except (Refused, OSError) as error:
         _tell_owner({"error": str(error)})
         raise SystemExit(1) from error
+    allow_spare(session.folder)
     leaders: list[psutil.Process] = []
     async with task_group() as tasks:
         display = Display(session, given.mux)
@@ -80,6 +83,9 @@ async def run(given: HubArguments) -> None:
                 closing.start_soon(display.close)
                 closing.start_soon(hub.supervisor.stop_all)
                 closing.start_soon(anyio.to_thread.run_sync, end_all, lambda: leaders)
+                closing.start_soon(
+                    partial(anyio.to_thread.run_sync, delete_spare, session.folder, abandon_on_cancel=True)
+                )
                 for job in hub.background.running():
                     closing.start_soon(job.end)
         notifier.close()

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from neta.backends.catalog import Project
@@ -14,14 +15,19 @@ from neta.base.errors import Refused
 from neta.base.home import current_directory
 from neta.base.text import one_line, say
 from neta.confine.commands import shell
+from neta.confine.keeper import adopt_orphans
 from neta.confine.sandbox import detect
 from neta.places.members import COPIES
 from neta.repo.environment import OwnEnvironment, own_environment
 from neta.repo.layout import find_layout
 from neta.repo.ports import own_ports
+from neta.repo.reuse import SPARE
 from neta.repo.trial import throwaway_copy
 from neta.settings.model import CopySettings
 from neta.settings.validation import validate
+from neta.store.registry import live_sessions, session_folder
+
+PARTING_SECONDS = 0.25
 
 
 def run_in_copy(command: Sequence[str]) -> int:
@@ -36,10 +42,12 @@ def run_in_copy(command: Sequence[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # so that the copy is still deleted
 
+    spare = _spare_folder(here)
     with (
-        throwaway_copy(here, copies.ignored, Path(scratch) if scratch else None) as copy,
+        throwaway_copy(here, copies.ignored, Path(scratch) if scratch else None, spare) as copy,
         own_ports(copies.ports) as port,
     ):
+        adopts = bool(spare) and adopt_orphans()
         base = {name: value for name, value in os.environ.items() if name != "NETA_PORT"}
         base |= {"NETA_PORT": str(port)} if port else {}
 
@@ -48,7 +56,9 @@ def run_in_copy(command: Sequence[str]) -> int:
 
         def run(argv: Sequence[str], directory: Path, stdout: int | None = None) -> int:
             confined = detect().wrap(argv, layout.protected, [copy.root.parent])
-            code = subprocess.call(confined, cwd=directory, env={**env.variables, "PWD": str(directory)}, stdout=stdout)
+            variables = {**env.variables, "PWD": str(directory)}
+            with subprocess.Popen(confined, cwd=directory, env=variables, stdout=stdout) as process:
+                code = _wait(process, adopts)
             return code if code >= 0 else 128 - code
 
         env = own()
@@ -65,4 +75,36 @@ def run_in_copy(command: Sequence[str]) -> int:
                 f"'{one_line(command[0])}' is not a program in the copy. An ignored path must be listed in "
                 "copies.copy, and a line of shell needs `sh -c`."
             )
-        return run(command, copy.cwd)
+        code = run(command, copy.cwd)
+        copy.deserted = adopts and not _has_children()
+        return code
+
+
+def _spare_folder(here: Path) -> Path | None:
+    """Of the session that this runs in, or that is live here. It deletes the folder as it closes."""
+    inside = os.environ.get("NETA_SESSION")
+    ids = [inside] if inside else [live.id for live in live_sessions() if here.is_relative_to(live.directory)]
+    return next((folder for each in ids if os.access(folder := session_folder(each) / SPARE, os.W_OK)), None)
+
+
+def _wait(process: subprocess.Popen[bytes], adopts: bool) -> int:
+    """Orphans are collected as they end, or a test that stops a server would see it linger."""
+    try:
+        if sys.platform == "linux" and adopts:
+            while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != process.pid:
+                os.waitpid(ended.si_pid, 0)
+        return process.wait()
+    except KeyboardInterrupt:
+        with suppress(subprocess.TimeoutExpired):  # it has had the signal too
+            process.wait(PARTING_SECONDS)
+        raise
+    finally:
+        process.kill()
+
+
+def _has_children() -> bool:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    return False

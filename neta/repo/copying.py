@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,14 +11,16 @@ from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.repo.names import shown
 from neta.repo.python_environments import relocate
+from neta.repo.reuse import Reuse
 
 FILE_LIMIT = 500_000
 BYTE_LIMIT = 5 << 30
 
 
 class Copier:
-    def __init__(self, source: Path, target: Path) -> None:
-        self.source, self.target = source, target
+    def __init__(self, source: Path, target: Path, reuse: Reuse | None = None) -> None:
+        self.source, self.target, self._reuse = source, target, reuse
+        self._began = time.time()
         self._files = self._bytes = 0
         self._folders = {""}
         self._environments: list[Path] = []
@@ -56,7 +59,23 @@ class Copier:
         while self._environments:
             relocate(self._environments.pop(), self.source, self.target)
 
+    def claim(self, path: str) -> bool:
+        """Whether an earlier copy has handed this file on, so that it need not be copied."""
+        if self._reuse is None or (size := self._reuse.unclaimed.pop(path, None)) is None:
+            return False
+        self._make_folder(path.rpartition("/")[0])
+        self._count(size)
+        return True
+
+    def finish(self) -> None:
+        if self._reuse:
+            self._reuse.drop_unclaimed(self._folders)
+            for folder in self._folders:
+                self._reuse.note_folder(folder)
+
     def _copy(self, path: str) -> list[str]:
+        if self.claim(path):
+            return []
         source, target = f"{self.source}/{path}", f"{self.target}/{path}"
         found = os.lstat(source)
         if stat.S_ISDIR(found.st_mode):
@@ -73,7 +92,10 @@ class Copier:
             os.symlink(self._link_in_copy(source), target)
         elif stat.S_ISREG(found.st_mode):
             shutil.copy2(source, target)
-            self._environments += [Path(target).parent] if path.endswith("/pyvenv.cfg") else []
+            if path.endswith("/pyvenv.cfg"):  # never handed on, so that each copy is relocated
+                self._environments.append(Path(target).parent)
+            elif self._reuse:
+                self._reuse.note_file(path, found, self._began)
         return []
 
     def _make_folder(self, path: str) -> bool:

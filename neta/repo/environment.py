@@ -5,14 +5,16 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from neta.base.errors import Refused
 from neta.repo import python_environments
 from neta.repo.git import REDIRECTING_VARIABLES, git_at
 from neta.repo.names import real, shown
 from neta.repo.python_environments import is_overlay, leads_to, sites_of
-from neta.repo.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from neta.repo.snapshot import Snapshot
 
 _UNTOUCHED = re.compile(r"NETA_.*|HOME|TMPDIR|TMUX.*|GIT_TRACE.*")
 _DROPPED = (*REDIRECTING_VARIABLES, "OLDPWD")
@@ -47,7 +49,7 @@ def own_environment(base: Mapping[str, str], source: Path, copy: Path, cwd: Path
     )
 
 
-def way_back(commands: Sequence[str], env: Mapping[str, str], source: Path, copy: Path, state: Snapshot) -> str:
+def way_back(commands: Sequence[str], env: Mapping[str, str], source: Path, copy: Path, state: "Snapshot") -> str:
     """Why these commands would run the original's code, whatever their environment. `state` is the copy's."""
     original = re.compile(re.escape(str(source)) + r"(?![\w.-])")
     for command in commands:

@@ -7,7 +7,7 @@ import pytest
 from fixtures.needs import skip
 from neta.base.errors import Refused
 from neta.confine.sandbox import detect
-from neta.repo import copying
+from neta.repo import copying, reuse
 from neta.repo.environment import own_environment
 from neta.repo.trial import throwaway_copy
 
@@ -83,3 +83,105 @@ def test_a_tree_past_the_limit_is_refused_and_leaves_nothing(repo, tmp_path):
     with pytest.raises(Refused, match="too large"), throwaway_copy(repo.path, parent=tmp_path / "copies"):
         pass
     assert os.listdir(tmp_path / "copies") == []
+
+
+EVERYTHING = (
+    "find . -name .git -prune -o \\( -type d -printf '%p %m\\n' -o -type l -printf '%p %l\\n' "
+    "-o -printf '%p %m %n %T@ ' -exec cksum {} \\; \\) | sort; ls -A .. ; git status --short --branch; git for-each-ref"
+)
+SAME_SIZE_AND_DATE = "touch -r sub/a ../date; echo X > sub/a; touch -r ../date sub/a"
+CHANGES = [
+    SAME_SIZE_AND_DATE,
+    "chmod +x sub/a; rm sub/deep/b; mkdir -p build/empty new; touch build/out new/file sub/deep/more",
+    "rm -r sub; echo now a file > sub",
+    "rm sub/a; mkdir sub/a; touch sub/a/inside",
+    "mv sub ../moved; ln -s ../moved sub; git rm -qr --cached sub",
+    "mv sub/a swap; mv sub/deep/b sub/a; mv swap sub/deep/b",
+    "echo loose >> .gitignore",
+    "git rm -q README.md; git commit -qm gone; git tag v2; git switch -qc other",
+    "git init -q loose; git -C loose commit -q --allow-empty -m inner",
+]
+ONLY_IN_A_COPY = [
+    "chmod 0 sub/deep; chmod 500 sub",
+    "ln sub/a ../link; touch ../.neta-stamps.json",
+    'mv "$PWD" ../aside; ln -s "$ORIGINAL" "$PWD"',
+]
+
+
+@pytest.fixture
+def spare(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(reuse, "SETTLED_SECONDS", -60)
+    repo.commit({".gitignore": "deps\nbuild\n", "sub/a": "a\n", "sub/deep/b": "b\n", "still": ""})
+    repo.write({"loose/file": "", "deps/lib": ""})
+    (tmp_path / "spare").mkdir()
+    return tmp_path / "spare"
+
+
+def try_in(repo, spare, command, copied=("deps",), deserted=True):
+    with throwaway_copy(repo.path, copied, repo.path.parent, spare) as copy:
+        copy.deserted = deserted
+        return repo.sh(command, copy.root, {"ORIGINAL": str(repo.path)})
+
+
+def identity(repo, spare, **options):
+    return try_in(repo, spare, "stat -c '%i %z' still", **options)
+
+
+@pytest.mark.parametrize(
+    ("in_copy", "in_original"), [*((c, ":") for c in CHANGES + ONLY_IN_A_COPY), *((":", c) for c in CHANGES)]
+)
+def test_a_copy_that_starts_from_the_last_one_is_just_like_a_fresh_one(repo, spare, in_copy, in_original):
+    try_in(repo, spare, in_copy)
+    repo.sh(in_original)
+    before = repo.sh(EVERYTHING)
+    assert try_in(repo, spare, EVERYTHING) == try_in(repo, None, EVERYTHING) == try_in(repo, spare, EVERYTHING)
+    assert repo.sh(EVERYTHING) == before
+
+
+def test_untouched_files_are_handed_on_but_not_those_that_are_no_longer_asked_for(repo, spare):
+    assert identity(repo, spare) == identity(repo, spare)
+    assert "deps" not in try_in(repo, spare, "ls", copied=[])
+
+
+def test_a_file_that_has_only_just_changed_is_not_handed_on(repo, spare, monkeypatch):
+    monkeypatch.setattr(reuse, "SETTLED_SECONDS", 3600)
+    assert identity(repo, spare) != identity(repo, spare)
+
+
+@pytest.mark.parametrize("stamps", ["", "[]", '{"format": 2}', '{"format": 1, "source": "/", "umask": 18}'])
+def test_a_spare_copy_that_cannot_be_vouched_for_is_not_used(repo, spare, stamps):
+    first = identity(repo, spare)
+    (spare / "copy/.neta-stamps.json").write_text(stamps)
+    assert identity(repo, spare) != first
+    assert not list(repo.path.parent.glob("neta-try-*"))
+
+
+def test_two_copies_at_once_share_nothing_and_leave_one_spare(repo, spare):
+    try_in(repo, spare, ":")
+    with throwaway_copy(repo.path, (), repo.path.parent, spare) as copy:
+        copy.deserted = True
+        try_in(repo, spare, "echo changed > sub/a")
+        assert (copy.root / "sub/a").read_text() == "a\n"
+    assert os.listdir(spare) == ["copy"] and not list(repo.path.parent.glob("neta-try-*"))
+
+
+def test_a_virtual_environment_that_is_handed_on_leads_to_the_new_copy(repo, spare):
+    repo.write({"deps/pyvenv.cfg": "", "deps/bin/tool": f"#!{repo.path}/deps/bin/python\n"})
+    for _ in range(2):
+        script, root = try_in(repo, spare, "cat deps/bin/tool; pwd -P").splitlines()
+        assert script == f"#!{root}/deps/bin/python"
+
+
+@pytest.mark.slow
+def test_a_session_keeps_a_spare_copy_unless_a_process_lives_on_in_it_and_deletes_it_as_it_closes(world):
+    leader = world.lead()
+    (spare,) = world.home.glob(".neta/sessions/*/spare")
+    orphan_ends = "pid=$(sh -c 'sleep 0.1 >&- & echo $!'); while kill -0 $pid; do sleep 0.01; done; touch built; exit 3"
+    assert world.run("neta", "try", "--", "sh", "-c", orphan_ends).returncode == 3
+    assert os.listdir(spare) == ["copy"]
+    assert world.sh("neta try -- sh -c 'ls; setsid sleep 600 >&- 2>&- &'") == "README.md\n"
+    assert os.listdir(spare) == []
+    world.sh("neta try -- true")
+    leader.close()
+    world.sh("neta try -- true")
+    assert not list(spare.parent.glob("spare*")) and not list(world.root.glob("tmp/neta-try-*"))
