@@ -122,6 +122,10 @@ class RunningAgent:
     def exited(self) -> bool:
         return self._tree.exited.is_set()
 
+    def pace(self, ready: Callable[[], Awaitable[None]]) -> None:
+        """Each read of its output waits for `ready`."""
+        self._tree.stdout.pace = ready
+
     async def until_exited(self) -> None:
         await self._tree.exited.wait()
 

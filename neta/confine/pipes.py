@@ -1,6 +1,7 @@
 """A file descriptor as an anyio stream."""
 
 import os
+from collections.abc import Awaitable, Callable
 
 import anyio
 from anyio.abc import ByteStream
@@ -12,6 +13,7 @@ class Pipe(ByteStream):
         os.set_blocking(descriptor, False)
         self._descriptor: int | None = descriptor
         self.tail = bytearray()
+        self.pace: Callable[[], Awaitable[None]] = checkpoint  # awaited before each read
 
     @property
     def _open(self) -> int:
@@ -20,7 +22,7 @@ class Pipe(ByteStream):
         return self._descriptor
 
     async def receive(self, max_bytes: int = 1 << 18) -> bytes:
-        await checkpoint()
+        await self.pace()
         while True:
             try:
                 data = os.read(self._open, max_bytes)

@@ -8,6 +8,7 @@ from neta.base.files import write_private
 from neta.base.text import one_line
 from neta.base.tiers import TIERS
 from neta.hub import render
+from neta.settings.model import HERE
 from neta.settings.prompts import shipped
 from neta.store.listing import latest_closed, unfinished_work
 from neta.store.stats import repository_stats
@@ -60,11 +61,21 @@ def _this_project(project: Project, recent: Sequence[str]) -> str:
         f"Only the user can let a worker do these: {one_line(', '.join(writers.ask), 400)}.": writers.ask,
         "Writers are isolated unless you say otherwise.": writers.isolated and writers.land != "hold",
         "Every change is held, and only the user can land one: tell them when it is ready.": writers.land == "hold",
+        f"Workers can run on other machines, with `place`: {_places(project)}. Use `{HERE}` for what needs ignored "
+        "files, or anything else of this machine.": settings.places,
     }
     unfinished = unfinished_work(project.layout.root, recent)
     lines = [fact for fact, holds in facts.items() if holds]
     lines += [f"{line} Tell the user." for line in list(unfinished.values())[:UNFINISHED_TOLD]]
     return "\n".join(["## In this project\n", *(f"- {line}" for line in lines)]) if lines else ""
+
+
+def _places(project: Project) -> str:
+    tiers, described = project.settings.tiers.items(), []
+    for name, place in project.settings.places.items():
+        usual = [tier for tier, entry in tiers if (entry.place or "").strip().lower() == name.lower()]
+        described.append(f"{name} ({place.workers} at once{'; the default of ' if usual else ''}{', '.join(usual)})")
+    return one_line(", ".join(described), 400)
 
 
 def _track_record(project: Project, tiers: Sequence[str], sessions: Sequence[str]) -> str:

@@ -132,7 +132,7 @@ def _multiplexer(project: Project) -> Finding:
 
 def _backend(project: Project, backend: Backend, sandbox: Sandbox) -> Finding:
     name, settings = backend.name, project.settings
-    uses = [f"tiers.{tier}" for tier, entry in settings.tiers.items() if entry.backend == name]
+    uses = [f"tiers.{tier}" for tier, entry in settings.tiers.items() if entry.backend == name and not entry.place]
     uses += ["leader.backend"] if settings.leader.backend == name else []
     named = f" The settings name it in {', '.join(uses)}." if uses else ""
     if backend.settings.disabled:

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import anyio
 from anyio.abc import ByteReceiveStream
+from anyio.lowlevel import checkpoint
 from pydantic import TypeAdapter, ValidationError
 
 from neta.acp.lines import LINE_LIMIT
@@ -25,6 +26,7 @@ from neta.base.text import one_line
 from neta.confine.pipes import Pipe
 
 BEATS_IN_A_LEASE = 4
+BACKLOG_BYTES = 1 << 20
 NOISE_KEPT = 2000
 _ABANDON, _LEAVING = "abandon", "leaving"
 
@@ -101,6 +103,11 @@ class Link:
         while True:
             self._outbox.put(b"\n")
             await anyio.sleep(self.lease / BEATS_IN_A_LEASE)
+
+    async def until_clear(self) -> None:
+        """For a source of notices, which must not outrun a slow link."""
+        await checkpoint()
+        await self._outbox.until_below(BACKLOG_BYTES)
 
     async def leave(self, why: str = "") -> None:
         """What has been sent is still delivered, and then the other end sees the link close."""

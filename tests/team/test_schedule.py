@@ -115,3 +115,12 @@ def test_a_large_worker_is_not_kept_out_by_small_ones_behind_it():
 def test_only_a_killed_worker_is_beyond_revival():
     ended = [state for state in State if state not in ACTIVE]
     assert [state for state in ended if not allows(state, Event.SEND)] == [State.KILLED]
+
+
+def test_a_full_place_holds_up_only_its_own():
+    schedule = Schedule(1, {"far": 2})
+    for name, place in (("a", "far"), ("b", "far"), ("c", "far"), ("d", None)):
+        schedule.join(name, slot=False, seats=0 if place else 1, place=place)
+    assert schedule.admit() == ["a", "b", "d"]
+    schedule.join("a", slot=True, seats=0)  # to land
+    assert schedule.admit() == ["c", "a"]

@@ -23,9 +23,10 @@ from neta.places.link import LinkLost
 from neta.places.messages import Checking
 from neta.places.site import Site, Use
 from neta.repo import transfer
-from neta.repo.git import require_git
+from neta.repo.git import GitFailed, require_git
 from neta.repo.landing import Unfit
 from neta.repo.names import listing, real, shown
+from neta.repo.signing import sign_commits
 from neta.repo.snapshot import Snapshot
 from neta.team.change import CheckRun, Checks
 from neta.team.worker import Worker
@@ -151,9 +152,12 @@ class FarWorkspace(WorktreeWorkspace):
         await self.change.reopen()
         await self.site()
         async with super().checking() as checks:
-            if set(self._mirror.left_there) - set(self._stored().generated_paths):
+            if self._unsent():
                 checks.commit = None
             yield checks
+
+    def _unsent(self) -> list[str]:
+        return sorted(set(self._mirror.left_there) - set(self._stored().generated_paths))
 
     async def _doubts(self, before: Snapshot, earlier: Checks) -> tuple[list[str], str]:
         worker = self._stored()
@@ -167,6 +171,25 @@ class FarWorkspace(WorktreeWorkspace):
         async with alongside(self._keep_up):
             yield
         await self._mirror.fetch()
+        with anyio.CancelScope(shield=True):
+            await self._sign()
+
+    async def _sign(self) -> None:
+        """Here, where the key is, and before the checks, so that they run on what lands."""
+        worktree = self.change.worktree
+        others = [
+            *filter(None, [worktree.base]),
+            *worktree.foreign,
+            f"--exclude={worktree.branch}",
+            "--branches",
+            "--remotes",
+        ]
+        try:
+            signed = await run_sync(sign_commits, require_git(self._folder), worktree.branch, others)
+        except GitFailed as failure:
+            raise Refused(f"its commits have come home, but could not be signed: {failure}") from failure
+        with self._session.store.changes.editing(self._worker.id) as change:
+            change.own += [new for old, new in signed.items() if old in change.own]
 
     def called(self, call_id: str, call: ToolCall) -> None:
         if call.finished and call.kind not in _ONLY_READ:
@@ -233,7 +256,9 @@ class FarWorkspace(WorktreeWorkspace):
             self._remark(remark)
 
     async def _tidy(self) -> str:
-        remark = "" if self._mirror.pending else await super()._tidy()
+        if unsent := self._unsent():
+            self._remark(f"left uncommitted on {self._far.place}, and too large to fetch: {listing(unsent)}")
+        remark = "" if self._mirror.pending or unsent else await super()._tidy()
         if self.change.worker.worktree is None:
             await self._remove_there()
         return remark

@@ -58,6 +58,7 @@ class HostedAgent:
         try:
             async with open_agent(trees, launch) as agent, alongside(tell_of_exit):
                 self._running = agent
+                agent.pace(self._link.until_clear)
                 task_status.started()
                 await self._stop.wait()
         finally:

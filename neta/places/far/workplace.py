@@ -49,7 +49,8 @@ class Workplace:
         self._title = ""
         self._model: str | None = None
         os.environ[ALLOWED_PARTS] = " ".join(opening.allowed_parts)
-        os.environ.update(opening.env)
+        # For a backend that looks whether it has a key. The other two would move this process's own files.
+        os.environ.update({name: value for name, value in opening.env.items() if name not in ("HOME", "NETA_DIR")})
         if folder.path.exists():
             self.trees.end_leftovers()
         install_command(folder.path)
