@@ -75,6 +75,7 @@ class RunningAgent:
         self.backend, self.spec, self._tree = launch.backend, launch.spec, tree
         self._peer = Peer(tree.stdout, tree.stdin, self._on_request, self._on_notification, self._on_noise)
         self.client = AcpClient(self._peer)
+        self._dialect = self.backend.dialect(self.spec)
         self.model: str | None = None
         self.model_refusal = ""
         self.left_out = ""
@@ -94,7 +95,7 @@ class RunningAgent:
         self.reply, self._last_message, self._error_signalled = {}, "", False
         self._refused_with = None
         try:
-            self.reply = await self.client.prompt(text)
+            self.reply = await self._dialect.prompt(self.client, text)
         except RpcError as error:
             raise self.backend.recorded_failure(self.spec) or self.backend.failure(error) from error
         except Disconnected as error:
@@ -221,9 +222,9 @@ class RunningAgent:
         return f" Its last output: {said}" if said else ""
 
     def _on_notification(self, method: str, params: Json) -> None:
-        update = as_object(params.get("update"))
         if method != "session/update" or params.get("sessionId") != self.client.conversation:
             return
+        update = self._dialect.update(as_object(params.get("update")))
         self.client.note_update(update)
         if not self._listener:
             return
@@ -231,6 +232,7 @@ class RunningAgent:
         if update.get("sessionUpdate") == "agent_message_chunk":
             self._last_message = str(as_object(update.get("content")).get("text", ""))[:STDERR_KEPT]
         if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
+            update = self._dialect.call(update)
             self._listener.called(*self._call(update), update)
         else:
             self._listener.updated(update)
@@ -250,7 +252,7 @@ class RunningAgent:
             raise RpcError(METHOD_NOT_FOUND, f"neta does not offer {one_line(method, 80)}")
         if not self._listener:
             return permissions.answer(params, allow=False)
-        _, call = self._call(as_object(params.get("toolCall")))
+        _, call = self._call(self._dialect.call(as_object(params.get("toolCall"))))
         listener, reason = self._listener, permissions.refusal(call, self.spec) or self.backend.objection(call)
         if self._gate and not reason:
             reason = await self._gate(call)

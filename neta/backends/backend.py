@@ -13,6 +13,7 @@ import anyio
 from neta.acp.calls import ToolCall
 from neta.acp.client import AcpClient, Choice
 from neta.acp.peer import AUTH_REQUIRED, Json, RpcError, as_object
+from neta.backends.dialect import Dialect
 from neta.backends.failures import AgentFailure, Cause, cause_in, reset_time, words_of
 from neta.backends.profile import BackendProfile
 from neta.backends.programs import node_version
@@ -140,6 +141,9 @@ class Backend:
 
     async def configure(self, client: AcpClient, spec: WorkerSpec) -> None:
         """Runs before the first prompt of every process, a resumed conversation's too."""
+
+    def dialect(self, spec: WorkerSpec) -> Dialect:
+        return Dialect()
 
     def objection(self, call: ToolCall) -> str | None:
         """Why a request is refused whoever makes it: by the user's own rules, it is the user's to answer."""

@@ -8,8 +8,11 @@ from neta.acp.client import Choice
 from neta.backends.backend import Backend
 from neta.backends.claude import Claude
 from neta.backends.codex import Codex
+from neta.backends.kimi import Kimi
+from neta.backends.more_agents import Cline, Copilot, Gemini, Goose, Qwen
 from neta.backends.neo import NeoBackend
 from neta.backends.opencode import OpenCode
+from neta.backends.pi import Pi
 from neta.backends.project_files import ALLOWED_PARTS, ProjectFiles, allowed_in
 from neta.base.errors import Refused
 from neta.base.text import unknown
@@ -20,9 +23,21 @@ from neta.repo.layout import Layout, find_layout
 from neta.settings.load import LoadedSettings, load_settings
 from neta.settings.model import BackendSettings, Settings
 from neta.settings.prompts import Prompts
+from neta.settings.risks import backends_named
 from neta.team.staffing import Pool
 
-BUILT_IN: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": NeoBackend}
+_USUAL: dict[str, type[Backend]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "neo": NeoBackend}
+# Being installed is not enough for these: the user must name one before it is sent any work.
+ON_REQUEST: dict[str, type[Backend]] = {
+    "gemini": Gemini,
+    "copilot": Copilot,
+    "qwen": Qwen,
+    "kimi": Kimi,
+    "goose": Goose,
+    "cline": Cline,
+    "pi": Pi,
+}
+BUILT_IN = _USUAL | ON_REQUEST
 _OWN_VARIABLES = (
     "NETA_SOCKET",
     "NETA_SESSION",
@@ -35,24 +50,43 @@ _OWN_VARIABLES = (
 
 
 def backend_named(name: str, settings: BackendSettings, directory: Path) -> Backend:
-    return BUILT_IN.get(name, Backend)(name, settings, directory)
+    # With a command, such a name is the user's own agent, as it was before the name was built in.
+    own = settings.command and name in ON_REQUEST
+    return (Backend if own else BUILT_IN.get(name, Backend))(name, settings, directory)
 
 
 class Backends:
     def __init__(self, settings: Settings, directory: Path) -> None:
         self._settings = settings
+        self._chosen = {*_USUAL, *backends_named(settings)}
+        taken = {name.lower() for name in settings.backends}
         self.all = {
             name: backend_named(name, settings.backends.get(name, BackendSettings()), directory)
-            for name in (*BUILT_IN, *settings.backends)
+            for name in (*_USUAL, *settings.backends, *(name for name in ON_REQUEST if name not in taken))
         }
 
     def enabled(self) -> list[Backend]:
+        """Those that may be given work without being asked for."""
+        return [backend for backend in self._allowed() if not self.unnamed(backend)]
+
+    def installed(self) -> list[Backend]:
+        """Those that would start if they were asked for."""
+        return [backend for backend in self._allowed() if not backend.missing()]
+
+    def _allowed(self) -> list[Backend]:
         return [backend for backend in self.all.values() if not backend.settings.disabled]
+
+    def unnamed(self, backend: Backend) -> bool:
+        return backend.name not in self._chosen
+
+    def choose(self, leader: str) -> None:
+        """The user has named it as the session's leader, so it may work too."""
+        self._chosen.add(leader)
 
     def named(self, word: str) -> Backend:
         backend = next((backend for name, backend in self.all.items() if name.lower() == word.strip().lower()), None)
         if backend is None:
-            raise Refused(unknown("backend", word, (backend.name for backend in self.enabled())))
+            raise Refused(unknown("backend", word, (backend.name for backend in self._allowed())))
         if backend.settings.disabled:
             raise Refused(f"The backend {backend.name} is disabled in the settings. Choose another, or enable it.")
         return backend
@@ -63,8 +97,9 @@ class Backends:
     def pool(self, place: str | None = None) -> Pool:
         tiers, entry = self._settings.tiers.items(), self._settings.places.get(place or "")
         there = entry.backends if entry else []
+        names = [each.name for each in self._allowed() if each.name in there]
         return Pool(
-            [each.name for each in self.enabled() if (each.name in there if there else not each.missing())],
+            names if there else [each.name for each in self.enabled() if not each.missing()],
             {tier: [entry.backend, *entry.fallback] for tier, entry in tiers if entry.backend},
         )
 
@@ -80,7 +115,13 @@ class Backends:
         profiles = [backend.profile for backend in self.enabled()]
         cures = [f"`{each.install or each.login}`" for each in profiles if each.install or each.needs_set_up]
         cure = f"Run one of: {', '.join(cures)}." if cures else "Enable one in the settings."
+        if names := [backend.name for backend in self.installed() if self.unnamed(backend)]:
+            cure += f" Or name one that is installed ({', '.join(names)}): {how_to_name(names[0])}."
         return f"No agent CLI is installed and enabled. {cure}"
+
+
+def how_to_name(name: str) -> str:
+    return f"`neta run --leader {name}`, or a tier's backend in the settings"
 
 
 @dataclass(frozen=True)
@@ -98,7 +139,9 @@ class Project:
         """With `settings`, no settings file is read."""
         layout = find_layout(directory)
         loaded = (
-            LoadedSettings(settings, None, {}, True) if settings else load_settings(directory, layout.root, BUILT_IN)
+            LoadedSettings(settings, None, {}, True)
+            if settings
+            else load_settings(directory, layout.root, _USUAL, ON_REQUEST)
         )
         return cls(directory, layout, loaded, Backends(loaded.settings, directory), Prompts(directory, layout.root))
 
@@ -113,8 +156,7 @@ class Project:
         return replace(self, loaded=replace(self.loaded, settings=settings)) if holds else self
 
     def agent_files(self) -> dict[str, ProjectFiles]:
-        usable = [backend for backend in self.backends.enabled() if not backend.missing()]
-        return {backend.name: backend.project_files(self.directory) for backend in usable}
+        return {backend.name: backend.project_files(self.directory) for backend in self.backends.installed()}
 
     def allowed_parts(self) -> set[str]:
         """Of the agents' own files in this project, by `neta trust` or in a vendor's own program."""
@@ -123,8 +165,10 @@ class Project:
         return {*allowed_in(self.layout.root), *approved}
 
     def warnings(self) -> list[str]:
-        left_out = [(name, files.left_out) for name, files in self.agent_files().items()]
-        lines = [self.loaded.warning, *(f"Left out for {name} workers, {what}." for name, what in left_out if what)]
+        lines = [self.loaded.warning]
+        for backend in self.backends.enabled():
+            if not backend.missing() and (files := backend.project_files(self.directory)).left_out:
+                lines.append(f"{files.consequence.format(name=backend.name)} {files.left_out}.")
         return [line for line in lines if line]
 
 

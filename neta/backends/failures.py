@@ -19,7 +19,8 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _LIMIT = re.compile(
-    r"usage.?limit|rate.?limit|hit your [\w\- ]*limit|too many requests|quota|\b429\b|credit balance", re.IGNORECASE
+    r"usage.?limit|rate.?limit|hit your [\w\- ]*limit|too many requests|quota|\b429\b|credit balance|credits.exhausted",
+    re.IGNORECASE,
 )
 _LOGIN = re.compile(
     r"authentication (?:required|failed|error)|unauthori[sz]ed|(?:invalid|incorrect|missing)[\w\- ]{0,12}api.?key"
@@ -51,7 +52,9 @@ class NotReopened(AgentFailure):
 def words_of(error: RpcError) -> str:
     """Agents often put the cause in the data, under a message that says only that something failed."""
     data = as_object(error.data)
-    detail = next((text for key in ("message", "details") if isinstance(text := data.get(key), str)), "")
+    detail = next(
+        (text for text in (data.get("message"), data.get("details"), error.data) if isinstance(text, str)), ""
+    )
     message = error.message.removeprefix("Internal error").lstrip(": ")
     return (message if detail in message else f"{message} {detail}").strip() or "internal error"
 

@@ -1,7 +1,9 @@
 """What is known of an agent without running it. `backends.NAME.profile` in the settings overrides parts of it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,3 +32,21 @@ class BackendProfile:
     remarks_apart: bool = False  # unless asked to send them apart, it puts its own warnings in the report
     start_clash: str = ""  # what it dies saying when two start at once; such a backend starts one at a time
     needs_set_up: bool = False  # it comes with neta, and `set_up` is all that it can lack
+    longest_call: float = math.inf  # seconds, after which it gives up on a tool of ours, however alive that is
+
+    # For a `DescribedBackend`, which is these facts and little else.
+    # In `arguments` and `variables`, {servers} stands for a file with our MCP server, which then is not sent over ACP.
+    arguments: tuple[str, ...] = ()  # make the program speak ACP, and ask before it acts
+    variables: Mapping[str, str] = field(default_factory=dict)
+    sandbox_variable: str = ""  # false turns off a sandbox of its own, whose container would be outside ours
+    server_options: Mapping[str, object] = field(default_factory=dict)  # for our entry in that file
+    mode: str = ""  # the ACP mode in which it asks, where no argument selects one
+    asks_before_edits: bool = True
+    resume: tuple[str, ...] = ()  # arguments that open {session} for a person
+    project_files: tuple[str, ...] = ()  # the files and folders that it obeys with no approval of its own
+    counts_tokens: Literal["turn", "process", "wrongly"] = "turn"  # what the usage in a prompt's reply covers
+    # These are regular expressions.
+    kinds: Mapping[str, str] = field(default_factory=dict)  # a call's kind: the start of its title, if it gives no kind
+    remark: str = ""  # the start of a message that is its own, and not the model's
+    error: str = ""  # the start of a last message that stands for a failed turn
+    logged_out: str = ""  # what it says then, if those are unusual words

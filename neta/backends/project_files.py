@@ -41,6 +41,7 @@ class ProjectFiles:
     """As they lie in `directory`: the checkout, or the same place in a worktree. Approval belongs to the checkout."""
 
     cure = "`neta trust`"
+    consequence = "Left out for {name} workers,"  # of a part that is withheld
 
     def __init__(self, directory: Path, checkout: Path, env: Mapping[str, str]) -> None:
         self.directory, self.checkout, self.env = directory.resolve(), checkout.resolve(), env

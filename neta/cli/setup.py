@@ -22,6 +22,7 @@ def list_backends(as_json: bool) -> None:
             "name": backend.name,
             "installed": not backend.missing(),
             "disabled": backend.settings.disabled,
+            "unnamed": project.backends.unnamed(backend),
             "leads": backend.can_lead() and not backend.settings.disabled,
             "command": backend.settings.command or backend.profile.program,
             "problem": None if backend.settings.disabled else backend.unusable(),
@@ -36,13 +37,13 @@ def list_backends(as_json: bool) -> None:
     cells = [(row["name"], _state(row), "yes" if row["leads"] else "no", row["command"]) for row in rows]
     print_table(("BACKEND", "STATE", "LEADS", "COMMAND"), cells, shrink=("COMMAND",))
     for row in rows:
-        if row["problem"]:
+        if row["problem"] and (row["installed"] or not row["unnamed"]):
             print(plain(f"{row['name']}: {row['problem']}"))
 
 
 def _state(row: Mapping[str, object]) -> str:
     faults = {"disabled": row["disabled"], "missing": not row["installed"], "broken": row["problem"]}
-    return next((state for state, holds in faults.items() if holds), "ready")
+    return next((state for state, holds in faults.items() if holds), "on request" if row["unnamed"] else "ready")
 
 
 @click.command()

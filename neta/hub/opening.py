@@ -59,7 +59,9 @@ async def open_session(
     about.confines_writers = confines if writers.confine is None else writers.confine
     bounds = BoundsInForce(sandbox=sandbox.kind, writable=writers.writable, hidden=writers.hidden)
     about.writer_bounds = bounds if about.confines_writers and sandbox.enforced else None
-    about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.enabled() if not b.missing()}
+    about.confinement = {b.name: b.confinement(sandbox) for b in project.backends.installed()}
+    if about.leader:
+        project.backends.choose(about.leader)
     with store.transaction():
         store.set_fact(about)
         store.set_fact(Slot())

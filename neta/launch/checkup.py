@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from neta import __version__
 from neta.backends import programs
 from neta.backends.backend import Backend
-from neta.backends.catalog import Project
+from neta.backends.catalog import Project, how_to_name
 from neta.base.errors import Refused
 from neta.base.home import neta_home
 from neta.confine.sandbox import Sandbox, detect
@@ -39,14 +39,16 @@ def examine(directory: Path) -> list[Finding]:
         project = Project.at(directory)
     except Refused as refusal:
         return [*findings, Finding("settings", "fault", f"{refusal} The backends were not checked.")]
+    chosen = [backend for backend in project.backends.all.values() if not project.backends.unnamed(backend)]
     with ThreadPoolExecutor() as pool:
-        backends = list(pool.map(lambda each: _backend(project, each, sandbox), project.backends.all.values()))
+        backends = list(pool.map(lambda each: _backend(project, each, sandbox), chosen))
     return [
         *findings,
         _settings(project),
         _writers(project, sandbox),
         _multiplexer(project),
         *backends,
+        *_unnamed(project),
         *_leader(project),
     ]
 
@@ -148,15 +150,32 @@ def _backend(project: Project, backend: Backend, sandbox: Sandbox) -> Finding:
     logged_in = backend.logged_in()
     if logged_in is False:
         return Finding(name, "fault", f"{what} is not logged in. Run: {backend.profile.login}")
-    login = "logged in" if logged_in else "login not checked"
+    login = "logged in" if logged_in else _unchecked(backend)
     return Finding(name, "ok", f"{what}; {login}; read-only by {backend.confinement(sandbox)}")
+
+
+def _unchecked(backend: Backend) -> str:
+    profile = backend.profile
+    return "login not checked" + (
+        f" (to log in, run: {profile.login})" if profile.login and not profile.needs_set_up else ""
+    )
+
+
+def _unnamed(project: Project) -> Iterator[Finding]:
+    """The agents that wait to be named. None is run, and those that are absent share a line."""
+    waiting = [backend for backend in project.backends.all.values() if project.backends.unnamed(backend)]
+    for backend in (backend for backend in waiting if not backend.missing()):
+        unused = f"{backend.profile.title} is installed, and unused until you name it ({how_to_name(backend.name)})"
+        yield Finding(backend.name, "note", f"{unused}; {_unchecked(backend)}")
+    if absent := [backend.name for backend in waiting if backend.missing()]:
+        yield Finding("others", "note", f"Also built in, but not installed: {', '.join(absent)}.")
 
 
 def _leader(project: Project) -> Iterator[Finding]:
     enabled = project.backends.enabled()
     if any(backend.can_lead() for backend in enabled):
         return
-    if any(not backend.missing() for backend in enabled):
+    if project.backends.installed():
         yield Finding("leader", "warning", "No CLI that can lead is installed. Install one, or use `neta run`.")
     else:
         yield Finding("leader", "fault", project.backends.nothing_installed())

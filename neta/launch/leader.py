@@ -50,8 +50,20 @@ def possible_leaders(project: Project, asked_for: str | None) -> list[Backend]:
         if backend.can_lead():
             return [backend]
     if name:
-        raise Refused(candidates[0].missing() or f"{name} has no interface of its own. Choose another with --leader.")
+        raise Refused(candidates[0].missing() or _only_unattended(candidates[0]))
+    if installed := [backend for backend in candidates if not backend.missing()]:
+        raise Refused(_only_unattended(installed[0]))
     raise Refused(backends.nothing_installed())
+
+
+def _only_unattended(backend: Backend) -> str:
+    name = backend.name
+    fault = (
+        f"neta cannot lead with {name} in a terminal"
+        if backend.profile.program
+        else f"{name} has no interface of its own"
+    )
+    return f"{fault}. Use `neta run --leader {name} TASK` or `neta start`, or choose another with --leader."
 
 
 def lead(

@@ -35,8 +35,9 @@ class LoadedSettings:
             _trust().allow(self.project_file, self.risky)
 
 
-def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> LoadedSettings:
-    """`built_in` names the backends that need no command."""
+def load_settings(directory: Path, root: Path, usual: Collection[str], on_request: Collection[str]) -> LoadedSettings:
+    """The backends in `usual` and `on_request` need no command. The latter are used only once they are named."""
+    built_in = [*usual, *on_request]
     user_file = file_in(neta_home(), "settings.json")
     found = (file_in(folder / ".neta", "settings.json") for folder in project_folders(directory, root))
     project_file = next((file for file in found if file and file.parent.resolve() != neta_home().resolve()), None)
@@ -44,10 +45,13 @@ def load_settings(directory: Path, root: Path, built_in: Collection[str]) -> Loa
     user = _read(user_file)
     project = _read(project_file)
     names = {name.lower(): name for name in (*project.get("backends", {}), *user.get("backends", {}), *built_in)}
+    for document in (project, user):  # an agent of the user's own keeps its spelling
+        entries = document.get("backends", {}).items()
+        names |= {name.lower(): name for name, entry in entries if entry.get("command") and name.lower() in on_request}
     for file, document in ((user_file, user), (project_file, project)):
         _spell_backends(document, names, file)
 
-    safe, risky = split_by_risk(project, Settings.model_validate(user), built_in)
+    safe, risky = split_by_risk(project, Settings.model_validate(user), usual, on_request)
     trusted = not risky or (project_file is not None and _trust().allows(project_file, risky))
     whole = merge(user, project)
     for name, entry in whole.get("backends", {}).items():

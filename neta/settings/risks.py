@@ -11,7 +11,14 @@ Document = dict[str, Any]
 _HARMLESS_IN_A_BACKEND = ("tierModels", "disabled")
 
 
-def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) -> tuple[Document, Document]:
+def backends_named(settings: Settings) -> set[str]:
+    in_tiers = (name for tier in settings.tiers.values() for name in (tier.backend, *tier.fallback))
+    return {name for name in (*settings.backends, *in_tiers, settings.leader.backend) if name}
+
+
+def split_by_risk(
+    project: Document, user: Settings, built_in: Collection[str], on_request: Collection[str]
+) -> tuple[Document, Document]:
     """(what applies untrusted, {dotted key: value} of what runs a command, sets a variable or widens access)."""
     safe = copy.deepcopy(project)
     risky: Document = {}
@@ -32,7 +39,13 @@ def split_by_risk(project: Document, user: Settings, built_in: Collection[str]) 
 
     own = {name for name, entry in project.get("backends", {}).items() if entry.get("command")}
     own -= {*built_in, *user.backends}
+    # To name one of these is to send it the code, and that is for the user to decide.
+    own |= set(on_request) - backends_named(user)
     for name, entry in project.get("backends", {}).items():
+        if entry == {"disabled": True}:
+            continue
+        if name in own and not entry:
+            risky[f"backends.{name}"] = entry
         for key in entry:
             if name in own or key not in _HARMLESS_IN_A_BACKEND:
                 withhold("backends", name, key)

@@ -111,7 +111,7 @@ def new_task(request: Request) -> Response:
     try:
         if chosen and not chosen.live:
             project = Project.at(Path(chosen.directory))
-            choices["leaders"] = [backend for backend in project.backends.enabled() if not backend.missing()]
+            choices["leaders"] = project.backends.installed()
             choices["always_held"] = project.settings.writers.land == "hold"
             choices["can_hold"] = project.layout.git_dir is not None
             choices["usual"] = driven_backend(project, None).name

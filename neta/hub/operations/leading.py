@@ -39,6 +39,7 @@ async def lead(call: Call, given: Leading) -> Reply:
         about.leader, about.tiers, about.unattended = given.leader, given.tiers, given.unattended
         about.conversation = given.conversation or about.conversation
         about.driven = None if given.task is None else Driven(task=one_line(given.task, 400))
+    call.hub.session.project.backends.choose(given.leader)
     return Reply("")
 
 

@@ -136,6 +136,8 @@ async def wait(call: Call, given: Waiting) -> Reply:
     session, by_leader = call.hub.session, call.caller is Caller.LEADER
     watch = _Watch(session.store, given, by_leader)
     seconds = min(given.timeout_seconds, LONGEST_WAIT)
+    if by_leader and (leader := session.project.backends.all.get(session.store.about().leader or "")):
+        seconds = min(seconds, 0.9 * leader.profile.longest_call)
     watch.refresh()
     covering = call.hub.waker.covering(worker.id for worker in watch.workers) if by_leader else nullcontext()
     with covering, anyio.move_on_after(seconds):
