@@ -102,6 +102,8 @@ def start_session(orders: StartOrders) -> tuple[str, str]:
     try:
         answer = json.loads(output.splitlines()[-1])
     except (ValueError, IndexError):
+        if (code := owner.wait()) < 0:
+            raise Refused(f"The session did not start: its process was killed by signal {-code}. Try again.") from None
         raise Refused(f"The session did not start, which is a fault in neta.\n{output}") from None
     if "error" in answer:
         raise Refused(answer["error"])

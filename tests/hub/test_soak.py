@@ -1,7 +1,7 @@
 import pytest
 
 from fixtures.needs import needs
-from fixtures.soak import soak
+from fixtures.soak.session import soak
 
 
 @pytest.mark.soak
