@@ -82,9 +82,9 @@ def spawn(argv: list[str], env: dict[str, str]) -> int:
 
 
 class Keeper:
-    def __init__(self, control: int) -> None:
+    def __init__(self, control: int, adopts: bool = False) -> None:
         self.control = control
-        self.adopts = adopt_orphans()
+        self.adopts = adopts or adopt_orphans()
         self.child = 0
         self.child_ended = False
         self.told_to_end = False
@@ -201,8 +201,8 @@ class Keeper:
         return gone
 
 
-def fork_on_request(descriptor: int) -> int:
-    """Returns only in a forked keeper, with its socket."""
+def fork_on_request(descriptor: int) -> tuple[int, bool]:
+    """Returns only in a forked keeper, with its socket and whether it adopts."""
     import _socket
 
     try:  # a rehearsal, so that what these two import is imported once for all the forks
@@ -220,6 +220,7 @@ def fork_on_request(descriptor: int) -> int:
         if not os.read(taken, 1):
             os._exit(0)
         os.close(taken)
+    adopts = adopt_orphans()  # while nobody waits for it
     if not (attached := requests.recvmsg(1, _socket.CMSG_SPACE(16))[1]):
         os._exit(0)
     requests.send(b".")
@@ -230,16 +231,19 @@ def fork_on_request(descriptor: int) -> int:
         os.dup2(stream, number)
     for spent in (*streams, taken, tell_taken):
         os.close(spent)
-    return control
+    return control, adopts
 
 
 def main() -> None:
-    given = fork_on_request(int(sys.argv[2])) if sys.argv[1] == FORK else int(sys.argv[2])
+    forked = sys.argv[1] == FORK
+    given, adopts = fork_on_request(int(sys.argv[2])) if forked else (int(sys.argv[2]), False)
     control = os.dup(given)  # a low number, for select, and not inherited
     os.close(given)
-    keeper = Keeper(control)
+    keeper = Keeper(control, adopts)
     if keeper.obey():
         keeper.tell("gone")
+    if forked:
+        os.close(control)  # its starter need not wait for the exit, which is slow, as another collects it
     os._exit(0)
 
 

@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -104,7 +104,12 @@ class Processes(TreeStarter):
             process.kill()
             process.wait()
 
-    def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
+    def get_ready(self) -> None:
+        """Spares the first command the wait for Python to start."""
+        with suppress(OSError):  # that command tries again, and reports it
+            self._requests()
+
+    def _requests(self) -> socket.socket:
         if not self._forker or self._forker[0].poll() is not None:
             self.stop_forker()
             ours, its = socket.socketpair()
@@ -112,7 +117,10 @@ class Processes(TreeStarter):
             with its:
                 given = [*[subprocess.DEVNULL] * 3, its.fileno()]
                 self._forker = run_keeper(Path(keeper.__file__), keeper.FORK, os.environ, given), ours
-        requests = self._forker[1]
+        return self._forker[1]
+
+    def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
+        requests = self._requests()
         socket.send_fds(requests, [b"."], descriptors)
         requests.recv(1)  # macOS may lose a descriptor that is closed before it has arrived
         return lambda: None

@@ -6,8 +6,7 @@ import sys
 
 
 def main() -> None:
-    # Collections during the imports find nothing. With fewer still, old request bodies would pile up.
-    gc.set_threshold(10_000)
+    gc.disable()  # collections during the imports find nothing; `cli/running.py` turns them on again
     from neta.base.errors import Refused
     from neta.base.text import plain
     from neta.neo.cli.command import command

@@ -5,12 +5,13 @@ import sys
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from neta import __version__
 from neta.acp import peer as rpc
@@ -69,8 +70,7 @@ async def serve(setup: Setup) -> int:
     return 0
 
 
-@dataclass
-class _Open:
+class _Open(Struct):
     conversation: Conversation
     models: list[str] = field(default_factory=list)
     closing: anyio.Event = field(default_factory=anyio.Event)

@@ -3,14 +3,15 @@
 import asyncio
 import json
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.assemble.conversation import open_conversation
 from neta.neo.base import schema
 from neta.neo.base.events import Unattended
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
 from neta.neo.base.signals import ENDING, on_signals
 from neta.neo.core.setup import Setup
 from neta.neo.prompt.library import Skill
@@ -18,8 +19,7 @@ from neta.neo.prompt.memory import MemoryFiles
 from neta.neo.providers.prices import as_json, total
 
 
-@dataclass
-class Orders:
+class Orders(Struct):
     """What the worktree may lack is lent, not copied: a copy would end up in the agent's commits."""
 
     prompt: str
@@ -32,8 +32,7 @@ class Orders:
     notes: list[str]
 
 
-@dataclass
-class AgentReport:
+class AgentReport(Struct):
     stop: str
     text: str
     problem: str
@@ -61,7 +60,7 @@ def main() -> None:
         result = asyncio.run(_work(schema.build(Orders, json.loads(sys.stdin.buffer.readline()))))
     except Refused as error:
         result = AgentReport("error", "", str(error))
-    print(json.dumps(vars(result)), flush=True)
+    print(json.dumps(as_data(result)), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict
 
 import anyio
 
@@ -17,6 +16,7 @@ from neta.confine.processes import open_processes
 from neta.confine.trees import ProcessTree, Program
 from neta.neo.agents.child import AgentReport, Orders
 from neta.neo.agents.registry import Agent, AgentRegistry, git_log_of, own_folder
+from neta.neo.base.schema import as_data
 from neta.neo.core.conversation import Conversation
 from neta.neo.prompt.memory import MemoryFiles
 from neta.repo.activity import marking
@@ -80,7 +80,7 @@ def _program(agent: Agent) -> Program:
 async def _follow(tree: ProcessTree, orders: Orders, stopping: anyio.Event) -> AgentReport:
     async def obey() -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            await tree.stdin.send(json.dumps(asdict(orders), default=str).encode() + b"\n")
+            await tree.stdin.send(json.dumps(as_data(orders)).encode() + b"\n")
         await stopping.wait()
         tree.end()
 

@@ -1,7 +1,8 @@
 """The agent tool. It loads with every chat, so the rest of the package is imported only when it is called."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action, Effect
@@ -20,8 +21,7 @@ _GUIDANCE = (
 )
 
 
-@dataclass
-class AgentAction:
+class AgentAction(Struct):
     action: Verb
     name: Annotated[str, about("The agent; optional for spawn")] | None = None
     task: Annotated[str, about("For spawn and send")] = ""

@@ -1,9 +1,10 @@
 """What a tool call would do, said before it is done, and what came of it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct, field
 
 from neta.neo.base.messages import Image
 
@@ -12,15 +13,13 @@ Effect = Literal["none", "change", "confirm"]
 Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]  # as ACP names them
 
 
-@dataclass
-class ToolOutput:
+class ToolOutput(Struct):
     text: str
     failed: bool = False
     images: list[Image] = field(default_factory=list)
 
 
-@dataclass
-class Diff:
+class Diff(Struct):
     path: Path
     old: str | None  # None for a new file
     new: str
@@ -32,8 +31,7 @@ class Diff:
         return "\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), lineterm=""))
 
 
-@dataclass
-class Action:
+class Action(Struct):
     title: str  # whole, and so possibly long: it is what a person approves
     run: Callable[[], Awaitable[ToolOutput | str]]  # raises Refused to fail with a message for the model
     effect: Effect = "change"

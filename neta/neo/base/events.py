@@ -1,41 +1,37 @@
 """What a turn tells whoever is watching, and the one thing that it asks. The loop knows no screen."""
 
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from neta.neo.base.actions import Action
 from neta.neo.base.messages import Spend, ToolResult, ToolUse
 
 
-@dataclass
-class Text:
+class Text(Struct):
     """The next piece of a reply."""
 
     text: str
 
 
-@dataclass
-class Thinking:
+class Thinking(Struct):
     text: str
 
 
-@dataclass
-class Retrying:
+class Retrying(Struct):
     """The request failed and will be sent again. What it streamed so far is void."""
 
     reason: str
     seconds: float
 
 
-@dataclass
-class Replied:
+class Replied(Struct):
     """A reply is whole."""
 
     spend: Spend
 
 
-@dataclass
-class ToolStarted:
+class ToolStarted(Struct):
     call: ToolUse
     action: Action | None  # None when the call was too faulty to prepare
 
@@ -44,8 +40,7 @@ class ToolStarted:
         return self.action.title if self.action else self.call.name
 
 
-@dataclass
-class ToolProgress:
+class ToolProgress(Struct):
     """The next piece of a running command's output, as plain text; a piece need not end a line.
 
     Pieces come at most 20 times a second, and a flood is thinned to its end. The last ones are in the result alone.
@@ -55,29 +50,25 @@ class ToolProgress:
     text: str
 
 
-@dataclass
-class ToolFinished:
+class ToolFinished(Struct):
     call: ToolUse
     result: ToolResult
 
 
-@dataclass
-class Reviewed:
+class Reviewed(Struct):
     call: ToolUse
     verdict: Literal["approved", "revised", "rejected"]
     reason: str
 
 
-@dataclass
-class Notice:
+class Notice(Struct):
     text: str
 
 
 Event = Text | Thinking | Retrying | Replied | ToolStarted | ToolProgress | ToolFinished | Reviewed | Notice
 
 
-@dataclass
-class Declined:
+class Declined(Struct):
     reason: str  # in the person's words, for the model
 
 

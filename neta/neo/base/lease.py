@@ -8,10 +8,10 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import writing
@@ -24,8 +24,7 @@ STOP_SECONDS = 20
 _LOOK_SECONDS = 0.03
 
 
-@dataclass(frozen=True)
-class Holder:
+class Holder(Struct, frozen=True):
     pid: int | None
     silence: float  # seconds since its last heartbeat
 

@@ -4,17 +4,17 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct, field
 
 from neta.neo.base.schema import Json
 
 INTERRUPTED = "Interrupted before it finished; it may have run in part. Check before you repeat it."
 
 
-@dataclass
-class Image:
+class Image(Struct):
     media_type: str
     data: str  # base64
 
@@ -23,8 +23,7 @@ class Image:
         return f"data:{self.media_type};base64,{self.data}"
 
 
-@dataclass
-class ToolUse:
+class ToolUse(Struct, dict=True):
     id: str
     name: str
     arguments: Json
@@ -36,16 +35,14 @@ class ToolUse:
         return json.dumps(self.arguments, ensure_ascii=False)
 
 
-@dataclass
-class User:
+class User(Struct):
     text: str
     images: list[Image] = field(default_factory=list)
     # Only a prompt is the person's own: Neo adds notes, summaries, and the results of calls written as text.
     kind: Literal["prompt", "note", "summary", "results"] = "prompt"
 
 
-@dataclass
-class Assistant:
+class Assistant(Struct):
     text: str
     calls: list[ToolUse] = field(default_factory=list)
     thinking: str = ""
@@ -54,8 +51,7 @@ class Assistant:
     binding: str = ""  # a digest of what preceded it, which some signatures cover
 
 
-@dataclass
-class ToolResult:
+class ToolResult(Struct):
     call_id: str
     name: str
     text: str
@@ -66,8 +62,7 @@ class ToolResult:
 Message = User | Assistant | ToolResult
 
 
-@dataclass
-class TokenUsage:
+class TokenUsage(Struct):
     input: int = 0  # not counting the two cache figures
     output: int = 0  # counting reasoning
     cache_read: int = 0
@@ -79,8 +74,7 @@ class TokenUsage:
         return self.input + self.output + self.cache_read + self.cache_write
 
 
-@dataclass
-class Spend:
+class Spend(Struct):
     """What one request used."""
 
     provider: str

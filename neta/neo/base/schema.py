@@ -1,15 +1,16 @@
-"""Checks JSON against a dataclass, and describes the dataclass to a model.
+"""Checks JSON against a Struct, and describes the Struct to a model.
 
-The check is msgspec's: importing pydantic would add a third to Neo's start.
+The check is msgspec's: importing pydantic would add a third to Neo's start, and making dataclasses a fifth.
 """
 
 import re
 from contextlib import suppress
-from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
+from msgspec.structs import FieldInfo, fields
 
 from neta.base.errors import Refused
 from neta.base.text import folded, one_line, unknown
@@ -57,6 +58,12 @@ def build(shape: type[Shape], data: object) -> Shape:
     return msgspec.convert(data, shape, strict=False, dec_hook=lambda kind, text: kind(text))  # the hook makes a Path
 
 
+def as_data(record: msgspec.Struct) -> Json:
+    """A deep copy in JSON's types, which `build` takes back."""
+    data: Json = msgspec.to_builtins(record, enc_hook=str)  # the hook meets a Path
+    return data
+
+
 def schema(kind: Any) -> Json:
     """JSON Schema, with nothing that a model does not need: it is paid for in every request."""
     origin, inner = get_origin(kind), get_args(kind)
@@ -71,11 +78,16 @@ def schema(kind: Any) -> Json:
         return {"type": "array", "items": schema(inner[0])}
     if origin is dict:
         return {"type": "object"}
-    if not is_dataclass(kind):
+    if not _fields(kind):
         return {} if kind is Any else {"type": _JSON_TYPES[kind]}
-    properties = {one.name: schema(one.type) for one in fields(kind) if UNLISTED not in get_args(one.type)}
-    required = [one.name for one in fields(kind) if one.default is MISSING and one.default_factory is MISSING]
+    properties = {one.name: schema(one.type) for one in _fields(kind) if UNLISTED not in get_args(one.type)}
+    required = [one.name for one in _fields(kind) if one.required]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+@cache
+def _fields(kind: Any) -> tuple[FieldInfo, ...]:
+    return fields(kind) if isinstance(kind, type) and issubclass(kind, msgspec.Struct) else ()
 
 
 def _respelt(kind: Any, value: Any, place: str) -> Any:
@@ -87,11 +99,11 @@ def _respelt(kind: Any, value: Any, place: str) -> Any:
         return [_respelt(inner[0], item, f"{place}[{number}]") for number, item in enumerate(value)]
     if origin is dict and isinstance(value, dict):
         return {key: _respelt(inner[1], item, f"{place}.{key}") for key, item in value.items()}
-    if is_dataclass(kind) and isinstance(value, dict):
-        known, spelt = {folded(one.name): one for one in fields(kind)}, {}
+    if isinstance(value, dict) and _fields(kind):
+        known, spelt = {folded(one.name): one for one in _fields(kind)}, {}
         for key, item in value.items():
             if not (one := known.get(folded(key))):
-                raise _fault(unknown("field", key, (one.name for one in fields(kind))), place)
+                raise _fault(unknown("field", key, (one.name for one in _fields(kind))), place)
             if one.name in spelt:
                 raise _fault(f"'{one.name}' is given twice, in different spellings; keep one", place)
             spelt[one.name] = _respelt(one.type, item, f"{place}.{one.name}")

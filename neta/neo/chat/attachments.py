@@ -1,8 +1,9 @@
 """Files that a person hands over with a prompt."""
 
 import base64
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import decode
@@ -17,8 +18,7 @@ MOST = 20
 _DOCUMENTS = {b"%PDF": "a PDF", b"PK\x03\x04": "an archive or an office document"}
 
 
-@dataclass
-class Attachment:
+class Attachment(Struct):
     name: str
     summary: str
     text: str  # what the model reads

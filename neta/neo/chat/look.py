@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.table import Table
@@ -29,8 +29,7 @@ PATCH_LINES = 5000
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
-@dataclass
-class Marked:
+class Marked(Struct):
     """Something beside its role's symbol. Lines are not padded, so that they copy and reflow cleanly."""
 
     mark: str

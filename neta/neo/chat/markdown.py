@@ -1,9 +1,9 @@
 """A model's Markdown, drawn as it streams."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from msgspec import Struct
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.syntax import Syntax
@@ -44,8 +44,7 @@ class Blocks:
         return rest
 
 
-@dataclass
-class Prose:
+class Prose(Struct):
     """Parsed only when it is drawn, so that a long session opens at once."""
 
     text: str

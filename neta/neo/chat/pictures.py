@@ -4,10 +4,10 @@ import base64
 import io
 import re
 import warnings
-from dataclasses import dataclass
 
 import PIL.Image
 import PIL.ImageOps
+from msgspec import Struct
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 from rich_pixels import Pixels
@@ -45,8 +45,7 @@ def rasterised(svg: str, name: str) -> bytes:
     return bytes(drawn)
 
 
-@dataclass
-class Picture:
+class Picture(Struct):
     image: Image
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

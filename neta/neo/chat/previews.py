@@ -1,8 +1,8 @@
 """What is shown of a call's result: a few lines, or on request the whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
@@ -16,8 +16,7 @@ HINT = " · Ctrl-O expands"
 Drawing = Callable[[bool], Text]  # is told whether to draw the whole
 
 
-@dataclass
-class Preview:
+class Preview(Struct):
     draw: Drawing
     expanded: Callable[[], bool]
 

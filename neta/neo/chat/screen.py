@@ -2,23 +2,22 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, Message
 from neta.neo.core.outcome import TurnOutcome
 
 
-@dataclass
-class Option:
+class Option(Struct):
     value: str
     label: str
     detail: str = ""
 
 
-@dataclass
-class Menu:
+class Menu(Struct):
     title: str
     options: list[Option]
     hint: str  # the command that makes the choice, for a screen that can only list

@@ -1,6 +1,5 @@
 """Opens the screen that suits: the shell in a terminal, the shell on a pipe, or the full screen."""
 
-import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,6 +9,7 @@ import anyio
 from neta.base.errors import Refused
 from neta.neo.base.signals import ENDING, INTERRUPTED, on_signals
 from neta.neo.chat.loop import open_for_chat
+from neta.neo.cli.running import run_to_end
 from neta.neo.config.load import own_layer
 from neta.neo.core.conversation import Conversation
 from neta.neo.core.setup import Setup
@@ -39,8 +39,8 @@ def run(setup: Setup, full_screen: bool = False, material: str = "") -> int:
     else:
         from neta.neo.shell import piped
 
-        return asyncio.run(_hold(setup, partial(piped.show, material=material)))
-    return asyncio.run(_hold(setup, show))
+        return run_to_end(_hold, setup, partial(piped.show, material=material))
+    return run_to_end(_hold, setup, show)
 
 
 async def _hold(setup: Setup, show: Show) -> int:

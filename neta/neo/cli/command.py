@@ -5,19 +5,20 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Coroutine
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.home import current_directory
 from neta.base.text import unknown
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
+from neta.neo.cli.running import run_to_end
 from neta.neo.cli.unlock import unlock, unlock_for_chat_tokens, unlock_for_key
 from neta.neo.config.model import MODES
 from neta.neo.config.servers import read_mcp_file
@@ -46,18 +47,11 @@ CONFIG_FLAGS = (
 )
 
 
-@dataclass
-class Invocation:
+class Invocation(Struct):
     setup: Setup
     words: list[str]  # what follows the subcommand
     json: bool
     yes: bool
-
-
-def _await(work: Callable[..., Coroutine[Any, Any, int]], *arguments: Any) -> int:
-    import asyncio
-
-    return asyncio.run(work(*arguments))
 
 
 def _shell(given: Invocation, full_screen: bool, material: str = "") -> int:
@@ -92,9 +86,9 @@ def _run(given: Invocation) -> int:
         from neta.neo.cli import ralph
         from neta.neo.ralph import plan
 
-        return _await(ralph.run, given.setup, plan.goal_plan(prompt), given.json)
+        return run_to_end(ralph.run, given.setup, plan.goal_plan(prompt), given.json)
     given.setup.personal = _by_a_person()
-    return _await(run, given.setup, prompt, given.json)
+    return run_to_end(run, given.setup, prompt, given.json)
 
 
 def _ralph(given: Invocation) -> int:
@@ -102,7 +96,7 @@ def _ralph(given: Invocation) -> int:
 
     if given.words not in (["status"], ["stop"]):
         unlock_for_key(given.setup.load().config, given.setup.keys)
-    return _await(ralph, given.setup, " ".join(given.words), given.json)
+    return run_to_end(ralph, given.setup, " ".join(given.words), given.json)
 
 
 def _gateway(given: Invocation) -> int:
@@ -111,14 +105,14 @@ def _gateway(given: Invocation) -> int:
     if (config := given.setup.load().config).gateway_autorun:
         unlock_for_key(config, given.setup.keys)
     unlock_for_chat_tokens(config, given.setup.keys)
-    return _await(serve, given.setup)
+    return run_to_end(serve, given.setup)
 
 
 def _acp(given: Invocation) -> int:
     from neta.neo.acp.server import serve
 
     given.setup.surface, given.setup.personal = "acp", _by_a_person()
-    return _await(serve, given.setup)
+    return run_to_end(serve, given.setup)
 
 
 def _trust(given: Invocation) -> int:
@@ -150,7 +144,7 @@ def _sessions(given: Invocation) -> int:
     workspace = given.setup.load().workspace
     summaries = Sessions(find_layout(workspace)).summaries()
     if given.json:
-        print(json.dumps({"sessions": [asdict(summary) for summary in summaries]}))
+        print(json.dumps({"sessions": [as_data(summary) for summary in summaries]}))
     else:
         lines = [
             f"{one.id}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(one.updated))}  {one.title}"

@@ -19,6 +19,7 @@ async def run(setup: Setup, prompt: str, as_document: bool) -> int:
     conversation = None
     with on_signals(lambda: conversation.cancel() if conversation else starting.cancel(), *ENDING), starting:
         async with open_conversation(setup) as conversation:
+            conversation.processes.get_ready()
             outcome = await conversation.ask(prompt, Printer())
             _report(outcome, conversation.session.id, as_document)
         return 0 if outcome.stop == "done" else INTERRUPTED if outcome.stop == "cancelled" else 1

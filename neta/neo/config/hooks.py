@@ -1,7 +1,8 @@
 """Hooks as config files write them, in the form that agents share."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.base.text import nearest, one_line
 from neta.neo.base.schema import Json
@@ -10,8 +11,7 @@ BEFORE, AFTER, AFTER_FAILURE, STOP = EVENTS = ("PreToolUse", "PostToolUse", "Pos
 SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(Struct, frozen=True):
     event: str
     matcher: str  # a regular expression, for a tool's whole name
     command: str

@@ -3,8 +3,10 @@
 import json
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, field, fields
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import fields
 
 from neta.base.errors import Refused
 from neta.base.files import write_private, writing
@@ -26,8 +28,7 @@ PROVIDER_BOUND = ("model", "base_url", "api_key_env", "wire")
 _TELLTALE = ("autonomous", "max_tool_rounds", "team_mode", "search_enabled", "mcp_servers", "ralph", "gateway_")
 
 
-@dataclass
-class Loaded:
+class Loaded(Struct):
     config: Config
     workspace: Path
     files: list[Path] = field(default_factory=list)

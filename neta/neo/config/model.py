@@ -1,9 +1,10 @@
 """Every key of Neo's config. A workspace needs trust to set a key, unless trust.py lists it as harmless."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
+
+from msgspec import Struct, field
 
 from neta.neo.base.schema import about
 
@@ -24,14 +25,12 @@ def home() -> Path:
     return Path.home() / ".neo"
 
 
-@dataclass
-class Phase:
+class Phase(Struct):
     prompt: str
     description: str = ""
 
 
-@dataclass
-class Price:
+class Price(Struct):
     """In US dollars for a million tokens. Cached ones cost the same as other input, unless they have a figure."""
 
     input: Annotated[float, about(least=0)]
@@ -40,8 +39,7 @@ class Price:
     cache_write: Annotated[float, about(least=0)] | None = None
 
 
-@dataclass
-class McpServer:
+class McpServer(Struct):
     name: str
     command: str = ""
     args: list[str] = field(default_factory=list)
@@ -54,13 +52,11 @@ class McpServer:
     fault: str = ""  # what is wrong with its entry
 
 
-@dataclass
-class McpServers:
+class McpServers(Struct):
     servers: list[Any] = field(default_factory=list)  # each is checked as it starts, so that a bad one stops no other
 
 
-@dataclass
-class Binding:
+class Binding(Struct):
     agent_id: str
     channel: str
     account_id: str | int | None = None
@@ -72,23 +68,20 @@ class Binding:
     hold: bool = False
 
 
-@dataclass
-class Telegram:
+class Telegram(Struct):
     token_env: str = "TELEGRAM_BOT_TOKEN"
     allow: list[str | int] = field(default_factory=list)
     base_url: str = "https://api.telegram.org"
 
 
-@dataclass
-class Slack:
+class Slack(Struct):
     token_env: str = "SLACK_BOT_TOKEN"
     app_token_env: str = "SLACK_APP_TOKEN"
     allow: list[str | int] = field(default_factory=list)
     base_url: str = "https://slack.com"
 
 
-@dataclass
-class Gateway:
+class Gateway(Struct):
     enabled: bool = False
     default_agent: str = "main"
     bindings: list[Binding] = field(default_factory=list)
@@ -99,8 +92,7 @@ class Gateway:
     slack: Slack | None = None
 
 
-@dataclass
-class Browser:
+class Browser(Struct):
     enabled: bool = False
     discovery_url: str | None = None
     cdp_url: str | None = None
@@ -109,8 +101,7 @@ class Browser:
     headless: bool | None = None  # None: only where there is no display
 
 
-@dataclass
-class Config:
+class Config(Struct):
     provider: str | None = None
     model: str | None = None
     base_url: str | None = None

@@ -1,8 +1,9 @@
 """The MCP servers and hooks that a person keeps for other agents."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.base.schema import Json
@@ -14,8 +15,7 @@ from neta.settings.folders import project_folders
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 
 
-@dataclass
-class SharedFile:
+class SharedFile(Struct):
     file: Path
     layer: Json  # what Neo takes from it: `mcp_servers`, a list, or `hooks`
     own: bool  # the user's, and so in no need of trust

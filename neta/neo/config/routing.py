@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
@@ -14,8 +15,7 @@ _ROOMS = ("group", "channel")
 _ESCAPED = re.compile(r"[%:\s\x00-\x1f\x7f-\x9f]")
 
 
-@dataclass
-class Envelope:
+class Envelope(Struct):
     channel: str
     peer_kind: PeerKind
     peer_id: str | int | None = None
@@ -36,8 +36,7 @@ class Envelope:
         return " ".join(_escaped(word) for word in words if word)
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(Struct, frozen=True):
     agent_id: str
     session_key: str
     session_id: str

@@ -1,10 +1,9 @@
 """Which of a workspace's keys could run a command, widen access or redirect a key."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
 from neta.neo.config.model import MODES, Config
 from neta.settings.documents import merge
 
@@ -39,7 +38,7 @@ HARMLESS: dict[str, Callable[[Any, Config], bool]] = {
     "browser": lambda value, own: value.keys() <= {"enabled", "default_timeout_ms"} and not value.get("enabled"),
     **dict.fromkeys(("team_mode", "undo"), lambda value, own: bool(value)),
     "permissions": lambda value, own: MODES.index(value) <= MODES.index(own.permissions),
-    "gateway": lambda value, own: not (_reaches_out(value) or _reaches_out(asdict(own.gateway))),
+    "gateway": lambda value, own: not (_reaches_out(value) or _reaches_out(as_data(own.gateway))),
 }
 
 
@@ -51,7 +50,7 @@ def _reaches_out(gateway: Json) -> bool:
 
 def needing_trust(layer: Json, own: Config) -> Json:
     """The part of a workspace's config that is left out until the user trusts it."""
-    current = asdict(own)
+    current = as_data(own)
     risky = {
         key: value
         for key, value in layer.items()

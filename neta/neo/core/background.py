@@ -3,10 +3,10 @@
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -14,8 +14,7 @@ from neta.base.tasks import task_group
 Job = Callable[[Callable[[], None]], Awaitable[object]]
 
 
-@dataclass
-class BackgroundJobs:
+class BackgroundJobs(Struct):
     tasks: TaskGroup
     say: Callable[[str], None]  # tells the person; a screen puts its own here
     names: list[str] = field(default_factory=list)  # of the jobs that are running

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
 from neta.neo.base.events import Watcher
 from neta.neo.base.messages import Image, User
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
 from neta.neo.core.background import BackgroundJobs
 from neta.neo.core.outcome import TurnOutcome
 from neta.neo.core.recording import Recording
@@ -26,7 +25,6 @@ if TYPE_CHECKING:  # the browser's libraries load only when it is on
     from neta.neo.tools.mcp.servers import RunningServer
 
 
-@dataclass
 class Conversation(ConversationState):
     turn: Turn | None = None
     background: BackgroundJobs | None = None  # in a chat only
@@ -120,7 +118,7 @@ class Conversation(ConversationState):
 
     def unattended_config(self) -> Json:
         """The config as it stands now, for another conversation that acts without asking."""
-        return asdict(self.config) | {"permissions": "auto", "workspace": str(self.workspace.root)}
+        return as_data(self.config) | {"permissions": "auto", "workspace": str(self.workspace.root)}
 
     async def aclose(self) -> None:
         await self.client.aclose()

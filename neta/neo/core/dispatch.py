@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import groupby
 
 import anyio
+from msgspec import Struct
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.tasks import task_group
@@ -23,8 +24,7 @@ from neta.neo.tools.output import shortened
 SIDE_BY_SIDE = 8
 
 
-@dataclass
-class _Attempt:
+class _Attempt(Struct):
     """One call, as far as it has got."""
 
     call: ToolUse

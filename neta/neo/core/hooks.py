@@ -3,9 +3,9 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import anyio
+from msgspec import Struct, field
 
 from neta.acp.peer import as_object
 from neta.base.errors import Refused
@@ -43,8 +43,7 @@ _EDIT = {"path": "file_path", "old": "old_string", "new": "new_string", "all": "
 _ARGUMENTS = {**dict.fromkeys(("read_file", "write_file", "edit_file"), _EDIT), "search_files": {"query": "pattern"}}
 
 
-@dataclass
-class HookVerdict:
+class HookVerdict(Struct):
     objections: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # for the model
     question: str = ""  # why the person must be asked

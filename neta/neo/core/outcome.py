@@ -1,7 +1,8 @@
 """How a turn ended."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from neta.neo.base.messages import Spend
 from neta.neo.providers.errors import ProviderError
@@ -9,8 +10,7 @@ from neta.neo.providers.errors import ProviderError
 Stop = Literal["done", "cancelled", "max_tool_rounds", "max_tokens", "refusal", "stuck", "empty", "error"]
 
 
-@dataclass
-class TurnOutcome:
+class TurnOutcome(Struct):
     """Anything but `done` has a `problem` that names the cause and the cure."""
 
     stop: Stop

@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from neta.neo.base.messages import ToolResult, ToolUse
 
@@ -14,15 +15,13 @@ WAITING_SECONDS = 10
 _NOISE = re.compile(r"\d+\.\d+ ?(?:s|sec|seconds)\b|\d+(?:\.\d+)? ?ms\b|\d+ s so far|/\d+\.log\b|\b0x[0-9a-f]{6,}")
 
 
-@dataclass
-class Repetition:
+class Repetition(Struct):
     result: ToolResult
     times: int
     limit: int
 
 
-@dataclass
-class Repeats:
+class Repeats(Struct):
     _seen: set[int] = field(default_factory=set)
     _counts: Counter[int] = field(default_factory=Counter)  # since anything new was seen
     _acted: bool = False

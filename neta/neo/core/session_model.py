@@ -1,7 +1,8 @@
 """A resumed session keeps its model."""
 
-from dataclasses import replace
 from hashlib import sha256
+
+from msgspec.structs import replace
 
 from neta.base.text import one_line
 from neta.neo.config.load import PROVIDER_BOUND

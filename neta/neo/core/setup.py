@@ -1,8 +1,9 @@
 """All that shapes a conversation besides the config files: the command line, or the program that starts it."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct, field
 
 from neta.neo.base.schema import Json
 from neta.neo.config.load import Loaded, load
@@ -14,8 +15,7 @@ from neta.neo.providers.keys import Keys
 Surface = Literal["chat", "run", "acp"]
 
 
-@dataclass
-class Setup:
+class Setup(Struct):
     directory: Path
     surface: Surface = "run"
     overrides: Json = field(default_factory=dict)  # config keys, laid over the files

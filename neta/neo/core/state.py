@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
+
+from msgspec import Struct, field
 
 from neta.base.text import encodable
 from neta.confine.processes import Processes
@@ -35,8 +36,7 @@ async def _nobody_types() -> None:
     return None
 
 
-@dataclass
-class ConversationState:
+class ConversationState(Struct, dict=True):
     setup: Setup
     config: Config  # live: a change takes effect with the next request
     config_files: list[Path]

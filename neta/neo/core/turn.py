@@ -1,9 +1,9 @@
 """The loop: ask the model, run what it calls for, and go round until it has nothing more to do."""
 
 import time
-from dataclasses import replace
 
 import anyio
+from msgspec.structs import replace
 
 from neta.base.text import count, one_line
 from neta.neo.base.events import Event, Notice, Replied, Retrying, Text, Watcher

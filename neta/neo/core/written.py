@@ -1,7 +1,8 @@
 """The calls in a reply that has no native one."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.neo.base.messages import Message, ToolResult, ToolUse, User
 from neta.neo.providers.tagged_calls import tagged_calls, unreadable_call
@@ -11,8 +12,7 @@ from neta.neo.tools.dialects import tool_named
 RECENT = 12  # messages, from whose results a reply may be quoting
 
 
-@dataclass
-class _Names:
+class _Names(Struct):
     """The offered tools, under any of their names."""
 
     offered: Collection[str]

@@ -5,10 +5,10 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import uvicorn
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from neta.base.connections import Connection
 from neta.base.errors import Refused

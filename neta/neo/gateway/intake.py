@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import decode
 from neta.base.text import encodable
 from neta.neo.base import schema
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
 from neta.neo.config.model import Config
 from neta.neo.config.routing import Envelope, identifier, route
 from neta.neo.gateway.records import GatewayStore
@@ -25,8 +26,7 @@ class QueueFull(Refused):
     pass
 
 
-@dataclass
-class Posted:
+class Posted(Struct):
     envelope: Envelope
     message: str
     message_id: str | int | None = None
@@ -69,7 +69,7 @@ class Intake:
         message_id = None if posted.message_id is None else str(posted.message_id)
         if message_id and (first := self._records.earlier(posted.envelope, message_id)):
             ran = first.state not in ("received", "noted")
-            place = vars(self._records.route_of(first.session))
+            place = self._records.place_of(first)
             return place | {"number": first.number, "duplicate": True, "autorun": ran}
         runs = self._config.gateway_autorun and posted.autorun is not False
         if runs and (refusal := self._reserve_place()):
@@ -79,7 +79,7 @@ class Intake:
             target, posted.envelope, message_id, posted.message, "queued" if runs else "received", sender
         )
         warning = {"warning": NOT_ALLOWED} if posted.autorun and not runs else {}
-        return vars(target) | {"number": number, "duplicate": False, "autorun": runs} | warning
+        return as_data(target) | {"number": number, "duplicate": False, "autorun": runs} | warning
 
     def _reserve_place(self) -> QueueFull | None:
         if self._counted_in != self._batcher.number:

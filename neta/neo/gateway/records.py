@@ -3,12 +3,14 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import Struct
+
+from neta.base.errors import Refused
 from neta.neo.base.lease import Lease
-from neta.neo.base.schema import Json
+from neta.neo.base.schema import Json, as_data
 from neta.neo.config.routing import Envelope, Route
 from neta.neo.history.sessions import control_folders
 from neta.repo.layout import Layout
@@ -53,8 +55,7 @@ _OPEN = "messages INDEXED BY messages_open WHERE state IN ('received', 'queued',
 _UNDELIVERED = "messages INDEXED BY messages_undelivered WHERE delivery = 'pending'"
 
 
-@dataclass
-class RoomMessage:
+class RoomMessage(Struct):
     """A row, column for column."""
 
     session: str
@@ -84,7 +85,7 @@ class RoomMessage:
         return {
             "number": self.number,
             "message_id": self.message_id,
-            "envelope": vars(self.envelope),
+            "envelope": as_data(self.envelope),
             "sender": self.sender,
             "message": self.text,
             "received": self.received,
@@ -169,6 +170,12 @@ class GatewayStore:
     def route_of(self, session: str) -> Route | None:
         rows = self._run("SELECT agent, key, id FROM sessions WHERE id = ?", session)
         return Route(*rows[0]) if rows else None
+
+    def place_of(self, message: RoomMessage) -> Json:
+        """Its route, as JSON."""
+        if not (route := self.route_of(message.session)):
+            raise Refused(f"The gateway's store lacks message {message.number}'s session. Restore it from a copy.")
+        return as_data(route)
 
     def sessions(self) -> list[Json]:
         names = ("session_key", "session_id", "agent_id", "messages", "updated")

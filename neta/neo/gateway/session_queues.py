@@ -3,12 +3,13 @@
 import math
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.text import encodable
@@ -33,8 +34,7 @@ NOTED_AT_ONCE = 200
 REST_SECONDS = 0.5  # after writing to a transcript, so that a busy room's messages go there several at a time
 
 
-@dataclass
-class _MessageRun:
+class _MessageRun(Struct):
     scope: anyio.CancelScope
     cancelled: bool = False  # by request, as against by the time limit
     over: anyio.Event = field(default_factory=anyio.Event)

@@ -58,7 +58,7 @@ class Webhooks:
         if not url:
             return "Its binding no longer has a webhook.", None
         host = webhook_host(url) or ""
-        body = vars(self._records.route_of(message.session)) | message.as_json()
+        body = self._records.place_of(message) | message.as_json()
         del body["webhook"]
         body["text"] = message.reply if message.state == "done" and message.reply else NO_ANSWER
         headers = {"Idempotency-Key": f"{message.session}-{message.number}", "User-Agent": f"neo/{__version__}"}

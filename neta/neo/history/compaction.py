@@ -1,7 +1,9 @@
 """Shortens a history to fit the context: the person's requests, a summary, and the latest steps whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from neta.base.text import clip, one_line
 from neta.neo.base.messages import Assistant, Message, ToolResult, User
@@ -19,8 +21,7 @@ the user wants and has ruled out, what was done, the files changed, what was lea
 comes next. Keep exact names, paths and commands. Write the notes alone, and do not continue the work."""
 
 
-@dataclass
-class CompactionPlan:
+class CompactionPlan(Struct):
     prompts: list[Message]
     dropped: Sequence[Message]
     tail: list[Message]

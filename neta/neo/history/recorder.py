@@ -6,8 +6,9 @@ Every call blocks, and the imports are slow.
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder, write_private
@@ -37,8 +38,7 @@ def side_store(layout: Layout) -> Git:
     return Git(layout.root, folder, folder, {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(layout.root)})
 
 
-@dataclass
-class _Start:
+class _Start(Struct):
     arguments: str
     files: list[str]  # that a file tool is about to write
     before: Snapshot | None

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from msgspec import Struct
+
 from neta.base.errors import Refused
 from neta.neo.history.recorder import side_store
-from neta.neo.history.turns import CallChanges
+from neta.neo.history.turns import CHANGES_VERSION, CallChanges
 from neta.repo import objects
 from neta.repo.diff import diff
 from neta.repo.disk import read_exact
@@ -26,8 +28,7 @@ from neta.repo.work import Edit, Work, joined
 Unsure = Literal["take", "take_brief", "leave"]
 
 
-@dataclass
-class Reversed:
+class Reversed(Struct):
     account: list[str]
     way_back: CallChanges
 
@@ -37,7 +38,7 @@ class Reversal:
 
     def __init__(self, layout: Layout, calls: Sequence[CallChanges]) -> None:
         self._layout, self._calls = layout, calls
-        if any(call.version > CallChanges.version for call in calls):
+        if any(call.version > CHANGES_VERSION for call in calls):
             raise Refused("These changes were recorded by a newer Neo. Upgrade neta.")
         roots = {Path(call.root) for call in calls if call.works or call.aside} - {layout.root}
         if other := next((root for root in roots if root.is_dir()), None):  # one that is gone has been moved here

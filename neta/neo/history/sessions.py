@@ -6,10 +6,12 @@ import re
 import time
 from collections.abc import Generator
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder
@@ -25,7 +27,7 @@ from neta.neo.base.messages import (
     as_typed,
     paired,
 )
-from neta.neo.base.schema import Json, build
+from neta.neo.base.schema import Json, as_data, build
 from neta.neo.config.model import home
 from neta.neo.history import compaction
 from neta.neo.history.turns import CallChanges, Moment, SavedTurn
@@ -41,15 +43,13 @@ class NoSuchSession(Refused):
     pass
 
 
-@dataclass
-class Summary:
+class Summary(Struct):
     id: str
     title: str  # the start of its first prompt, as it was typed
     updated: float
 
 
-@dataclass
-class ModelChoice:
+class ModelChoice(Struct):
     provider: str
     model: str
     address: str  # a digest
@@ -190,7 +190,7 @@ class SavedSession:
         self.tokens += compaction.tokens(message)
 
     def spend(self, spend: Spend) -> None:
-        self._append({"type": "spend", **vars(spend), "usage": vars(spend.usage)})
+        self._append({"type": "spend", **as_data(spend)})
         self.spent.append(spend)
 
     def note_file(self, path: str, digest: str, changed: bool = False) -> None:
@@ -199,17 +199,17 @@ class SavedSession:
 
     def note_model(self, choice: ModelChoice | None) -> None:
         if choice and choice != self.model:
-            self._enter({"type": "model", **vars(choice)})
+            self._enter({"type": "model", **as_data(choice)})
 
     def begin_turn(self, prompt: User, recorded: bool) -> None:
         self._enter({"type": "turn", "title": _title(prompt.text, 60), "recorded": recorded})
         self.add(prompt)
 
     def note_changes(self, changes: CallChanges) -> None:
-        self._enter({"type": "changes", "of": vars(changes)})
+        self._enter({"type": "changes", "of": as_data(changes)})
 
     def undo_turn(self, way_back: CallChanges | None) -> None:
-        self._enter({"type": "undo", "way_back": way_back and vars(way_back)})
+        self._enter({"type": "undo", "way_back": way_back and as_data(way_back)})
 
     def redo_turn(self) -> None:
         self._enter({"type": "redo"})
@@ -339,7 +339,7 @@ def _records(file: Path) -> Generator[Json]:
 def _record(message: Message) -> Json:
     return {
         "type": _TYPES[type(message)],
-        **{key: value for key, value in asdict(message).items() if value or key == "text"},
+        **{key: value for key, value in as_data(message).items() if value or key == "text"},
     }
 
 

@@ -1,16 +1,17 @@
 """A session's turns: where each began, what its calls changed, and which of them were taken back."""
 
-from dataclasses import dataclass, field, fields
+from msgspec import Struct, field
+from msgspec.structs import fields
 
 from neta.neo.base.messages import Message
 from neta.neo.base.schema import Json
 
 # A command that runs for longer may name a file, as a test run does, while the person saves that very file.
 BRIEF_SECONDS = 2
+CHANGES_VERSION = 1
 
 
-@dataclass
-class Moment:
+class Moment(Struct):
     """What the model knew at one time. A list of messages only grows, so its length then is enough."""
 
     history: list[Message]
@@ -20,8 +21,7 @@ class Moment:
     changed: set[str]
 
 
-@dataclass
-class CallChanges:
+class CallChanges(Struct):
     """A stored format: what one call did to the files. The works are `neta.repo.work.Work`, as JSON."""
 
     call: str
@@ -32,7 +32,7 @@ class CallChanges:
     works: list[Json] = field(default_factory=list)  # in the repository
     aside: list[Json] = field(default_factory=list)  # in files that git does not see
     lasting: list[str] = field(default_factory=list)  # what nothing can take back, in words
-    version: int = 1
+    version: int = CHANGES_VERSION
 
     @classmethod
     def read(cls, record: Json) -> "CallChanges":
@@ -40,8 +40,7 @@ class CallChanges:
         return cls(**{one.name: record[one.name] for one in fields(cls)})
 
 
-@dataclass
-class SavedTurn:
+class SavedTurn(Struct):
     title: str  # the start of its prompt
     start: Moment
     recorded: bool  # whether its calls were watched

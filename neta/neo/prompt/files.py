@@ -1,8 +1,9 @@
 """Where the files for the prompt may lie, and how they are read."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.files import read_text
@@ -11,8 +12,7 @@ FILE_LIMIT = 200_000
 HOLDERS = (".claude", ".agents", ".neo")  # of skills and commands; a later one wins
 
 
-@dataclass
-class PromptFiles:
+class PromptFiles(Struct):
     root: Path
     warnings: list[str] = field(default_factory=list)
 

@@ -1,8 +1,10 @@
 """What people write for the model: instructions, skills, commands, phases and profiles."""
 
 import re
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.front_matter import front_matter
@@ -35,8 +37,7 @@ PHASES = {
 }
 
 
-@dataclass
-class Skill:
+class Skill(Struct):
     name: str
     description: str
     body: str
@@ -44,20 +45,17 @@ class Skill:
     for_model: bool = True  # else only a person invokes it, and the model is not told of it
 
 
-@dataclass
-class SavedCommand:
+class SavedCommand(Struct):
     description: str
     body: str
 
 
-@dataclass
-class Profile:
+class Profile(Struct):
     body: str
     tools: list[str] | None
 
 
-@dataclass
-class Library:
+class Library(Struct):
     phases: dict[str, Phase] = field(default_factory=dict)
     skills: dict[str, Skill] = field(default_factory=dict)
     commands: dict[str, SavedCommand] = field(default_factory=dict)

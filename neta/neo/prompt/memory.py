@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import read_text
@@ -16,8 +17,7 @@ FILE_LIMIT = 32_000
 _MARKER = re.compile(r"\s{0,1}(?:[-*+•]|\d+[.)])\s+")
 
 
-@dataclass
-class MemoryNote:
+class MemoryNote(Struct):
     text: str
     file: Path
     lines: range

@@ -1,6 +1,6 @@
 """The tool with which the model loads a skill."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
@@ -12,8 +12,7 @@ from neta.neo.tools.context import ToolContext
 NAME = "skill"
 
 
-@dataclass
-class LoadSkill:
+class LoadSkill(Struct):
     name: str
 
 

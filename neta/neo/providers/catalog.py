@@ -1,13 +1,15 @@
 """The providers, and all that differs between them."""
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.neo.config.model import Config, WireName
 
+USUAL_CONTEXT = 128_000
 
-@dataclass(frozen=True)
-class Provider:
+
+class Provider(Struct, frozen=True):
     name: str
     label: str
     wire: WireName
@@ -16,7 +18,7 @@ class Provider:
     key_optional: bool = False
     codex_login: bool = False
     default_model: str | None = None  # None: the first that the service lists
-    context_tokens: int = 128_000
+    context_tokens: int = USUAL_CONTEXT
     routes: tuple[tuple[str, WireName], ...] = ()  # a model's prefix, and the wire that serves it; the first counts
     priced_as: str | None = None  # its id in genai-prices
     reports_cost: bool = False
@@ -141,7 +143,7 @@ def address_of(config: Config) -> str | None:
 
 def context_tokens(config: Config) -> int:
     provider = PROVIDERS.get(config.provider or "")
-    return config.context_tokens or (provider.context_tokens if provider else Provider.context_tokens)
+    return config.context_tokens or (provider.context_tokens if provider else USUAL_CONTEXT)
 
 
 def wire_for(provider: Provider, model: str) -> WireName:

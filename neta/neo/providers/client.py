@@ -3,11 +3,12 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec import Struct
+from msgspec.structs import replace
 
 from neta.base.text import encodable, one_line
 from neta.neo.base.events import Event, Notice, Retrying
@@ -40,8 +41,7 @@ CONCESSIONS = 12  # for one request
 CUT_OFF = "Not run: the reply reached the output limit, so this call may be incomplete. Send it in smaller pieces."
 
 
-@dataclass
-class ModelReply:
+class ModelReply(Struct):
     message: Assistant
     finish: Finish
     spend: Spend

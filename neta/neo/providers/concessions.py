@@ -3,8 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from neta.neo.base.messages import Assistant, Image, Message, ToolResult, User
 from neta.neo.base.schema import Json
@@ -18,15 +20,13 @@ _FLAGGED = "[Left out: the provider's content filter refused this. Do not fetch 
 _TOOL_NUMBER = r"(?:function_?declarations|tools)[.\[](\d+)(?!\S*declarations)"
 
 
-@dataclass
-class Described:
+class Described(Struct):
     name: str
     description: str
     schema: Json
 
 
-@dataclass(frozen=True)
-class Concessions:
+class Concessions(Struct, frozen=True):
     # By the id of the original, which is kept so that its id is not used again.
     messages: dict[int, tuple[Message, Message]] = field(default_factory=dict)
     simplified: frozenset[str] = frozenset()  # tools

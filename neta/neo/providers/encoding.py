@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from neta.neo.base.messages import Assistant, Message
 from neta.neo.providers.wire import Request, Target, Wire

@@ -2,8 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from neta.neo.base.schema import Json
 
@@ -15,8 +16,7 @@ _SMART = r'(?:[“”]|(‘))((?:[^\\]|\\.)*?)((?(3)’|[“”"])(?=\s*(?:[:,}\
 _TOKEN = re.compile(rf"\s*(?:{_STRAIGHT}|{_SMART}|([{{}}\[\]:,]|-?\d[\d.eE+-]*|true|false|null))", re.DOTALL)
 
 
-@dataclass
-class Found:
+class Found(Struct):
     value: Any
     end: int
     completed: bool = False  # a closing quote or bracket had to be supplied

@@ -1,7 +1,8 @@
 """How long to wait before a failed request is sent again, and when to give up."""
 
 import os
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.neo.providers.errors import ProviderError
 
@@ -11,8 +12,7 @@ LONGEST_WAIT = 60
 SLOW_RETRY_SECONDS = 30
 
 
-@dataclass
-class Patience:
+class Patience(Struct):
     seconds: float  # of waiting, for an overloaded provider
     retries: int = 0
     waited: float = 0

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+from msgspec import Struct, field
 
 from neta.neo.base.events import Text, Thinking
 from neta.neo.base.messages import Assistant, Image, Message, TokenUsage, ToolResult, User
@@ -19,8 +20,7 @@ NO_TEXT = "(nothing)"  # most providers refuse an empty message
 OUT_OF_CONTEXT = "model_context_window_exceeded"  # a reason for a reply's end
 
 
-@dataclass
-class Block:
+class Block(Struct):
     """A part of the system prompt. The stable ones come first, and are the same in every project."""
 
     text: str
@@ -33,8 +33,7 @@ class Offered(Protocol):
     schema: Json
 
 
-@dataclass
-class Request:
+class Request(Struct):
     system: Sequence[Block]
     messages: Sequence[Message]
     tools: Sequence[Offered] = ()
@@ -47,8 +46,7 @@ class Request:
         return "\n\n".join(block.text for block in self.system)
 
 
-@dataclass
-class Target:
+class Target(Struct):
     provider: Provider
     model: str
     config: Config
@@ -80,8 +78,7 @@ class Target:
         return message.verbatim if message.source == self.source else []
 
 
-@dataclass
-class DraftCall:
+class DraftCall(Struct):
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
@@ -92,8 +89,7 @@ class DraftCall:
             self.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
 
 
-@dataclass
-class DraftReply:
+class DraftReply(Struct):
     """A reply as it arrives. It is whole only once `finish` is set."""
 
     text: list[str] = field(default_factory=list)
@@ -128,8 +124,7 @@ def listed_ids(document: Json) -> list[str]:
     return [entry["id"] for entry in document["data"]]
 
 
-@dataclass
-class Wire:
+class Wire(Struct):
     path: str  # may hold {model}
     body: Callable[[Target, Request], Json]
     read: Callable[[DraftReply, Json], Iterator[Delta]]

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import clip, encodable, one_line
@@ -29,8 +29,7 @@ PATCH_KEPT = 20_000
 PATHS_KEPT = 200
 
 
-@dataclass
-class _Observed:
+class _Observed(Struct):
     """Tells the observer when the model's tools run."""
 
     watcher: Watcher
@@ -47,8 +46,7 @@ class _Observed:
         return await self.watcher.approve(call, action)
 
 
-@dataclass
-class Iterations:
+class Iterations(Struct):
     conversation: Conversation
     watcher: Watcher
     records: Records

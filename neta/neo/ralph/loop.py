@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line
@@ -36,8 +36,7 @@ _UNVERIFIED = (
 )
 
 
-@dataclass
-class Report:
+class Report(Struct):
     state: Ending = "stopped"
     message: str = "Stopped. The work so far is kept; give the same goal again to go on."
     iterations: int = 0
@@ -165,7 +164,7 @@ class Loop:
             if entry.verdict in ("passed", "unverified"):
                 return None
             if outcome.stop == "cancelled":
-                return "stopped", Report.message
+                return "stopped", Report().message
             if outcome.stop == "error":
                 return "failed", f"Failed. {outcome.problem} Give the same goal again to go on."
             idle = idle + 1 if entry.verdict == "unchanged" else 0

@@ -6,8 +6,9 @@ import math
 import os
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import encodable, folded, nearest, one_line, plain
@@ -17,16 +18,14 @@ from neta.settings.documents import read_document
 FEATURE_LIMIT = 1000
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     key: str  # from its wording, so that features may be reordered and added between runs
     title: str
     text: str  # all that the model is told of it
     passes: bool | None = None  # as the file says, if it does
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     tasks: list[Task]
     prd: Path | None = None
 

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.confine.processes import Processes
@@ -28,8 +29,7 @@ Stamps = dict[str, tuple[int, int]]
 State = Snapshot | Stamps
 
 
-@dataclass
-class TreeChange:
+class TreeChange(Struct):
     paths: list[str] = field(default_factory=list)
     committed: bool = False
     patch: bytes = b""

@@ -4,14 +4,16 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
 from itertools import islice, takewhile
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.locks import locked, open_lock, try_lock
 from neta.base.text import unknown
 from neta.neo.base import schema
+from neta.neo.base.schema import as_data
 from neta.neo.history.sessions import control_folders
 from neta.neo.schedules.cron import times
 from neta.repo.layout import Layout
@@ -24,8 +26,7 @@ LATE_SECONDS = 120  # a run that would start later than this counts as missed
 COUNTED = 1000  # missed runs, at a time
 
 
-@dataclass
-class ScheduledPrompt:
+class ScheduledPrompt(Struct):
     id: int
     cron: str
     prompt: str
@@ -36,8 +37,7 @@ class ScheduledPrompt:
     last: str = ""  # how the last run went
 
 
-@dataclass
-class Book:
+class Book(Struct):
     format: int = FORMAT
     next_id: int = 1
     schedules: list[ScheduledPrompt] = field(default_factory=list)
@@ -94,10 +94,10 @@ class ScheduleStore:
     def changing(self) -> Iterator[Book]:
         with locked(self._locks / "schedules"):
             book = self.read()
-            before = asdict(book)
+            before = as_data(book)
             yield book
-            if asdict(book) != before:
-                write_private(self.file, json.dumps(asdict(book), indent=2, ensure_ascii=False) + "\n")
+            if as_data(book) != before:
+                write_private(self.file, json.dumps(as_data(book), indent=2, ensure_ascii=False) + "\n")
 
     @contextmanager
     def running(self, schedule: ScheduledPrompt) -> Iterator[None]:

@@ -3,10 +3,10 @@
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import Protocol
 
 import anyio
+from msgspec import Struct, field
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.buffer import Buffer
@@ -52,8 +52,7 @@ class KeyboardHost(Protocol):
     def expand(self) -> None: ...
 
 
-@dataclass
-class _Asking:
+class _Asking(Struct):
     question: str
     secret: bool
     draft: Document  # set aside meanwhile

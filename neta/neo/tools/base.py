@@ -1,8 +1,9 @@
 """A tool turns a call into an Action, which says what would happen before anything does."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
@@ -14,8 +15,7 @@ from neta.neo.tools.context import ToolContext
 Arguments = TypeVar("Arguments")
 
 
-@dataclass
-class Tool:
+class Tool(Struct):
     name: str
     description: str
     schema: Json
@@ -33,7 +33,7 @@ def tool(
     parallel: bool = False,
     guidance: str = "",
 ) -> Tool:
-    """A tool whose arguments are a dataclass, which gives both the schema and the check."""
+    """A tool whose arguments are a Struct, which gives both the schema and the check."""
 
     def checked(given: Json, context: ToolContext) -> Action:
         stated = {key: value for key, value in given.items() if value is not None}

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 
 import anyio
 
@@ -17,16 +16,14 @@ FRAME_SECONDS = 0.05  # between two pieces for the screen
 REPORT_BYTES = 2000  # of a job's output, in the note of its end
 
 
-@dataclass
 class Command:
-    text: str
-    output: Output
-    tree: ProcessTree = field(init=False)
-    began: float = field(default_factory=time.monotonic)
-    id: int = 0  # once it is a job
-    left_behind: bool = False  # the job is what the command left running, so its exit code is unknown
-    stopped: bool = False
-    reported: bool = False
+    tree: ProcessTree  # once it has started
+
+    def __init__(self, text: str, output: Output) -> None:
+        self.text, self.output, self.began = text, output, time.monotonic()
+        self.id = 0  # once it is a job
+        self.left_behind = False  # the job is what the command left running, so its exit code is unknown
+        self.stopped = self.reported = False
 
     async def start(self, processes: Processes, program: Program) -> None:
         self.tree = await processes.launch(program, self.output.add)

@@ -1,8 +1,9 @@
 """All that a tool may know of the conversation that calls it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.confine.processes import Processes
 from neta.neo.config.model import Config
@@ -17,8 +18,7 @@ async def _unwatched(text: str) -> None:
     return
 
 
-@dataclass(frozen=True)
-class ToolContext:
+class ToolContext(Struct, frozen=True):
     workspace: WorkspaceBounds
     layout: Layout
     config: Config

@@ -6,15 +6,15 @@ import re
 import shlex
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.text import folded
 from neta.neo.base.messages import ToolUse
 from neta.neo.base.schema import Json
 from neta.neo.tools.base import ToolRegistry
-from neta.neo.tools.patches import file_calls
 
 _PATCHERS = "apply_patch patch apply_diff"
 _EDITORS = "str_replace_editor str_replace_based_edit_tool text_editor"  # whose `command` says what they do
@@ -113,10 +113,16 @@ def _parts(name: str, called: str, given: Json) -> list[tuple[str, Json]]:
     if _among(called, _STOPPERS):
         arguments["stop"] = True
     if name == "shell" and (found := _PATCH_COMMAND.fullmatch(str(arguments.get("command")))):
-        return file_calls(found[2] or found[3] or "", folder=str(arguments.get("cwd", "")))
+        return _patch_calls(found[2] or found[3] or "", folder=str(arguments.get("cwd", "")))
     if name == "edit_file" and isinstance(arguments.get("patch"), str) and arguments.keys() <= {"patch", "path"}:
-        return file_calls(arguments["patch"], path=str(arguments.get("path", "")))
+        return _patch_calls(arguments["patch"], path=str(arguments.get("path", "")))
     return [(name, arguments)]
+
+
+def _patch_calls(patch: str, path: str = "", folder: str = "") -> list[tuple[str, Json]]:
+    from neta.neo.tools.patches import file_calls  # most models never send one
+
+    return file_calls(patch, path, folder)
 
 
 def _bare(name: str) -> str:

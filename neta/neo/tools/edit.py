@@ -1,9 +1,10 @@
 """write_file and edit_file."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable
@@ -19,22 +20,19 @@ from neta.neo.tools.textfile import Encoding, line_end, read_whole, replace, sni
 MOST_EDITS = 200
 
 
-@dataclass
-class WriteFile:
+class WriteFile(Struct):
     path: str
     content: str
     creates: Annotated[bool, UNLISTED] = False  # a patch takes the file to be new
 
 
-@dataclass
-class Replacement:
+class Replacement(Struct):
     old: str
     new: str
     all: Annotated[bool, UNLISTED] = False
 
 
-@dataclass
-class EditFile:
+class EditFile(Struct):
     path: str
     old: Annotated[str | None, about("Text that is unique in the file")] = None
     new: str | None = None
@@ -46,8 +44,7 @@ class EditFile:
     delete: Annotated[bool, UNLISTED] = False
 
 
-@dataclass
-class _Target:
+class _Target(Struct):
     """A file as it stands."""
 
     path: Path

@@ -1,9 +1,9 @@
 """The gateway_route tool."""
 
 import json
-from dataclasses import asdict
 
 from neta.neo.base.actions import Action
+from neta.neo.base.schema import as_data
 from neta.neo.config.routing import Envelope, route
 from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
@@ -11,7 +11,7 @@ from neta.neo.tools.context import ToolContext
 
 def _prepare(envelope: Envelope, context: ToolContext) -> Action:
     async def run() -> str:
-        return json.dumps(asdict(route(context.config.gateway, envelope)))
+        return json.dumps(as_data(route(context.config.gateway, envelope)))
 
     return Action(f"gateway_route {envelope}", run, "none", "read")
 

@@ -4,15 +4,16 @@ import hashlib
 import json
 import os
 import shlex
-from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.files import private_folder, read_text, write_private, writing
 from neta.base.locks import locked
 from neta.base.text import one_line
 from neta.neo.base.actions import Action
-from neta.neo.base.schema import build
+from neta.neo.base.schema import as_data, build
 from neta.neo.config.model import home
 from neta.repo.layout import Layout
 
@@ -21,8 +22,7 @@ FILE_LIMIT = 16 << 20
 EDITS = "edit"  # stands for every tool that writes files
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(Struct, frozen=True):
     tool: str
     exactly: str = ""  # the action's own `grant`
     prefix: tuple[str, ...] = ()  # of the shell's commands
@@ -57,7 +57,7 @@ class ProjectGrants:
 
     def change(self, add: list[Grant], remove: list[Grant]) -> None:
         with writing(self.file), locked(private_folder(self.file.parent) / "lock"):
-            grants = [asdict(grant) for grant in dict.fromkeys([*self.read(), *add]) if grant not in remove]
+            grants = [as_data(grant) for grant in dict.fromkeys([*self.read(), *add]) if grant not in remove]
             write_private(self.file, json.dumps({"format": FORMAT, "project": self._project, "grants": grants}))
 
 

@@ -7,12 +7,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import count
@@ -29,8 +29,7 @@ COMPARED = 50_000  # names, for a path that does not exist
 _NEVER_WALKED = {".git", "node_modules", "__pycache__", ".venv"}
 
 
-@dataclass
-class ListFiles:
+class ListFiles(Struct):
     path: str = "."
     pattern: Annotated[str, about("Such as *.{py,md}")] = ""
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -20,8 +21,7 @@ _NOTHING = "/dev/null"
 _CURE = "Use edit_file with path, old and new."
 
 
-@dataclass
-class Hunk:
+class Hunk(Struct):
     anchors: list[str] = field(default_factory=list)  # lines that come before it
     line: int | None = None  # where it says that it starts, from 0
     rows: list[tuple[str, str]] = field(default_factory=list)  # a mark and a line

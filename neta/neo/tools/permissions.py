@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import unknown
@@ -19,8 +19,7 @@ from neta.neo.tools.grants import Grant, ProjectGrants, allows, needed
 Approve = Callable[[ToolUse, Action], Awaitable[Answer]]
 
 
-@dataclass
-class Offer:
+class Offer(Struct):
     """What the answers `always` and `project` would allow."""
 
     grants: list[Grant]

@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action, ToolOutput
@@ -14,8 +15,7 @@ from neta.neo.tools.shell import report
 SECONDS = 180
 
 
-@dataclass
-class PlaywrightArguments:
+class PlaywrightArguments(Struct):
     args: list[str] | str
 
 

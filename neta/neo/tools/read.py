@@ -2,11 +2,11 @@
 
 import base64
 import io
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.base.actions import Action, ToolOutput
@@ -23,8 +23,7 @@ LINE_LIMIT = 4000
 _SIGNATURES = ((b"\x89PNG\r\n", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF87a", "gif"), (b"GIF89a", "gif"))
 
 
-@dataclass
-class Read:
+class Read(Struct):
     path: str
     offset: Annotated[int, about("First line, from 1")] = 1
     limit: Annotated[int, about(least=1)] = 2000
@@ -36,8 +35,7 @@ def image_type(head: bytes) -> str | None:
     return next((f"image/{name}" for signature, name in _SIGNATURES if head.startswith(signature)), None)
 
 
-@dataclass
-class _Reading:
+class _Reading(Struct):
     output: ToolOutput
     content: bytes | None = None  # of a file that could be edited
     lines: range = range(0)

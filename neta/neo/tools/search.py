@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import anyio
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.text import count, encodable
@@ -31,8 +31,7 @@ _PLAINLY_REGEX = re.compile(r"(?<![| ])\|(?![| ])|\\[wsdbWS.()\[<]|\.[*+]|\A\^|\
 Finder = Callable[[str], Iterator[tuple[int, int]]]  # the line, from 0, and the column of each match in a text
 
 
-@dataclass
-class SearchFiles:
+class SearchFiles(Struct):
     query: str
     path: str = "."
     glob: str = ""
@@ -45,8 +44,7 @@ class SearchFiles:
     by_file: Annotated[bool, UNLISTED] = False
 
 
-@dataclass
-class _Findings:
+class _Findings(Struct):
     lines: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     whole: bool = True  # the search came to its end

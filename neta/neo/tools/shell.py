@@ -4,11 +4,11 @@ import os
 import re
 import shlex
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.confine.commands import Completed, shell
@@ -29,16 +29,14 @@ COMMAND_LIMIT = 100_000
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
 
-@dataclass
-class Shell:
+class Shell(Struct):
     command: str
     timeout_seconds: Annotated[float, about("Default 120", least=0.01)] = 120
     background: Annotated[bool, UNLISTED] = False
     cwd: Annotated[str, UNLISTED] = ""
 
 
-@dataclass
-class Job:
+class Job(Struct):
     id: int
     wait_seconds: Annotated[float, about(least=0)] = 0
     stop: bool = False

@@ -5,8 +5,9 @@ import os
 import re
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 
@@ -18,8 +19,7 @@ _NOT_ASCII = re.compile("[^\0-\x7f]+")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|(?<![A-Za-z\x80-\xff])[\x80-\xff]{2,}+(?![A-Za-z])|[\x81\x8d\x8f\x90\x9d]")
 
 
-@dataclass
-class Encoding:
+class Encoding(Struct):
     name: str = "utf-8"
     mark: bytes = b""
     sure: bool = True

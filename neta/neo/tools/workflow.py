@@ -1,7 +1,8 @@
 """The checklist that a person sees while the model works. Each call holds all of it, so the session is its store."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -13,14 +14,12 @@ MOST_STEPS = 30
 MARKS = {"pending": "☐", "active": "▸", "done": "☒", "skipped": "–"}
 
 
-@dataclass
-class Step:
+class Step(Struct):
     text: str
     status: Literal["pending", "active", "done", "skipped"] = "pending"
 
 
-@dataclass
-class Checklist:
+class Checklist(Struct):
     steps: list[Step]
 
 

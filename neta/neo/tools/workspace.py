@@ -1,17 +1,16 @@
 """Keeps the file tools inside the workspace, through links too."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.confine.bounds import Bounds
-from neta.confine.refusals import refuse
 from neta.neo.config.model import Config
 
 
-@dataclass
-class WorkspaceBounds:
+class WorkspaceBounds(Struct):
     root: Path  # a real path
     config: Config
     logs: Path  # where long output is kept, in a folder for each session
@@ -25,8 +24,11 @@ class WorkspaceBounds:
             path = Path(os.path.realpath(self.root / os.path.expanduser(name)))
         except ValueError as error:
             raise Refused(f"{name!r} is not a possible path: {error}.") from error
-        if self.bounds and (refusal := refuse(self.bounds, str(path), writing)):
-            raise Refused(refusal)
+        if self.bounds:
+            from neta.confine.refusals import refuse
+
+            if refusal := refuse(self.bounds, str(path), writing):
+                raise Refused(refusal)
         if not self.allows(path, writing):
             raise Refused(f"{name} is outside the workspace, {self.root}. Only the user can allow that (full_access).")
         return path

@@ -1,7 +1,6 @@
 """The scrolling conversation. It is placed by entry and not by line, so only what is in view is ever laid out."""
 
-from dataclasses import dataclass, field
-
+from msgspec import Struct, field
 from rich.console import Console, RenderableType
 from rich.segment import Segment
 from rich.style import Style
@@ -14,8 +13,7 @@ from neta.neo.chat.look import THEME
 WHEEL_LINES = 3
 
 
-@dataclass
-class TranscriptItem:
+class TranscriptItem(Struct):
     thing: RenderableType
     gap: bool
     width: int = 0  # that `lines` were laid out for

@@ -13,6 +13,23 @@ from fixtures.rig import until
 from fixtures.terminal import Terminal
 
 SLOW_IMPORTS = {"pydantic", "rich", "psutil", "prompt_toolkit", "mcp", "genai_prices", "tree_sitter", "textual", "git"}
+SLOW_IMPORTS |= {"charset_normalizer"}
+# The real program, which tells what it has loaded when it first reaches for the model.
+AT_THE_FIRST_REQUEST = """
+import dataclasses, gc, json, os, sys
+
+def tell(event, arguments):
+    if event == "socket.connect":
+        ours = [module for name, module in sys.modules.items() if name.startswith("neta.neo")]
+        kinds = {kind for module in ours for kind in vars(module).values() if dataclasses.is_dataclass(kind)}
+        slow = [kind.__name__ for kind in kinds if kind.__module__.startswith("neta.neo")]
+        print(json.dumps({"modules": list(sys.modules), "dataclasses": slow, "collects": gc.isenabled()}), flush=True)
+        os._exit(0)
+
+sys.addaudithook(tell)
+from neta.neo.entry import main
+main()
+"""
 
 
 def imported(done):
@@ -69,6 +86,17 @@ def test_a_run_loads_no_slow_library(world, models):
     code = "import pathlib, neta.neo.providers.choose as c; print(not c.provider_problem(pathlib.Path()))"
     done = world.run("python", "-X", "importtime", "-c", code)
     assert done.stdout == "True\n" and not imported(done) & {"httpx", "anyio", *SLOW_IMPORTS}
+
+
+def test_the_first_request_waits_for_nothing_that_it_does_not_need(world, models):
+    configure(world, models({}))
+    (world.repo / "AGENTS.md").write_text("Écris bien.")
+    seen = json.loads(world.run("python", "-c", AT_THE_FIRST_REQUEST, "run", "TASK", "--yes").stdout)
+    later = {"neta.confine.guard", "neta.confine.refusals", "neta.neo.tools.patches", "neta.neo.core.written"}
+    later |= {"neta.neo.chat", "neta.neo.agents", "neta.neo.history.recorder", "neta.neo.config.vault"}
+    assert not (SLOW_IMPORTS | later).intersection(seen["modules"])
+    assert seen["dataclasses"] == []  # each takes most of a millisecond to make; a Struct takes next to none
+    assert seen["collects"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -1,8 +1,8 @@
 import json
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from msgspec.structs import fields
 
 from neta.base.errors import Refused
 from neta.neo.base import schema
@@ -102,7 +102,7 @@ def test_trust_holds_until_a_risky_key_changes(project, inside, capsys):
 def test_a_named_file_is_trusted_and_replaces_the_workspaces(project, inside):
     project(RISKY, "other.json"), project({"max_tool_rounds": 3})
     config = load(inside.repo, PROVIDERS, config_file=inside.repo / "other.json").config
-    assert config.full_access and config.max_tool_rounds == Config.max_tool_rounds
+    assert config.full_access and config.max_tool_rounds == Config().max_tool_rounds
 
 
 def test_another_provider_inherits_neither_address_nor_model(project, inside):

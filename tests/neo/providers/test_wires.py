@@ -11,6 +11,7 @@ from fixtures.canned import chat_delta, chat_text, document, ndjson, sse
 from fixtures.neo import KEY
 from neta.neo.base.events import Text, Thinking
 from neta.neo.base.messages import Assistant, Image, ToolResult, ToolUse, User
+from neta.neo.base.schema import as_data
 from neta.neo.config.model import Config
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.client import WIRES
@@ -99,7 +100,7 @@ def test_chat_requests_fit_the_openai_sdk(turn_on, canned):
     assert (first.body["stop"], first.body["reasoning_effort"]) == (["HALT"], "medium")
     assert first.body["messages"][1]["content"][1]["image_url"]["url"] == PICTURE.url
     assert second.body["messages"][-1] == {"role": "tool", "tool_call_id": "c1", "content": "hello"}
-    assert vars(played.outcome.spent[0].usage) == {
+    assert as_data(played.outcome.spent[0].usage) == {
         "input": 30,
         "output": 5,
         "cache_read": 70,
@@ -134,7 +135,7 @@ def test_responses_requests_fit_the_openai_sdk_and_return_the_reasoning(turn_on,
         "function_call_output",
     ]
     assert (body["input"][1], body["input"][3]) == (reasoning, call)
-    assert vars(played.outcome.spent[0].usage).items() >= {"input": 10, "cache_read": 70, "cache_write": 20}.items()
+    assert as_data(played.outcome.spent[0].usage).items() >= {"input": 10, "cache_read": 70, "cache_write": 20}.items()
     assert played.outcome.text == "fine "
 
 

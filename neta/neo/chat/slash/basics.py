@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any, get_args
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
+from neta.neo.base.schema import as_data
 from neta.neo.chat import status
 from neta.neo.chat.chat import Chat, SlashCommand
 from neta.neo.chat.words import first, unquoted, verb
@@ -56,7 +56,7 @@ async def _config(chat: Chat, rest: str) -> None:
         return
     mode = conversation.permissions.mode
     now = {"permissions": mode, "autonomous": mode == "auto", "workspace": str(conversation.workspace.root)}
-    chat.screen.table(list(_flattened(asdict(conversation.config) | now)))
+    chat.screen.table(list(_flattened(as_data(conversation.config) | now)))
     chat.screen.say(f"Read from: {', '.join(map(str, conversation.config_files)) or 'no file'}.")
 
 

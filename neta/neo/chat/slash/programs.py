@@ -2,9 +2,9 @@
 
 import os
 import subprocess
-from dataclasses import replace
 
 import anyio
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.confine.commands import Completed, shell

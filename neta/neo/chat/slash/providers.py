@@ -51,7 +51,8 @@ def _switching(chat: Chat, name: str) -> Iterator[Config]:
     try:
         yield config
     except BaseException:
-        vars(config).update(before)
+        for key, value in before.items():
+            setattr(config, key, value)
         chat.typed_keys.clear()
         chat.typed_keys.update(keys)
         raise

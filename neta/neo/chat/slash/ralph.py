@@ -1,7 +1,8 @@
 """/ralph, and a chat's prompts while `ralph` is on."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.text import unknown

@@ -1,7 +1,8 @@
 """/schedule."""
 
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from neta.base.errors import Refused
 from neta.base.text import count, one_line

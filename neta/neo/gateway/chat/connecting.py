@@ -4,10 +4,10 @@ import os
 import re
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.neo.config.chat_tokens import token_variables
@@ -63,8 +63,7 @@ def open_services(gateway: Gateway, tokens: dict[str, str], log: Callable[[str],
     return services
 
 
-@dataclass
-class ServiceLink:
+class ServiceLink(Struct):
     name: str
     service: ChatService
     log: Callable[[str], None]

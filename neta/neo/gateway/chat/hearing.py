@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 import anyio
+from msgspec.structs import replace
 
 from neta.base.text import count, encodable, one_line
 from neta.neo.config.routing import Envelope

@@ -1,10 +1,10 @@
 """What the gateway needs of a chat service, and what one tells it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 from anyio.abc import TaskGroup
+from msgspec import Struct
 
 from neta.neo.config.routing import Envelope
 
@@ -17,8 +17,7 @@ def backoff(failures: int) -> float:
     return BACKOFF_SECONDS[min(failures, len(BACKOFF_SECONDS)) - 1]
 
 
-@dataclass
-class ChatMessage:
+class ChatMessage(Struct):
     place: Envelope
     id: str  # unique in its room
     user: str
@@ -27,8 +26,7 @@ class ChatMessage:
     own_thread: str | None = None  # the thread that an answer could open under it
 
 
-@dataclass
-class ButtonPress:
+class ButtonPress(Struct):
     channel: str
     room: str
     user: str

@@ -1,7 +1,8 @@
 """The chat services' tables in the gateway's records."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from neta.neo.config.routing import Envelope
 from neta.neo.gateway.records import envelope_from, stored_envelope
@@ -11,8 +12,7 @@ from neta.store.database import Database
 PostKind = Literal["text", "buttons", "rewrite"]
 
 
-@dataclass
-class ChatPost:
+class ChatPost(Struct):
     """One message that is still to be sent."""
 
     id: int
@@ -21,8 +21,7 @@ class ChatPost:
     question: str | None
 
 
-@dataclass
-class ChatQuestion:
+class ChatQuestion(Struct):
     id: str  # random, so that an old button can never answer a new question
     place: Envelope
     team: str | None  # the neta session that asks; None if Neo does
@@ -34,8 +33,7 @@ class ChatQuestion:
     open: bool
 
 
-@dataclass
-class RoomTeam:
+class RoomTeam(Struct):
     session: str
     place: Envelope
     repository: str

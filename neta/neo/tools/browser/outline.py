@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -19,8 +20,7 @@ _STATES = ("checked", "selected", "expanded", "pressed", "disabled", "required")
 DEEPEST = 200
 
 
-@dataclass
-class Node:
+class Node(Struct):
     role: str
     name: str
     dom: int | None
@@ -34,8 +34,7 @@ class Node:
             yield from child.walk()
 
 
-@dataclass(frozen=True)
-class Likeness:
+class Likeness(Struct, frozen=True):
     """What an element is to a reader. It outlives the element when a page draws itself anew."""
 
     url: str
@@ -44,8 +43,7 @@ class Likeness:
     around: str  # the text of its row, list item or dialog: what tells one "Delete" from the next
 
 
-@dataclass
-class Element:
+class Element(Struct):
     document: str
     dom: int
     likeness: Likeness

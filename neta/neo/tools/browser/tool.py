@@ -3,13 +3,13 @@
 import base64
 import os
 import re
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -33,8 +33,7 @@ _LOOKING = ("status", "tabs", "snapshot", "screenshot", "wait")
 _NEEDS = {"open": "url", "navigate": "url", "activate": "tab", "fill": "ref", "type": "text", "press": "text"}
 
 
-@dataclass
-class BrowserRequest:
+class BrowserRequest(Struct):
     action: Verb
     url: str = ""
     tab: Annotated[str, about("A tab's id, to activate or close")] = ""

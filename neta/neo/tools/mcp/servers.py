@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
 
 import anyio
+from msgspec import Struct, field
 
 from neta.acp.peer import as_object
 from neta.base.errors import Refused
@@ -35,8 +35,7 @@ CALL_SECONDS = 600
 PAGES = 100
 
 
-@dataclass
-class Surroundings:
+class Surroundings(Struct):
     config: Config
     processes: Processes
     directory: Path
@@ -78,8 +77,7 @@ async def connected(given: list[McpServer], around: Surroundings) -> AsyncIterat
             running.cancel_scope.cancel()
 
 
-@dataclass
-class RunningServer:
+class RunningServer(Struct):
     entry: McpServer  # as written, so with no variable's value in it
     hosted: bool
     around: Surroundings

@@ -6,10 +6,10 @@ import re
 import socket
 import urllib.request
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
 import anyio
 import httpx
+from msgspec import Struct
 
 from neta import __version__
 from neta.base.errors import Refused
@@ -27,8 +27,7 @@ SECONDS = 30.0  # for each hop
 Permit = Callable[[httpx.URL, Reach], Awaitable[None]]  # raises Refused
 
 
-@dataclass
-class FetchedPage:
+class FetchedPage(Struct):
     url: str
     status: int
     text: str

@@ -1,8 +1,7 @@
 """Searches DuckDuckGo."""
 
-from dataclasses import dataclass
-
 import anyio
+from msgspec import Struct
 
 from neta.base.errors import Refused
 from neta.base.text import one_line
@@ -11,8 +10,7 @@ MOST = 20
 QUERY_LIMIT = 500
 
 
-@dataclass
-class Hit:
+class Hit(Struct):
     title: str
     url: str
     snippet: str

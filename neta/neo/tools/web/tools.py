@@ -1,10 +1,10 @@
 """web_search and web_fetch."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import httpx
+from msgspec import Struct
 
 from neta.neo.base.actions import Action, ToolOutput
 from neta.neo.base.messages import ToolUse, new_call_id
@@ -18,14 +18,12 @@ from neta.neo.tools.web.search import search
 PAGE_CHARACTERS = 20_000
 
 
-@dataclass
-class WebSearch:
+class WebSearch(Struct):
     query: str
     max_results: Annotated[int, about(least=1)] = 8
 
 
-@dataclass
-class Fetch:
+class Fetch(Struct):
     url: str
     offset: Annotated[int, about("First character, to continue a long page", least=0)] = 0
 
