@@ -19,6 +19,7 @@ from neta.confine.guard.words import (
     mark_for,
     quote,
     refuse_hidden_command,
+    refuse_hidden_subscript,
 )
 
 
@@ -85,7 +86,7 @@ def _reader(call: ProgramCall) -> str:
     if program == "tar" and words and words[0].isalpha():
         words = [f"-{words[0]}", *words[1:]]
     if program in ("test", "["):
-        refuse_hidden_command(" ".join(words))
+        refuse_hidden_subscript(words)
     if program in tables.READERS_BY_USAGE:
         operands = check(program, words, tables.READERS_BY_USAGE[program]).operands
         sets_clock = program == "date" and not all(operand.startswith("+") for operand in operands)
@@ -102,11 +103,14 @@ def _printed(call: ProgramCall) -> str:
         return ANYTHING if "\\" in "".join(words) else mark_for(*words)
     if program == "seq":
         return mark_for(*words)
+    if program == "date" and words[-1:] in (["+%s"], ["+%s%N"]):
+        return NUMBER
     if program in tables.PRINTS_NAMES:
-        return ANYTHING if "--" in words or any(re.search(r"[/+ ]-", word) for word in words) else NAME
-    lists_files = r"-[a-zA-Z]*l[a-zA-Z]*|--files(?:-with-matches|-without-match)?"
-    if program in ("grep", "rg") and any(re.fullmatch(lists_files, word) for word in words):
-        return NAME
+        return (
+            ANYTHING if "--" in words or any(re.search(rf"[/+\s]-|%[nt]|{ANYTHING}", word) for word in words) else NAME
+        )
+    if program in ("grep", "rg") and (summary := _search_summary(program, words)):
+        return summary
     if program in tables.PASSES_LINES_ON:
         try:
             operands = check(program, words, tables.PASSES_LINES_ON[program]).operands
@@ -114,6 +118,19 @@ def _printed(call: ProgramCall) -> str:
             return ANYTHING  # these options may change the lines
         return call.stdin if len(operands) == (program == "grep") else ANYTHING
     return ANYTHING
+
+
+def _search_summary(program: str, words: list[str]) -> str | None:
+    """The mark for a search that prints no line of a file."""
+    try:
+        arguments = check(program, words, tables.PLAIN_SEARCH)
+    except Objection:
+        return None
+    if arguments.has("-l --files --files-with-matches --files-without-match"):
+        return NAME
+    files = arguments.operands[not arguments.has("-e -f --regexp") :]
+    alone = len(files) < 2 and program == "grep" and not arguments.has("-r -R --recursive")
+    return None if not arguments.has("-c --count") else NUMBER if alone else NAME
 
 
 def _scratch_writer(call: ProgramCall) -> str:

@@ -10,6 +10,7 @@ from neta.confine.guard.words import (
     NUMBER,
     Objection,
     is_literal,
+    is_numeric,
     mark_for,
     quote,
     refuse_hidden_command,
@@ -19,24 +20,25 @@ _VALUE_LIMIT = 4_000
 
 
 class Scope:
-    def __init__(self, cwd: str | None, scratch: list[str], variables: dict[str, str]) -> None:
+    def __init__(self, cwd: str | None, scratch: list[str], variables: dict[str, str], texts: set[str]) -> None:
         self.cwd = cwd
         self.scratch = scratch
         self.variables = variables
+        self.texts = texts  # the variables that have been given more than a number, on any way; all copies share it
 
     @classmethod
     def initial(cls, cwd: str, scratch: list[str]) -> "Scope":
         variables = {"HOME": os.path.expanduser("~")} | ({"NETA_SCRATCH": scratch[0]} if scratch else {})
-        return cls(cwd, [os.path.realpath(folder) for folder in scratch], variables)
+        return cls(cwd, [os.path.realpath(folder) for folder in scratch], variables, set())
 
     def copy(self) -> "Scope":
-        return Scope(self.cwd, self.scratch, dict(self.variables))
+        return Scope(self.cwd, self.scratch, dict(self.variables), self.texts)
 
     def for_new_shell(self) -> "Scope":
         """A child sees only exported variables, so the values of all but those that it inherits become uncertain."""
         inherited = ("HOME", "NETA_SCRATCH")
         variables = {n: v if n in inherited else mark_for(v, NAME) for n, v in self.variables.items() if n != "@"}
-        return Scope(self.cwd, self.scratch, variables)
+        return Scope(self.cwd, self.scratch, variables, self.texts)
 
     def merge(self, other: "Scope") -> None:
         """Keep only what is true whichever of the two ways the command took."""
@@ -54,6 +56,11 @@ class Scope:
             name = "@"
         return self.variables.get(name, ANYTHING if name in tables.SET_BY_THE_SHELL else NAME)
 
+    def is_number(self, name: str) -> bool:
+        """Whether it is safe to count with. What the shell inherited is trusted to be."""
+        given = name in self.texts or name in tables.SET_BY_THE_SHELL or name == "*" or name.isdigit()
+        return is_numeric(self.value(name)) or not given
+
     def assign(self, name: str, value: str) -> None:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise Objection(f"{quote(name)} is not a plain variable name")
@@ -62,6 +69,8 @@ class Scope:
         ):
             raise Objection(f"setting {quote(name)} can change what a program runs or writes")
         refuse_hidden_command(value[:_VALUE_LIMIT])
+        if not is_numeric(value):
+            self.texts.add(name)
         self.variables[name] = value if len(value) <= _VALUE_LIMIT else ANYTHING
 
     def enter(self, folder: str) -> None:

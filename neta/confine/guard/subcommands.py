@@ -4,7 +4,7 @@ import re
 
 from neta.confine.guard import tables
 from neta.confine.guard.usage import SafeUse, check
-from neta.confine.guard.words import ANYTHING, NAME, Objection, is_literal, quote
+from neta.confine.guard.words import ANYTHING, NAME, NUMBER, Objection, is_literal, quote
 
 
 def check_subcommand(program: str, words: list[str]) -> str:
@@ -22,6 +22,8 @@ def check_subcommand(program: str, words: list[str]) -> str:
     bare_verb = subcommand == "config" and arguments.operands and "." not in arguments.operands[0]
     if any(method.upper() != "GET" for method in methods) or (bare_verb and not arguments.has("--get-regexp")):
         raise Objection(f"{quote(program, *words)} is not known to be read-only")
+    if subcommand == "rev-list" and words[1:2] == ["--count"] and len(arguments.options) == 1:
+        return NUMBER
     return NAME if program == "git" and _git_prints_names(subcommand, arguments.options) else ANYTHING
 
 

@@ -17,6 +17,7 @@ DANGEROUS_VARIABLE = (
     r"|(?:PYTHON|PERL|RUBY|LESS|MAN|AWK|GAWK|JAVA|JDK|GNUPG|RIPGREP|OPENSSL|SSLKEY)\w*"
     r"|GO(?:FLAGS|ROOT|ENV|TOOLCHAIN|PROXY|CACHE|MODCACHE|TMPDIR)|\w*(?:PAGER|EDITOR|BROWSER|ASKPASS|_OPTIONS|_OPTS)"
     r"|VISUAL|TMPDIR|TMPPREFIX|HISTFILE|TAPE|GZIP|BZIP2?|UNZIP|UNZIPOPT|(?:READ)?NULLCMD|(?i:\w*_proxy)"
+    r"|S?RANDOM|OPTIND|HISTCMD|SECONDS|LINENO"  # what these are given is worked out as arithmetic
 )
 HARMLESS_SETTING = (
     r"(?:GIT_|GH_|MAN)?PAGER=(?:cat)?|GIT_(?:OPTIONAL_LOCKS|TERMINAL_PROMPT)=0|PYTHONDONTWRITEBYTECODE=1|MANWIDTH=\d+"
@@ -24,7 +25,7 @@ HARMLESS_SETTING = (
 
 # No argument makes these write or run anything.
 READERS = _set("""
-    : [ true false exit return break continue shift wait sleep echo pwd test type which whereis dirs jobs
+    : [ true false exit return break continue shift sleep echo pwd test type which whereis dirs jobs
     cat tac nl head tail wc ls dir vdir stat du df readlink realpath basename dirname namei lsattr getfacl
     grep egrep fgrep zgrep zcat bzcat xzcat look strings od hexdump cut paste join comm tr rev fold fmt pr column
     colrm col expand unexpand numfmt tsort seq expr factor cal cmp diff jq gojq
@@ -47,6 +48,12 @@ PASSES_LINES_ON = {
 }
 
 _GREP_VALUES = "-e -f -m -A -B -C"
+# With no more than these, grep and rg print only what -l or -c asks for.
+PLAIN_SEARCH = SafeUse(
+    valued="-e -f -m -g -t -T --regexp --glob --type --include --exclude --exclude-dir",
+    flags="-l -L -c -r -R -i -v -w -x -s -n -E -F -P -I -S -U -Z -0 -u -a --null --hidden --no-ignore --count "
+    "--recursive --ignore-case --fixed-strings --files --files-with-matches --files-without-match",
+)
 _DECOMPRESSOR = SafeUse(flags="-d -k -q -v -f --decompress", needs="-c -l -t --stdout --list --test")
 
 READERS_BY_USAGE = {
@@ -66,6 +73,7 @@ READERS_BY_USAGE = {
     "fdfind": SafeUse(valued="-e -t -E -d -S -c", forbidden="-x -X --exec --exec-batch"),
     "yq": SafeUse(attached="-o -p -I", forbidden="-i --inplace --in-place -s --split-exp --split-exp-file"),
     "less": SafeUse(flags="-N -R -S -F -X"),
+    "wait": SafeUse(flags="-n -f"),
     "more": SafeUse(flags=""),
     "man": SafeUse(flags="-k -f -w"),
     "nm": SafeUse(forbidden="--plugin"),

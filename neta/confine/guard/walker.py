@@ -97,8 +97,7 @@ class Walker:
                 start, end = parts[0].end_byte, parts[-1].start_byte
                 if re.search(rb"\s\]\][\s;&|]", self.source.data[start:end]):
                     raise self.source.unclear(start)
-                allowed = b" \t\n&|<>()" if parts[0].type == "[[" else b" \t"
-                refuse_hidden_command(self.expand.test_operands(start, end, allowed))
+                self.expand.test(start, end, double=parts[0].type == "[[")
             case "variable_assignment":
                 self._assign(node)
             case "variable_assignments":
@@ -141,11 +140,11 @@ class Walker:
         """Walks the body until one more round would teach nothing new."""
         *header, body = parts
         inside = self.source.parts(body)
-        name = each = None
+        name = each = counter = None
         if node.type == "while_statement":
             inside = header + inside
         elif node.type == "c_style_for_statement":
-            self.expand.arithmetic(header[0].end_byte, body.start_byte)
+            counter = header[0].end_byte, body.start_byte
         else:
             self.source.on_one_line(header[2:])
             values = self.expand.arguments([part for part in header[3:] if part.type != ";"])
@@ -153,12 +152,14 @@ class Walker:
                 refuse_hidden_command(value)
             name, each = self.source.text(header[1]), mark_for(*values) if values else self.scope.value("@")
         while True:
-            before = self.scope.copy()
+            before, texts = self.scope.copy(), len(self.scope.texts)
             if name and each:
                 self.scope.assign(name, each)
+            if counter:
+                self.expand.arithmetic(*counter)
             printed = self._branches(inside)
             self.scope.merge(before)
-            if (self.scope.cwd, self.scope.variables) == (before.cwd, before.variables):
+            if (self.scope.cwd, self.scope.variables, len(self.scope.texts)) == (before.cwd, before.variables, texts):
                 return printed
 
     def _list(self, node: Node, redirects: Sequence[Node]) -> str:
@@ -259,7 +260,10 @@ class Walker:
         target, operator, *value_nodes = assignment.children
         name = self.source.text(target)
         if value_nodes and value_nodes[0].type == "array":
-            elements = self.expand.arguments(self.source.parts(value_nodes[0])[1:-1])
+            listed = self.source.parts(value_nodes[0])[1:-1]
+            if any(self.source.text(element).startswith("[") for element in listed):  # a subscript is arithmetic
+                raise self.source.unclear(value_nodes[0].start_byte)
+            elements = self.expand.arguments(listed)
             refuse_hidden_command(" ".join(elements))
             value = mark_for(*elements)
         else:

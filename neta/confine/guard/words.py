@@ -1,5 +1,6 @@
 """Words as the guard knows them: text in which a mark stands for each part that is known only when it runs."""
 
+import itertools
 import re
 
 NUMBER = "\x01"  # digits
@@ -26,15 +27,27 @@ def may_hide_option(word: str) -> bool:
 def mark_for(*words: str) -> str:
     """The narrowest mark that stands for any of these words, also once they are split at spaces."""
     text = " ".join(words)
-    if ANYTHING in text or re.search(rf"(?:^|\s){NAME}*-", text):
+    if ANYTHING in text or re.search(rf"(?:^|[\s/]){NAME}*-", text):
         return ANYTHING
     return NUMBER if re.fullmatch(rf"[\d\s{NUMBER}]*", text) else NAME
+
+
+def is_numeric(word: str) -> bool:
+    return bool(re.fullmatch(rf"[-+\d\s{NUMBER}]*", word))
 
 
 def quote(*words: str) -> str:
     """For a message: short, on one line, with an ellipsis for each unknown part."""
     text = "".join(c if c.isprintable() else "…" if c in _MARKS else " " for c in " ".join(words)[:200])
     return f"`{text if len(text) <= 60 else text[:59] + '…'}`"
+
+
+def refuse_hidden_subscript(words: list[str]) -> None:
+    """For the words of a test, whose -v works out the subscript of the name after it."""
+    refuse_hidden_command(" ".join(words))
+    for word, following in itertools.pairwise(words):
+        if (word == "-v" or may_hide_option(word)) and not re.fullmatch(rf"[^[{NAME}{ANYTHING}]*", following):
+            raise Objection(f"the test {quote(*words)} could run a command from a subscript; quote what it compares")
 
 
 def refuse_hidden_command(word: str) -> None:
