@@ -1,6 +1,7 @@
 """Reads JSON as models write it, with four repairs and no guessing beyond them."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -20,6 +21,15 @@ class Found(Struct):
     value: Any
     end: int
     completed: bool = False  # a closing quote or bracket had to be supplied
+
+
+def loads(text: str) -> Any:
+    """NaN and infinity could never be sent back, so they stay text."""
+    return json.loads(text, strict=False, parse_constant=str, parse_float=_finite)
+
+
+def _finite(number: str) -> float | str:
+    return float(number) if math.isfinite(float(number)) else number
 
 
 def scan(text: str, start: int) -> Found | None:
@@ -54,18 +64,27 @@ def scan(text: str, start: int) -> Found | None:
     while closers:
         _close(tokens, closers.pop())
     try:
-        return Found(json.loads(" ".join(tokens), strict=False), position, completed)
+        return Found(loads(" ".join(tokens)), position, completed)
     except (ValueError, RecursionError):
         return None
+
+
+def extent(text: str, start: int) -> int:
+    """How far the object or array that opens at `start` reaches, even if it is cut off or broken."""
+    position, depth = start, 0
+    while (depth or position == start) and (token := _TOKEN.match(text, position)):
+        position = token.end()
+        depth += (token[6] in _CLOSER) - (token[6] in _CLOSER.values())
+    return position
 
 
 def read_arguments(text: str) -> Json | None:
     """A native call's arguments. They are never completed: some servers label a cut-off call as finished."""
     text = text.strip()
     try:
-        value = json.loads(text or "{}", strict=False, parse_constant=str)  # NaN could never be sent back
+        value = loads(text or "{}")
         if isinstance(value, str):  # encoded twice
-            value = json.loads(value, strict=False)
+            value = loads(value)
     except (ValueError, RecursionError):
         found = scan(text, 0)
         value = found.value if found and not found.completed and found.end == len(text) else False

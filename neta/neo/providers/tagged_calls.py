@@ -7,8 +7,8 @@ from itertools import islice
 from neta.base.text import outside_code
 from neta.neo.base.messages import ToolUse, new_call_id
 from neta.neo.base.schema import Json
-from neta.neo.providers.loose_json import read_arguments, scan
-from neta.neo.providers.text_tool_calls import STARTS_TRIED, is_announced, is_quoted, prose
+from neta.neo.providers.loose_json import extent, read_arguments, scan
+from neta.neo.providers.text_tool_calls import JSON_OPENING, STARTS_TRIED, is_announced, is_quoted, prose
 
 UNREADABLE = (
     "Not run: your reply holds what looks like a tool call, but it cannot be read, or names no tool of yours. Make "
@@ -44,6 +44,9 @@ def tagged_calls(text: str, known: Container[str], seen: Iterable[str] = ()) -> 
     for _ in range(STARTS_TRIED):
         if not (opening := _OPENING.search(text, position)):
             break
+        if (json_end := _end_of_json_around(text, position, opening.start())) is not None:
+            position = json_end  # it is only text, such as that of a file which another call writes
+            continue
         position = opening.end()
         if opening["bare"] and opening["bare"] not in known:
             continue
@@ -64,6 +67,13 @@ def tagged_calls(text: str, known: Container[str], seen: Iterable[str] = ()) -> 
         elif not (opening["patch"] and fenced):  # a patch in a fence is there to be read
             closing = [call] if prose(before) else [*closing, call]
     return calls + ([] if prose(_WRAPPER.sub("", text[prose_start:])) else closing)
+
+
+def _end_of_json_around(text: str, position: int, place: int) -> int | None:
+    while start := re.compile(JSON_OPENING).search(text, position, place):
+        if (position := extent(text, start.start())) > place:
+            return position
+    return None
 
 
 def unreadable_call(text: str, known: Container[str], seen: Iterable[str] = ()) -> list[ToolUse]:

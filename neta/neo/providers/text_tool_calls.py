@@ -10,7 +10,7 @@ from neta.neo.providers.loose_json import read_arguments, scan
 from neta.neo.providers.wire import Offered
 
 STARTS_TRIED = 200
-_START = r'\{\s*["“”‘]|\[\s*\{'
+JSON_OPENING = r'\{\s*["“”‘]|\[\s*\{'
 _FENCE_OR_TAG = r"(?:```|~~~)[\w-]*|</?[\w:|-]+>"
 _CALL_TAG = r"<(?:tool|function)[_-]?(?:calls?|use)?>\s*(?:```\w*\s*)?\Z"
 # Not where the word is a name, as in src/example.py or "the examples folder".
@@ -34,7 +34,7 @@ def written_calls(text: str, known: Container[str], seen: Iterable[str] = (), co
     text = re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", text, flags=re.DOTALL)
     tagged: list[ToolUse] = []
     closing: list[ToolUse] = []
-    starts, position, prose_start = re.compile(_START), 0, 0
+    starts, position, prose_start = re.compile(JSON_OPENING), 0, 0
     announced = False  # which covers each call of a series
     for _ in range(STARTS_TRIED):
         if not (start := starts.search(text, position)):

@@ -1,6 +1,5 @@
 """Puts a call that a model learnt from another agent into Neo's words. What is not plain is left to be refused."""
 
-import json
 import math
 import re
 import shlex
@@ -14,6 +13,7 @@ from neta.base.errors import Refused
 from neta.base.text import folded
 from neta.neo.base.messages import ToolUse
 from neta.neo.base.schema import Json
+from neta.neo.providers.loose_json import loads
 from neta.neo.tools.base import ToolRegistry
 
 _PATCHERS = "apply_patch patch apply_diff"
@@ -148,7 +148,7 @@ def _typed(arguments: Json, schema: Json) -> Json:
         kind = declared.get("type") if isinstance(declared, dict) else None
         if isinstance(value, str) and kind in ("array", "object", "integer", "number", "boolean"):
             with suppress(ValueError, RecursionError):
-                typed[key] = json.loads(value.lower() if kind == "boolean" else value, strict=False, parse_constant=str)
+                typed[key] = loads(value.lower() if kind == "boolean" else value)
     return typed
 
 

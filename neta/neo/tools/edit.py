@@ -14,7 +14,6 @@ from neta.neo.tools.base import tool
 from neta.neo.tools.context import ToolContext
 from neta.neo.tools.listing import require_present
 from neta.neo.tools.matching import edited
-from neta.neo.tools.patches import patched
 from neta.neo.tools.textfile import Encoding, line_end, read_whole, replace, sniff
 
 MOST_EDITS = 200
@@ -104,6 +103,8 @@ def _applied(text: str, arguments: EditFile) -> tuple[str, int]:
     """Each edit is made on what the last one left, and one that fails takes all with it."""
     old, new, edits = arguments.old, arguments.new, arguments.edits
     if arguments.patch is not None and old is None and not edits:
+        from neta.neo.tools.patches import patched
+
         return patched(text, encodable(arguments.patch))
     if old is not None and new is not None and (old or not edits):
         edits = [Replacement(old, new), *edits]

@@ -104,10 +104,10 @@ def _likeliest(lines: list[str], wanted: list[str]) -> int | None:
     for number, line in enumerate(lines):
         places.setdefault("".join(line.split())[:300], []).append(number)
     keys = ["".join(line.split())[:300] for line in wanted]
-    votes, longest = Counter[int](), max(keys, key=len)
+    votes, longest = Counter[int](), keys.index(max(keys, key=len))
     for offset, key in enumerate(keys):
         alike = [key] if key in places else []
-        if not alike and key and offset == keys.index(longest):
+        if not alike and key and offset == longest:
             alike = _holding_most(key, list(places)[:COMPARED_LINES])
         for number in places[alike[0]][:200] if alike and key else ():
             votes[max(number - offset, 0)] += len(key)

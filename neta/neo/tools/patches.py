@@ -15,8 +15,13 @@ FileCall = tuple[str, Json]  # a tool's name and its arguments
 
 _SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.*?) *$\n?", re.MULTILINE)
 _HEADER = re.compile(r"^--- (.+)\n\+\+\+ (.+)\n(?=@@)", re.MULTILINE)
+_COUNTS = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _BLOCK = re.compile(r"^[<-]{3,} SEARCH>?\n(.*?)^={3,}\n(.*?)^[>+]{3,} REPLACE$", re.MULTILINE | re.DOTALL)
-_BEYOND_TEXT = re.compile(r"^(rename from|copy from|old mode|Binary files|GIT binary patch)\b", re.MULTILINE)
+_BEYOND_TEXT = re.compile(
+    r"^(rename from|copy from|old mode|new file mode 1[26]0000|Binary files|GIT binary patch)\b", re.MULTILINE
+)
+# Git gives an empty file that comes or goes no header and no hunk.
+_EMPTY_FILE = re.compile(r"^((?:new|deleted) file) mode \d+\n(?:index .*\n?)?+(?!--- )", re.MULTILINE)
 _NOTHING = "/dev/null"
 _CURE = "Use edit_file with path, old and new."
 
@@ -72,11 +77,11 @@ def _enveloped(patch: str) -> list[FileCall]:
 
 
 def _unified(patch: str) -> list[FileCall]:
-    if found := _BEYOND_TEXT.search(patch):
+    if found := _BEYOND_TEXT.search(patch) or _EMPTY_FILE.search(patch):
         raise Refused(f"Neo cannot apply the '{found[1]}' of this patch, so nothing was changed. Use `git apply`.")
-    pieces, calls = _HEADER.split(patch)[1:], list[FileCall]()
-    for first, second, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
-        old, new = (name.partition("\t")[0].strip().strip('"') for name in (first, second))
+    headers, calls = _headers(patch), list[FileCall]()
+    for header, end in zip(headers, [*(later.start() for later in headers[1:]), len(patch)], strict=True):
+        old, new, text = _name(header[1]), _name(header[2]), patch[header.end() : end]
         if old.startswith(("a/", _NOTHING)) and new.startswith(("b/", _NOTHING)):
             old, new = old.removeprefix("a/"), new.removeprefix("b/")
         text = re.split(r"(?m)^(?:diff --git |```\s*\Z)", text)[0]
@@ -85,6 +90,30 @@ def _unified(patch: str) -> list[FileCall]:
         else:
             calls += _deleted(old) if new == _NOTHING else _updated(new, new, text)
     return calls
+
+
+def _headers(patch: str) -> list[re.Match[str]]:
+    """A hunk that ends by changing the line `-- a` to `++ b` looks like one. Only its counts can tell."""
+    headers: list[re.Match[str]] = []
+    position = 0
+    for header in _HEADER.finditer(patch):
+        opening, *rows = patch[position : header.end()].rpartition("\n@@")[2].split("\n")[:-1]
+        counts, marks = _COUNTS.match(f"@@{opening}"), [row[:1] or " " for row in rows]
+        held = [marks.count(" ") + marks.count(mark) for mark in "-+"]
+        if not (headers and counts and held == [int(count or 1) for count in counts.groups()]):
+            headers.append(header)
+        position = header.end() - 1
+    return headers
+
+
+def _name(written: str) -> str:
+    """Git puts an unusual name in quotes, with C's escapes for its bytes."""
+    name = written.partition("\t")[0].strip()
+    if not name.startswith('"'):
+        return name
+    if not re.fullmatch(r'"(?:[^\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*"', name):
+        raise Refused(f"{one_line(name, 80)} is not a file name that Neo can read. {_CURE}")
+    return os.fsdecode(name[1:-1].encode(errors="replace").decode("unicode_escape").encode("latin-1"))
 
 
 def _added(name: str, text: str) -> list[FileCall]:
@@ -131,7 +160,7 @@ def _hunks(patch: str) -> list[Hunk]:
     for line in patch.rstrip("\n").split("\n") if patch.strip() else ():
         if line.startswith("@@"):
             hunks += [Hunk()] if hunks[-1].rows else []
-            if numbered := re.match(r"@@ -(\d+)(,0\b)?", line):  # with no old lines, it names the one before
+            if numbered := re.match(r"@@ -(\d{1,18})(,0\b)?", line):  # with no old lines, it names the one before
                 hunks[-1].line = int(numbered[1]) - (not numbered[2])
             elif anchor := line.strip("@ "):
                 hunks[-1].anchors.append(anchor)
