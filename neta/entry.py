@@ -34,9 +34,7 @@ def _dispatch(arguments: list[str]) -> int:
 
         code = hooks.main(rest)
     elif command == "far":
-        from neta.places.far import main as far
-
-        code = far.main(rest)
+        code = _far(rest)
     elif arguments == ["mcp"]:
         from neta.launch.bare import serve_mcp
 
@@ -57,6 +55,20 @@ def _dispatch(arguments: list[str]) -> int:
     from neta.cli.main import run
 
     return run(arguments)
+
+
+def _far(arguments: list[str]) -> int:
+    from neta.places.far import pod
+
+    match arguments:
+        case [pod.HOLD, seconds] if seconds.isdecimal():
+            return pod.hold(int(seconds))
+        case [pod.HELD]:
+            pod.keep_pod()
+            arguments = []
+    from neta.places.far.main import main
+
+    return main(arguments)
 
 
 def _complain(message: str) -> None:

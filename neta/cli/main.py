@@ -5,7 +5,21 @@ import click
 from neta import __version__
 from neta.base.errors import Refused
 from neta.base.text import nearest, one_line, say
-from neta.cli import changes, channel, doctor, leading, measuring, pulls, running, sessions, setup, team, watching, web
+from neta.cli import (
+    changes,
+    channel,
+    doctor,
+    leading,
+    measuring,
+    places,
+    pulls,
+    running,
+    sessions,
+    setup,
+    team,
+    watching,
+    web,
+)
 
 USAGE_ERROR = 2
 _SECTIONS = {
@@ -13,7 +27,7 @@ _SECTIONS = {
     "The team": [*watching.COMMANDS, *web.COMMANDS, *team.COMMANDS],
     "Changes": [*changes.COMMANDS, *pulls.COMMANDS],
     "Measuring": measuring.COMMANDS,
-    "Set-up": [*doctor.COMMANDS, *setup.COMMANDS],
+    "Set-up": [*doctor.COMMANDS, *places.COMMANDS, *setup.COMMANDS],
     "For workers": channel.COMMANDS,
 }
 

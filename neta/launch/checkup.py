@@ -2,39 +2,26 @@
 
 import os
 import platform
-import re
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from neta import __version__
-from neta.backends import programs
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project, how_to_name
+from neta.backends.findings import Finding, agent_title, check_sandbox, check_storage, version_of
 from neta.base.errors import Refused
-from neta.base.home import neta_home
 from neta.confine.sandbox import Sandbox, detect
 from neta.confine.territory import Territory
 from neta.panes.choice import check_installed, surrounding, to_start
 from neta.repo.layout import find_layout
 
-SCARCE_BYTES = 200 << 20
-
-
-class Finding(NamedTuple):
-    subject: str
-    verdict: Literal["ok", "note", "warning", "fault"]
-    detail: str
-
 
 def examine(directory: Path) -> list[Finding]:
     sandbox = detect()
     about = Finding("neta", "ok", f"{__version__}, on Python {platform.python_version()}")
-    findings = [about, _home(), _git(directory), _sandbox(sandbox)]
+    findings = [about, check_storage(), _git(directory), check_sandbox(sandbox)]
     try:
         project = Project.at(directory)
     except Refused as refusal:
@@ -53,40 +40,13 @@ def examine(directory: Path) -> list[Finding]:
     ]
 
 
-def _version(program: str, flag: str = "--version") -> str:
-    answer = programs.ask([program, flag])
-    found = answer and re.search(r"\d+\.\d[\w.-]*", answer.stdout)
-    return f" {found[0]}" if found else ""
-
-
-def _home() -> Finding:
-    home = neta_home()
-    nearest = next(folder for folder in (home, *home.parents) if os.path.lexists(folder))
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        return Finding("storage", "fault", f"Cannot write in {nearest}: {error.strerror}. Mend that, or set NETA_DIR.")
-    if (free := shutil.disk_usage(nearest).free) < SCARCE_BYTES:
-        return Finding("storage", "warning", f"Only {free >> 20} MB are free for {home}. Free some space.")
-    return Finding("storage", "ok", str(home))
-
-
 def _git(directory: Path) -> Finding:
     needs_it = "diff, undo and isolated writers need"
     if not (git := shutil.which("git")):
         return Finding("git", "warning", f"git is not installed, and {needs_it} it. Install it.")
     if find_layout(directory).git_dir is None:
         return Finding("git", "warning", f"This is not a repository, and {needs_it} one. Run `git init`.")
-    return Finding("git", "ok", f"git{_version(git)}")
-
-
-def _sandbox(sandbox: Sandbox) -> Finding:
-    cure = "Install bubblewrap, and allow user namespaces." if sys.platform == "linux" else "Check sandbox-exec."
-    if not sandbox.enforced:
-        return Finding("sandbox", "warning", f"None works here, so only rules keep readers from writing. {cure}")
-    if sandbox.kind == "landlock":
-        return Finding("sandbox", "ok", "landlock, which cannot stop a change of a file's mode; bubblewrap can")
-    return Finding("sandbox", "ok", sandbox.kind)
+    return Finding("git", "ok", f"git{version_of(git)}")
 
 
 def _settings(project: Project) -> Finding:
@@ -127,7 +87,7 @@ def _multiplexer(project: Project) -> Finding:
     if mux := surrounding(mode):
         return Finding("tabs", "ok", f"in this {mux.name} session")
     if host := to_start(mode):
-        version = _version(host.name, "-V")
+        version = version_of(host.name, "-V")
         return Finding("tabs", "ok", f"in a new session of {host.name}{version}")
     return Finding("tabs", "note", "Workers run without tabs. For them, use a terminal with Zellij or tmux installed.")
 
@@ -143,11 +103,7 @@ def _backend(project: Project, backend: Backend, sandbox: Sandbox) -> Finding:
         return Finding(name, "fault" if uses or backend.settings.command else "note", f"{named} {reason}".strip())
     if reason := backend.unusable():
         return Finding(name, "fault", reason)
-    program = (
-        None if backend.settings.command or backend.profile.needs_set_up else backend.which(backend.profile.program)
-    )
-    what = backend.settings.command or f"{backend.profile.title}{_version(program) if program else ''}"
-    logged_in = backend.logged_in()
+    what, logged_in = agent_title(backend), backend.logged_in()
     if logged_in is False:
         return Finding(name, "fault", f"{what} is not logged in. Run: {backend.profile.login}")
     login = "logged in" if logged_in else _unchecked(backend)

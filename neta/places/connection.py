@@ -20,14 +20,13 @@ import anyio
 from anyio.to_thread import run_sync
 
 from neta import __version__
-from neta.backends.catalog import clean_environment
 from neta.base.errors import Refused
 from neta.base.home import neta_home
 from neta.base.locks import is_locked, locked
 from neta.base.tasks import task_group
 from neta.base.text import one_line
-from neta.confine.keeper import HUB_MARK
 from neta.confine.pipes import Pipe
+from neta.places.engines.clients import client_environment
 from neta.places.engines.engine import Engine, Label
 from neta.places.handshake import HELLO, PROTOCOL, Hello
 from neta.places.link import Link, LinkLost
@@ -104,12 +103,8 @@ async def _close(engine: Engine, label: Label) -> None:
 
 def _unreachable(engine: Engine, what: str, said: str) -> Unreachable:
     quoted = f" It said: {one_line(said[-800:], 800).rstrip('.')}." if said.strip() else ""
-    cure = _installing(engine) if _NO_NETA.search(said) else engine.cure(said)
+    cure = engine.installing() if _NO_NETA.search(said) else engine.cure(said)
     return Unreachable(f"Cannot reach the place {engine.name}: {what}.{quoted} {cure}".strip())
-
-
-def _installing(engine: Engine) -> str:
-    return f"`neta places {engine.name} --install` puts this version there."
 
 
 class _Client:
@@ -121,7 +116,7 @@ class _Client:
         self._pipes = Pipe(stdout), Pipe(stdin), Pipe(stderr)
         self.link = Link(*self._pipes[:2], engine.name)
         self._greeted = False
-        env = clean_environment() | {HUB_MARK: "1"}
+        env = client_environment()
         try:
             self._process = subprocess.Popen(
                 argv, stdin=its_stdin, stdout=its_stdout, stderr=its_stderr, env=env, start_new_session=True
@@ -150,7 +145,7 @@ class _Client:
             raise _unreachable(engine, f"its command {ended}", self.said) from lost
         if (far.protocol, far.version) != (PROTOCOL, __version__):
             has = f"neta {one_line(far.version, 40)}" if far.version != __version__ else "another build of neta"
-            raise Unreachable(f"The place {engine.name} has {has}, and this is {__version__}. {_installing(engine)}")
+            raise Unreachable(f"The place {engine.name} has {has}, and this is {__version__}. {engine.installing()}")
         self._greeted = True
         self.link.keep_lease(settings.lease_seconds)
 

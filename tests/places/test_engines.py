@@ -150,3 +150,37 @@ def test_the_cluster_admits_the_pod_as_restricted_and_ends_it_at_the_deadline(wo
     sooner = {"spec": {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 0}}
     cluster.run("patch", "job", str(LABEL), "-n", namespace, "-p", json.dumps(sooner))
     until(lambda: str(LABEL) not in place.records() and not place.processes(), "the Job removing itself", 90)
+
+
+@on("kubernetes")
+def test_an_image_without_neta_is_named(engine, place):
+    place.set(program="/opt/neta")
+    assert "`docker build -f Containerfile -t localhost/worker:test .`" in refusal_of(engine().open, LABEL)
+
+
+@on("kubernetes")
+def test_a_pod_has_its_secret_and_ends_gently_when_it_is_evicted(world, place):
+    cluster, namespace = place.server, place.settings["kubernetes"]["namespace"]
+    cluster.run("create", "secret", "generic", "keys", "--from-literal=KEY=dummy", "-n", namespace)
+    place.set(kubernetes=place.settings["kubernetes"] | {"secret": "keys"})
+    world.script("ro1", ["sh", "echo $KEY"], ["gate", "never"])
+    leader = world.lead()
+    leader.delegate({"place": "far"})
+    world.saw("at:never", seconds=80)
+    assert world.saw("sh")["out"] == "dummy\n"
+    cluster.run("delete", "pods", "--all", "-n", namespace)
+    assert "ended there by SIGTERM" in leader.wait("ro1").text
+    until(place.is_empty, "nothing left there")
+
+
+def test_a_pods_main_process_ends_if_no_link_comes_and_takes_only_one(world):
+    done = world.run("neta", "far", "--hold", "1", env={"HOME": str(world.root / "new")})
+    assert done.returncode == 1 and "No hub reached this pod within 1 s" in done.stderr
+
+    neta = world.which("neta")
+    with subprocess.Popen([neta, "far", "--hold", "200"], env=world.env) as main:
+        with subprocess.Popen([neta, "far", "--held"], env=world.env, stdin=subprocess.PIPE) as link:
+            until(lambda: world.run("cat", f"{world.home}/.neta/pod-link").stdout == str(link.pid), "the link")
+            assert "has had its link" in world.run("neta", "far", "--held").stderr and main.poll() is None
+            link.kill()
+        assert main.wait(60) == 0

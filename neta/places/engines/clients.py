@@ -1,7 +1,7 @@
 """Asks an engine's own program one thing."""
 
 import os
-import subprocess
+import tempfile
 from collections.abc import Sequence
 
 import anyio
@@ -30,19 +30,14 @@ def client_environment() -> dict[str, str]:
 async def ask(what: str, argv: Sequence[str], stdin: bytes = b"", seconds: float = ASK_SECONDS) -> str:
     """Its output. `what` names the command in a failure."""
     try:
-        with anyio.fail_after(seconds):
-            done = await anyio.run_process(
-                argv,
-                input=stdin or None,
-                stdin=None if stdin else subprocess.DEVNULL,
-                check=False,
-                env=client_environment(),
-                start_new_session=True,
-            )
+        # Not a pipe, which a program that fails early would break before it could be heard.
+        with tempfile.TemporaryFile() as given, anyio.fail_after(seconds):
+            given.write(stdin)
+            given.seek(0)
+            env = client_environment()
+            done = await anyio.run_process(argv, stdin=given, check=False, env=env, start_new_session=True)
     except TimeoutError as error:
         raise ClientFailed(f"`{what}` did not finish within {seconds:g} s.") from error
-    except anyio.BrokenResourceError as error:
-        raise ClientFailed(f"`{what}` ended before it had read its input.") from error
     except OSError as error:
         raise ClientFailed(f"{one_line(os.path.basename(argv[0]))} cannot be run here ({error.strerror}).") from error
     if done.returncode:

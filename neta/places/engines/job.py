@@ -5,10 +5,10 @@ import math
 from neta.acp.peer import Json
 from neta.places.engines.engine import DEADLINE_MARGIN, FAR, Label
 from neta.places.engines.images import LINK, MOUNT, NETA_DIR, OWNER
+from neta.places.far.pod import HOLD
 from neta.settings.model import KubernetesSettings, PlaceSettings
 
 CONTAINER = "worker"
-HOLD, HELD = "--hold", "--held"  # arguments of `neta far`: the pod's main process, and the link's
 LEAST_HOLD_SECONDS = 30  # to see the pod running, and to reach it
 KEPT_SECONDS = 60  # an ended Job, so that the reason can still be read
 _WAITING_IS_USUAL = ("ContainerCreating", "PodInitializing")

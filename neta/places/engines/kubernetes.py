@@ -14,6 +14,7 @@ from neta.base.text import one_line
 from neta.places.engines import job
 from neta.places.engines.engine import FAR, Engine, Label
 from neta.places.engines.images import LINK, OWNER, building
+from neta.places.far.pod import HELD
 from neta.settings.model import KubernetesSettings
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 3.0
@@ -43,7 +44,7 @@ class Kubernetes(Engine):
             await anyio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
         self._delay = ""
-        far_side = [self.settings.program or "neta", FAR, job.HELD]
+        far_side = [self.settings.program or "neta", FAR, HELD]
         return [*self._kubectl, "exec", "--stdin", f"--container={job.CONTAINER}", pod, "--", *far_side]
 
     async def _running_pod(self, label: Label) -> str | None:

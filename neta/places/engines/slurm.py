@@ -24,6 +24,7 @@ exec "$(command -v bash || echo sh)" -lc 'exec "$@" <&8 >&9 8<&- 9>&-' sh "$@" 8
 
 class Slurm(Engine):
     start_seconds = 12 * 3600  # in the queue
+    scarce = True
 
     @property
     def _arguments(self) -> list[str]:

@@ -12,6 +12,7 @@ from neta.base.errors import Refused
 from neta.base.tasks import task_group
 from neta.confine.keeper import HUB_MARK, adopt_orphans
 from neta.confine.pipes import Pipe
+from neta.places.far.checkup import offer_checkup
 from neta.places.far.serving import FarSide
 from neta.places.handshake import HELLO, PROTOCOL, Greeting, Hello
 from neta.places.link import Link
@@ -44,6 +45,7 @@ async def serve(incoming: int, outgoing: int) -> None:
                 over.set()
 
     link.offer(HELLO, hello)
+    offer_checkup(link)
     # The stack holds the worker's lock, which the next link gets only when no process of this one is left.
     async with AsyncExitStack() as held, task_group() as tasks:
         FarSide(link, tasks, held)
