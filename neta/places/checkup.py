@@ -46,7 +46,9 @@ async def _sweep(engine: Engine) -> list[Finding]:
 
 
 async def _visit(project: Project, engine: Engine) -> list[Finding]:
-    backends = [project.backends.all[name] for name in project.backends.pool(engine.name).backends]
+    pinned = [tier.backend for tier in project.settings.tiers.values() if tier.place == engine.name]
+    names = [*project.backends.pool(engine.name).backends, *pinned]
+    backends = [backend for name, backend in project.backends.all.items() if name in names]
     wanted = Wanted(
         {backend.name: backend.settings.model_dump(by_alias=True, exclude_unset=True) for backend in backends},
         {variable: os.environ[variable] for variable in engine.settings.env if variable in os.environ},

@@ -87,7 +87,8 @@ def test_agents_are_checked_there_with_the_variables_that_a_worker_gets(world):
     write_script(there / "node", "echo v24.0.0")
     write_script(there / "npx", "")
     with ssh_place(world, path=f"{there}:{Path(sys.executable).parent}:/usr/bin:/bin") as place:
-        place.set(backends=["claude", "codex"])
+        world.settings["tiers"]["expert"] = {"backend": "codex", "place": "far"}
+        place.set(backends=["claude"])
         found = examine(world)["far"]
         assert found["claude"].startswith("fault: Claude Code 9.9.9 is not logged in. Log in with `ssh -F ")
         assert found["claude"].endswith("claude auth login") and "scripted" not in found
@@ -95,7 +96,8 @@ def test_agents_are_checked_there_with_the_variables_that_a_worker_gets(world):
         assert found["agents"].startswith("fault: No agent is ready")
 
         world.env["KEY"] = "dummy"
-        place.set(backends=["claude"], env=["KEY"])
+        del world.settings["tiers"]["expert"]
+        place.set(env=["KEY"])
         assert "; logged in;" in examine(world, "far", code=0)["far"]["claude"]
 
 
