@@ -46,9 +46,11 @@ def test_a_started_session_opens_it_and_one_that_could_not_does_not_begin(world,
     assert "rw1" in forge.files(forge.pulls[0]["headRefName"])
 
 
-def test_the_recipe_passes_actionlint(world):
+@pytest.mark.parametrize("file", ["docs/pulls.md", ".github/workflows/ci.yml"])
+def test_our_workflows_pass_actionlint(world, file):
     needs("actionlint")
-    recipe = re.search(r"(?s)```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/pulls.md").read_text())[1]
+    text = (Path(__file__).parents[2] / file).read_text()
+    recipe = re.search(r"(?s)```yaml\n(.*?)```", text)[1] if file.endswith(".md") else text
     done = world.run("actionlint", "-", stdin=recipe)
     assert done.returncode == 0, done.stdout
     assert world.run("actionlint", "-", stdin=recipe.replace("runs-on", "run-on")).returncode == 1
