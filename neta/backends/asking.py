@@ -16,6 +16,7 @@ from neta.confine.denylist import denied_prefix
 EDIT = "edit"  # the rule for an agent's edit tools, alone or before a path
 SHOWN_LIMIT = 100_000
 _EDITS = ("edit", "delete", "move")
+_OLD_KEYS, _NEW_KEYS = ("oldstring", "oldtext", "before"), ("newstring", "newsource", "newtext", "after")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 
 
@@ -85,7 +86,8 @@ def _edits(given: Json) -> list[object]:
 def _as_diff(edit: Json, call: ToolCall, directory: Path) -> Json:
     path, edit = next(iter(_paths(call)), ""), {folded(key): value for key, value in edit.items()}
     if "content" not in edit:
-        return {"path": path, "oldText": edit.get("oldstring"), "newText": edit.get("newstring", edit.get("newsource"))}
+        before, after = (next((edit[key] for key in keys if key in edit), None) for keys in (_OLD_KEYS, _NEW_KEYS))
+        return {"path": path, "oldText": before, "newText": after}
     old = ""
     if os.path.isfile(directory / path) and os.access(directory / path, os.R_OK):
         with open(directory / path, encoding="utf-8", errors="replace") as replaced:

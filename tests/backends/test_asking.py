@@ -30,6 +30,8 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: db/b.py\n+x\n*** E
         ("edit *.sql", ToolCall("edit", diffs=[{"path": "a/1.sql", "oldText": "a", "newText": "b"}]), "-a\n+b"),
         ("edit db", call_in_hook("apply_patch", {"command": PATCH}), PATCH),
         ("edit", call_in_hook("edit", {"filePath": "a", "oldString": "x", "newString": ""}), "\n-x"),
+        ("edit", ToolCall("edit", input={"path": "a", "before": "x", "after": "y"}), "-x\n+y"),
+        ("edit", ToolCall("edit", input={"path": "a", "edits": [{"oldText": "x", "newText": "y"}]}), "-x\n+y"),
         ("edit kept", call_in_hook("Write", {"file_path": "link", "content": "new\n"}), "-old\n+new"),
     ],
 )
