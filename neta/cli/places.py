@@ -65,7 +65,7 @@ def _install(project: "Project", name: str | None) -> None:
     if not name:
         raise Refused("Name the place: neta places NAME --install")
     check_installable(engine := engine_of(project.settings, name))
-    say(f"Installing on {name}; this takes a minute or two.")
+    say(f"Installing on {name}; this takes a few minutes.")
     anyio.run(install, engine)
 
 
