@@ -81,11 +81,15 @@ class Peer:
                         handlers.start_soon(self._answer, message)
                     else:
                         self._on_notification(str(message["method"]), as_object(message.get("params")))
+                self._close()  # first, since a handler may be waiting for a reply behind a shield
                 handlers.cancel_scope.cancel()
         finally:
-            self._closed = True
-            for pending in self._pending.values():
-                pending.answered.set()
+            self._close()
+
+    def _close(self) -> None:
+        self._closed = True
+        for pending in self._pending.values():
+            pending.answered.set()
 
     async def request(self, method: str, params: Json, on_cancel: str | None = None) -> Json:
         """`on_cancel` names the notification that tells the other end when we stop waiting."""

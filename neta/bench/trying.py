@@ -18,7 +18,7 @@ from neta.bench.strategies import Strategy
 from neta.bench.workshop import Workshop
 from neta.launch.owner import Owner
 from neta.quick.wire import call
-from neta.settings.model import Settings
+from neta.settings.model import HERE, Settings
 from neta.settings.prompts import shipped
 from neta.store.store import Store
 from neta.team.attempts import Stage
@@ -32,6 +32,7 @@ def try_task(workshop: Workshop, task: HistoryTask, strategy: Strategy, budget: 
     """Refuses where the result would say nothing of the strategy, as at a usage limit."""
     order = {"role": "worker", "writer": True, "task": f"{shipped('bench')}\n\n{task.message}", **strategy.order()}
     order |= {"verify": list(workshop.verify), "budget": budget.model_dump(exclude_none=True)}
+    order |= {"place": HERE}  # nothing would hide the solution on another machine
     with workshop.new_root() as root:
         copies.for_a_strategy(workshop.source, root, task, workshop.ignored)
         if failed := workshop.set_up(root, task):

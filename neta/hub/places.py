@@ -30,7 +30,7 @@ class Place:
             try:
                 with anyio.move_on_after(SWEEP_SECONDS):
                     await sweep(self.engine)
-            except Refused as refusal:  # if the place is down, its worker says so
+            except (Refused, OSError) as refusal:  # if the place is down, its worker says so
                 logging.error("%s was not swept: %s", self.engine.name, refusal)
 
 

@@ -1,7 +1,7 @@
 """The hub's stand-ins for the agent and the commands that run on another machine."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
 import anyio
@@ -23,9 +23,17 @@ Translation = Callable[[str], Awaitable[str]]  # makes a prompt fit for there
 
 
 class FarSite:
-    def __init__(self, link: Link, directory: str, title: str, model: str | None, translate: Translation) -> None:
+    def __init__(
+        self,
+        link: Link,
+        directory: str,
+        title: str,
+        model: str | None,
+        translate: Translation,
+        remark: Callable[[str], None],
+    ) -> None:
         self._link, self._directory, self._title, self._model = link, directory, title, model
-        self._translate = translate
+        self._translate, self._remark = translate, remark
 
     @asynccontextmanager
     async def agent(self, backend: Backend, conversation: str | None, seconds: float) -> AsyncIterator[Agent]:
@@ -36,11 +44,26 @@ class FarSite:
             agent.learn(await self._link.call(messages.START, starting))
             yield agent
         finally:
-            with anyio.CancelScope(shield=True), suppress(LinkLost):  # the far side then ends it by itself
+            with anyio.CancelScope(shield=True), suppress(LinkLost), self._with_processes():
                 await self._link.call(messages.STOP, None)
 
+    @contextmanager
+    def _with_processes(self) -> Iterator[None]:
+        """Around a call at whose end they are gone, unless the link went first."""
+        link = self._link
+        try:
+            yield
+        except BaseException:
+            if link.ended.is_set():
+                self._remark(
+                    f"the end of its processes on {link.other} is not confirmed, as the link was lost; "
+                    f"they end by themselves within {link.lease:g} s of that"
+                )
+            raise
+
     async def run(self, command: str, use: Use, seconds: float, limit: int) -> Ran:
-        ran = await self._link.call(messages.RUN, Running(command, use, seconds, limit))
+        with self._with_processes():
+            ran = await self._link.call(messages.RUN, Running(command, use, seconds, limit))
         output = ran.done.output.replace("the whole output is in ", f"the whole output is on {self._link.other}, in ")
         return replace(ran, done=replace(ran.done, output=output))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from neta.places.link import Method
 
-PROTOCOL = 1  # raised with any change to `messages`, for two builds that bear one version
+PROTOCOL = 2  # raised with any change to `messages`, for two builds that bear one version
 
 
 @dataclass(frozen=True)

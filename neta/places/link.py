@@ -91,8 +91,11 @@ class Link:
             async with alongside(self._deliver, self._beat):
                 await self._peer.serve()
         finally:
-            self.why = self.why or "it was closed"
-            self.ended.set()
+            self.note_end()
+
+    def note_end(self) -> None:
+        self.why = self.why or "it was closed"
+        self.ended.set()
 
     async def _deliver(self) -> None:
         await self._outbox.deliver()
@@ -204,7 +207,7 @@ class _Incoming(ByteReceiveStream):
         self._waiting.cancel()
 
     async def receive(self, max_bytes: int = 1 << 18) -> bytes:
-        with suppress(OSError):  # as from a terminal that has hung up
+        with suppress(OSError, anyio.EndOfStream):  # the first as from a terminal that has hung up
             if not self._stopped:
                 with anyio.move_on_after(self._link.lease) as self._waiting:
                     return await self._pipe.receive(max_bytes)
@@ -213,6 +216,7 @@ class _Incoming(ByteReceiveStream):
                 return waiting
             self._link.silent = not self._stopped
             self._link.why = self._link.why or f"it was silent for {self._link.lease:g} s (leaseSeconds)"
+        self._link.note_end()  # now, and not once a handler that is in a thread has finished
         raise anyio.EndOfStream
 
     async def aclose(self) -> None:

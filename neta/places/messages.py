@@ -28,6 +28,7 @@ class Opening:
     checkout: str  # the person's, which a cluster's nodes may see too
     subfolder: str
     git_settings: dict[str, str]
+    ignore_rules: str  # those that no commit holds
     object_format: Literal["sha1", "sha256"]
     writers: Json
     copies: Json
@@ -69,7 +70,9 @@ class Placing:
 @dataclass(frozen=True)
 class Seen:
     state: TreeState | None  # None if it has no worktree
+    folder_id: str = ""
     set_up: bool = False
+    changed: bool = False  # since it was placed, or last came home
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ class AgentFacts:
 OPEN: Method[Opening, Opened] = Method("open", Opening, Opened)
 HOLDINGS: Method[list[str], Holdings] = Method("holdings", list[ObjectId], Holdings)
 ARRIVED: Method[Arrived, None] = Method("arrived", Arrived)
-PLACE: Method[Placing, TreeState] = Method("place", Placing, TreeState)
+PLACE: Method[Placing, Seen] = Method("place", Placing, Seen)
 LOOK: Method[None, Seen] = Method("look", None, Seen)
 ASK: Method[Asking, list[str]] = Method("ask", Asking, list[ObjectId])  # answers with the commits that it made
 CAME_HOME: Method[TreeState, None] = Method("came_home", TreeState)

@@ -41,10 +41,7 @@ class Landing:
 def committed_tip(worktree: Worktree, generated: Collection[str] = ()) -> str:
     """The tip of the worktree's branch, once that holds all of its work. `generated` paths are nobody's."""
     checkout, git = open_both(worktree)
-    mark = git.git_dir / _REBASE_MARK
-    if mark.exists() and git.operation() == "rebase":
-        git.run("rebase", "--abort")
-    mark.unlink(missing_ok=True)
+    abort_own_rebase(git)
     now = take(git, Snapshot())
     if now.unfinished or now.head is None:
         raise Unfit(f"A {now.unfinished or 'checkout'} is unfinished in {git.root}. Finish or abort it there.")
@@ -58,6 +55,14 @@ def committed_tip(worktree: Worktree, generated: Collection[str] = ()) -> str:
             "them. A submodule's commits must be pushed first."
         )
     return now.head
+
+
+def abort_own_rebase(git: Git) -> None:
+    """One that a crash cut short."""
+    mark = git.git_dir / _REBASE_MARK
+    if mark.exists() and git.operation() == "rebase":
+        git.run("rebase", "--abort")
+    mark.unlink(missing_ok=True)
 
 
 def return_to_own_branch(worktree: Worktree) -> None:

@@ -1,7 +1,8 @@
 """Carries a working tree from one repository to another: its commit, its files, and the objects that they need."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -26,21 +27,27 @@ class TreeState(BaseModel):
     head: ObjectId
     files: ObjectId | None = None  # the tree of what is on disk, if that differs from the commit
     left_out: list[str] = []  # uncommitted, and past the limits of a snapshot
+    astray: str = ""  # why the files on disk are not these, if so
 
     def matches(self, other: "TreeState | None") -> bool:
         return other is not None and (self.head, self.files) == (other.head, other.files)
 
 
-def read_state(git: Git, branch: str | None = None) -> TreeState:
-    """Half-way through a rebase, or off its `branch`, a worktree counts as that branch's last commit."""
+def read_state(git: Git, branch: str | None = None, private: Callable[[str], bool] = lambda _: False) -> TreeState:
+    """Half-way through a rebase, or off its `branch`, a worktree counts as that branch's last commit.
+
+    An untracked path that is `private` counts as ignored.
+    """
     now = take(git, Snapshot())
     if branch and (now.unfinished or now.branch != branch):
         own = git.commit_of(f"refs/heads/{branch}")
         if own and (now.unfinished or not now.head or not git.is_ancestor(own, now.head)):
-            return TreeState(head=own)
+            why = f"a {now.unfinished} is unfinished" if now.unfinished else f"{branch} is not checked out"
+            return TreeState(head=own, astray=why)
     if now.head is None:
         raise Refused(f"{git.root} has no commit yet, and a place needs one to start from. Make a first commit.")
-    changed = {path: file.working for path, file in now.by_path().items() if file.working != file.committed}
+    public = ((path, file) for path, file in now.by_path().items() if file.committed or not private(path))
+    changed = {path: file.working for path, file in public if file.working != file.committed}
     saved = {path: entry for path, entry in changed.items() if not entry.startswith(objects.UNSAVED)}
     files = objects.write_tree(git, saved, now.head) if saved else None
     return TreeState(head=now.head, files=files, left_out=[shown(path) for path in changed if path not in saved])
@@ -120,6 +127,14 @@ def require_whole(git: Git, state: TreeState, known: Sequence[str]) -> None:
     git.run("rev-list", "--objects", "--quiet", state.head, "--not", *known, "--")
     if state.files:
         git.run("rev-list", "--objects", "--quiet", state.files, "--not", f"{state.head}^{{tree}}", "--")
+
+
+def ignore_rules(git: Git) -> str:
+    """The user's and the clone's own, in git's order."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    users = git.root / (git.text("config", "--type=path", "core.excludesFile", ok=(0, 1)) or usual)
+    files = (file for file in (users, git.common_dir / "info/exclude") if os.access(file, os.R_OK) and file.is_file())
+    return "".join(f"{file.read_text('utf-8-sig', 'replace')}\n" for file in files)
 
 
 def filtered(git: Git, paths: Iterable[str]) -> list[str]:

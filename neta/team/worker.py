@@ -38,10 +38,11 @@ class Levelled(BaseModel):
     """A far writer's two worktrees when they last agreed. Each is its commit, and its tree if that differs."""
 
     place: str
+    folder_id: str | None = None  # a place's nodes may each have a folder of the same name
     here: tuple[str, str | None]
     there: tuple[str, str | None]
     arriving: str | None = None  # the commit that the worktree here is being moved to
-    pending: bool = False  # a turn has begun since, so there may be more
+    pending: bool = False  # a turn has begun since, or something could not be fetched
     news: str = ""  # for its writer's next prompt
 
 

@@ -75,6 +75,8 @@ def test_neither_the_solution_nor_the_tests_can_be_reached(world, sandbox):
         echo "# SECRET $(seq -s ' ' 40)" >> tests/test_b.sh; echo build > .git/info/exclude
         mkdir build; cp tests/test_b.sh build; echo kept > build/other"""
     )
+    world.settings["places"] = {"unsealed": {"command": ["false"]}}
+    world.settings["tiers"]["expert"]["place"] = "unsealed"
     world.settings |= {"copies": {"copy": ["build", "tests"]}, "writers": {"writable": [str(world.repo / "tests")]}}
     world.save_settings()
     looks = [

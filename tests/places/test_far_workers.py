@@ -1,7 +1,9 @@
 """What a far worker can do, on a place that is only another home on this machine."""
 
 import json
+import os
 import shutil
+import signal
 
 import pytest
 
@@ -37,6 +39,17 @@ def trees(far):
 
 def prompts(world, worker):
     return [row["text"] for row in world.events("prompt", worker)]
+
+
+def far_side(world, far):
+    [pid] = [pid for pid, command in world.processes(far).items() if command.split()[-1:] == ["far"]]
+    return pid
+
+
+def cut_off(world, far, leader):
+    world.saw("at:never")
+    os.kill(far_side(world, far), signal.SIGTERM)
+    assert "may still be on far" in leader.wait("rw1").text
 
 
 def test_it_is_set_up_and_checked_there_and_again_on_top_of_the_persons_commit(world, lead, far):
@@ -205,6 +218,119 @@ def test_what_the_person_does_in_its_worktree_meanwhile_is_kept_and_so_is_its_ow
     assert "change: landed" in leader.wait("rw1").text and world.sh("ls") == "README.md\na\nmine\n"
 
 
+@pytest.mark.parametrize(
+    ("work", "told"),
+    [
+        ("git bisect start; echo mine > README.md", "a bisect is unfinished"),
+        ("(echo mine; head -c 11000000 /dev/zero) > README.md", "README.md is uncommitted, and too large"),
+    ],
+    ids=["half-way", "too large"],
+)
+def test_work_of_the_persons_that_cannot_be_carried_is_not_overwritten(world, lead, work, told):
+    world.script("rw1", commit("a"), ["gate", "go"], ["say", "ok"])
+    leader = lead()
+    leader.delegate(FAR)
+    world.saw("at:go")
+    [here] = world.home.glob(".neta/sessions/*/worktrees/rw1")
+    world.sh(f"cd {here}; {work}")
+    world.open_gate("go")
+    assert "had changed. The copy is on the branch neta/" in leader.wait("rw1").text
+    leader.ok("neta_send", workerId="rw1", message="go on")
+    assert told in leader.wait("rw1").text and world.sh(f"head -n 1 {here}/README.md") == "mine\n"
+
+
+def test_checks_that_ran_beside_its_branch_verify_nothing(world, lead, far):
+    astray = ["sh", "git checkout -q --detach HEAD~ && git commit -q --allow-empty -m beside"]
+    world.script("rw1", commit("bad"), astray, ["say", "ok"], on={"": [["say", "no"]]})
+    leader = lead()
+    report = leader.wait(*leader.delegate(FAR | {"verify": ["test ! -e bad"]}).ids).text
+    assert "verified by" not in report and "unproven" in report, report
+    assert "no longer on the branch" in leader.call("neta_change", workerId="rw1", op="land").text
+    leader.ok("neta_change", workerId="rw1", op="discard")
+    assert str(trees(far)[0]) in world.run("neta", "places", "far").stdout
+
+
+def test_a_kill_that_cannot_be_confirmed_says_so(world, lead, far):
+    world.settings["places"]["far"] |= {"leaseSeconds": 5}
+    world.settings["places"]["far"]["command"][:0] = ["setsid", "-fw"]
+    world.save_settings()
+    world.script("ro1", ["gate", "never"])
+    leader = lead()
+    leader.delegate({"place": "far"})
+    world.saw("at:never")
+    os.kill(far_side(world, far), signal.SIGSTOP)
+    assert "the end of its processes on far is not confirmed" in leader.ok("neta_kill", workerId="ro1").text
+
+
+def test_discarded_work_that_had_not_come_home_does_not_come_back(world, lead, far):
+    world.script("rw1", commit("unwanted"), ["gate", "never"], on={"": [commit("b"), ["say", "ok"]]})
+    leader = lead()
+    leader.delegate(FAR)
+    cut_off(world, far, leader)
+    leader.ok("neta_change", workerId="rw1", op="discard")
+    leader.ok("neta_send", workerId="rw1", message="afresh")
+    report = leader.wait("rw1").text
+    assert world.sh("ls") == "README.md\nb\n" and "had work that never came home" in report, report
+
+
+def test_a_node_with_an_older_copy_takes_nothing_back(world, lead, far):
+    world.script("rw1", commit("a"), ["say", "ok"], on={"more": [commit("b"), ["say", "ok"]], "": [["say", "ok"]]})
+    leader = lead()
+    leader.wait(*leader.delegate(FAR | {"land": "hold"}).ids)
+    for message, nodes in (("more", "mv .neta first"), ("rest", "mv .neta second; mv first .neta")):
+        world.sh(f"cd {far}; {nodes}")
+        leader.ok("neta_send", workerId="rw1", message=message)
+        leader.wait("rw1")
+        assert leader.workers()["rw1"]["change"]["files"] == ["a", "b"]
+
+
+def test_what_is_ignored_here_is_ignored_there_and_is_never_sent(world, lead, far):
+    configure(world, copies={"copy": [".env"]})
+    world.sh("mkdir -p ~/.config/git; echo '*.cache' > ~/.config/git/ignore; echo '*.own' > .git/info/exclude")
+    world.sh("echo .env > .gitignore; git add .; git commit -qm ignore; echo hush > .env")
+    bare = [["sh", "git rm -q .gitignore; git commit -qm bare"], ["say", "ok"]]
+    world.script("rw1", ["sh", "touch a.own"], commit("a"), ["say", "ok"], on={"bare": bare, "": [["say", "no"]]})
+    leader = lead()
+    leader.wait(*leader.delegate(FAR | {"land": "hold", "verify": ["touch check.cache"]}).ids)
+    assert leader.workers()["rw1"]["change"]["files"] == ["a"] and len(prompts(world, "rw1")) == 1
+    leader.ok("neta_send", workerId="rw1", message="bare")
+    leader.wait("rw1")
+    [here] = world.home.glob(".neta/sessions/*/worktrees/rw1")
+    world.sh(f"git -C {here} commit -q --allow-empty -m mine")
+    leader.ok("neta_send", workerId="rw1", message="look")
+    leader.wait("rw1")
+    assert "hush" not in world.sh(f"cd {far}/.neta/far/.repositories/*/; git cat-file --batch-all-objects --batch")
+
+
+def test_an_unusual_repository_is_served_from_a_subfolder(world, far):
+    odd = "\"$(printf 'caf\\351 \\n-x')\""
+    world.sh(
+        """rm -rf .git README.md; git init -q --object-format=sha256 -b main ../source; cd ../source; mkdir 'a b'
+        for n in 1 2; do echo $n > 'a b/n'; git add .; git commit -qm $n; done
+        git clone -q --depth 1 -c core.autocrlf=true file://$PWD ../repo; git -C ../repo checkout -q --detach"""
+    )
+    world.script("rw1", ["tool", f"echo x > {odd}; cat n"], commit("new"), ["gate", "go"], ["say", "ok \ud800"])
+    world.repo /= "a b"
+    leader = world.lead()
+    leader.delegate(FAR | {"verify": ["test -e new && git log"]})
+    world.saw("at:go")
+    world.sh("touch mine; git add mine; git commit -qm mine")
+    world.open_gate("go")
+    report = leader.wait("rw1").text
+    assert "verified by the host" in report and "change: landed" in report, report
+    assert (world.repo / "new").read_bytes() == b"made\r\n" and world.sh(f"test -e {odd} && git status -s") == ""
+
+
+def test_a_pull_request_is_checked_there_with_what_others_pushed(world, lead, far, forge):
+    world.script("rw1", commit("a"), ["say", "ok"])
+    leader = lead()
+    leader.wait(*leader.delegate(FAR | {"land": "hold", "verify": [f"{THERE}; ls | xargs > ~/checked"]}).ids)
+    branch = leader.person("pr", workerId="rw1").data["branch"]
+    forge.commit(branch, "touch theirs")
+    assert not leader.person("pr", workerId="rw1").error
+    assert (far / "checked").read_text().split() == forge.files(branch) == ["README.md", "a", "theirs"]
+
+
 def test_a_place_that_has_lost_everything_goes_on_from_what_came_home(world, lead, far):
     world.script("rw1", commit("a"), ["say", "ok"], offers=["amnesia"])
     leader = lead()
@@ -225,15 +351,24 @@ def test_a_file_that_git_would_encrypt_here_does_not_land_from_there(world, lead
     assert leader.call("neta_change", workerId="rw1", op="land").error and not (world.repo / "a.key").exists()
 
 
-def test_its_commits_are_signed_here_before_they_are_checked(world, lead, far):
+@pytest.mark.parametrize("end", ["steered", "cut off"])
+def test_its_commits_are_signed_here_before_they_are_checked(world, lead, far, end):
     needs("ssh-keygen")
     world.sh(
         """ssh-keygen -qt ed25519 -N '' -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key
         git config commit.gpgSign true"""
     )
-    world.script("rw1", commit("a"), commit("b"), ["say", "ok"])
+    world.script("rw1", commit("a"), ["gate", "ever"], on={"more": [commit("b"), ["gate", "never"]]})
     leader = lead()
-    leader.wait(*leader.delegate(FAR | {"verify": ["git rev-parse HEAD >> ~/checked"]}).ids)
+    leader.delegate(FAR | {"verify": ["git rev-parse HEAD >> ~/checked"]})
+    world.saw("at:ever")
+    leader.ok("neta_send", workerId="rw1", message="more")
+    if end == "steered":
+        world.open_gate("never")
+        assert "change: landed" in leader.wait("rw1").text
+    else:
+        cut_off(world, far, leader)
+        leader.ok("neta_change", workerId="rw1", op="land")
     assert (far / "checked").read_text() == world.sh("git rev-parse HEAD")
     assert world.sh("git rev-list HEAD | git cat-file --batch").count("gpgsig") == 2
 

@@ -149,7 +149,7 @@ class _FarTests(_OthersTests):
                 await self._far.leave()
 
     async def site(self) -> Site:
-        return self._far.site(self._worker)
+        return self._far.site(self._worker, self._remark)
 
 
 def _laid_over(git: Git, change: Change, files: dict[str, str]) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -22,7 +22,7 @@ from neta.places.connection import connect, owner
 from neta.places.engines.engine import Label
 from neta.places.far_site import FarSite
 from neta.places.link import Link
-from neta.places.messages import Arrived, Asking, Opened, Opening, Placing
+from neta.places.messages import Arrived, Asking, Opened, Opening, Placing, Seen
 from neta.places.packs import Inbox, send_pack
 from neta.repo import transfer
 from neta.repo.git import require_git
@@ -138,6 +138,7 @@ class FarFolder:
             checkout=str(git.root),
             subfolder=str(project.directory.resolve().relative_to(git.root)),
             git_settings=settings,
+            ignore_rules=transfer.ignore_rules(git),
             object_format="sha256" if git.text("rev-parse", "--show-object-format") == "sha256" else "sha1",
             writers=session.settings.writers.model_dump(by_alias=True),
             copies=session.settings.copies.model_dump(by_alias=True, exclude={"ignored"}),
@@ -147,8 +148,8 @@ class FarFolder:
             finished=finished,
         )
 
-    def site(self, worker: Worker) -> FarSite:
-        return FarSite(self.link, self.opened.folder, worker.title, worker.model_asked, self._translate)
+    def site(self, worker: Worker, remark: Callable[[str], None]) -> FarSite:
+        return FarSite(self.link, self.opened.folder, worker.title, worker.model_asked, self._translate, remark)
 
     async def _translate(self, prompt: str) -> str:
         """A commit that a prompt names is sent with it, and a path of the project becomes the one there."""
@@ -170,7 +171,7 @@ class FarFolder:
                 return await link.call(messages.ARRIVED, arrived)
         return await link.call(messages.ARRIVED, arrived)
 
-    async def send(self, state: TreeState, base: str, branches: Mapping[str, str | None]) -> TreeState:
+    async def send(self, state: TreeState, base: str, branches: Mapping[str, str | None]) -> Seen:
         """Make the worktree there like `state`. Returns it as it reads there."""
         await self.provide({state.head: None, base: None, **branches})
         if state.files and (await self.link.call(messages.HOLDINGS, [state.files])).lacks:

@@ -24,7 +24,7 @@ from neta.places.messages import Checking
 from neta.places.site import Site, Use
 from neta.repo import transfer
 from neta.repo.git import GitFailed, require_git
-from neta.repo.landing import Unfit
+from neta.repo.landing import Unfit, abort_own_rebase
 from neta.repo.names import listing, real, shown
 from neta.repo.signing import sign_commits
 from neta.repo.snapshot import Snapshot
@@ -55,16 +55,19 @@ class FarReaderWorkspace(ReaderWorkspace):
         await self._far.reach()
         if not self._sent:
             git = require_git(self._folder if self._copied else self._session.project.directory)
-            state = await run_sync(transfer.read_state, git)
+            state = await run_sync(transfer.read_state, git, None, lambda _: self._copied)  # those are copies.copy
             await self._far.send(state, state.head, {state.head: None if self._copied else await run_sync(git.branch)})
             self._sent = True
             if state.left_out:
                 self._remark(f"not sent to {self._far.place}, as too large or not git's: {listing(state.left_out)}")
-        return self._far.site(self._stored())
+        return self._far.site(self._stored(), self._remark)
 
     def describe(self) -> str:
         copy = "You are on another machine, in a copy of the project as it was just now. Ignored files are not in it."
         return super().describe() if self._copied else copy
+
+    async def let_go(self) -> None:
+        await self._far.leave()
 
     async def step_out(self) -> None:
         await self._far.remove([])
@@ -95,10 +98,13 @@ class FarWorkspace(WorktreeWorkspace):
     async def prepare(self) -> None:
         if self._token:  # its agent is to run, so the link opens while the worktree is made
             self._far.begin()
+        if self._worker.worktree is None:
+            self._mirror.start_anew()
         if await self._open_worktree():
             with self._session.store.changes.editing(self._worker.id) as change:
                 change.needs_set_up = True
         self._moved_in = True
+        await run_sync(abort_own_rebase, require_git(self._folder))
         if self._mirror.pending and not self._token:
             try:
                 await self._far.reach()
@@ -107,7 +113,11 @@ class FarWorkspace(WorktreeWorkspace):
                     f"What has come home is on the branch {self.change.worktree.branch}, which you can merge with git."
                 )
                 raise Refused(f"Its latest work may still be on {self._far.place}. {refusal} {cure}") from refusal
-            await self._mirror.fetch()
+            await self._fetch()
+
+    async def _fetch(self) -> None:
+        if aside := await self._mirror.fetch():
+            raise Refused(f"{aside} neta_send has it combine the two.")
 
     async def _move_in(self) -> None:
         """Nothing runs here."""
@@ -124,7 +134,7 @@ class FarWorkspace(WorktreeWorkspace):
             self._remark(f"the paths of copies.copy are not sent to {self._far.place}")
         if not set_up or self.change.record.change.needs_set_up:
             await self._set_up_there()
-        return self._far.site(self._stored())
+        return self._far.site(self._stored(), self._remark)
 
     async def _set_up_there(self) -> None:
         if self._session.settings.copies.setup:
@@ -140,20 +150,23 @@ class FarWorkspace(WorktreeWorkspace):
         session, before = self._session, set(self._mirror.left_there)
         try:
             return await first_failed_check(
-                session, self._worker.id, self._far.site(self._stored()), commands, use, runs
+                session, self._worker.id, self._far.site(self._stored(), self._remark), commands, use, runs
             )
         finally:
             with anyio.CancelScope(shield=True):
-                await self._mirror.fetch()
+                await self._fetch()
             self._note_generated(set(self._mirror.left_there) - before)
 
     @asynccontextmanager
     async def checking(self) -> AsyncIterator[Checks]:
         await self.change.reopen()
+        await self._sign()
         await self.site()
         async with super().checking() as checks:
             if self._unsent():
                 checks.commit = None
+            if astray := self._mirror.astray_there:
+                checks.commit, checks.doubt = None, f"{astray} on {self._far.place}"
             yield checks
 
     def _unsent(self) -> list[str]:
@@ -167,29 +180,28 @@ class FarWorkspace(WorktreeWorkspace):
 
     @asynccontextmanager
     async def during_turn(self) -> AsyncIterator[None]:
+        if not self._mirror.is_level:  # a message has cut the checks short
+            await self._mirror.level()
         self._mirror.expect_more()
         async with alongside(self._keep_up):
             yield
-        await self._mirror.fetch()
-        with anyio.CancelScope(shield=True):
-            await self._sign()
+        await self._fetch()
 
     async def _sign(self) -> None:
         """Here, where the key is, and before the checks, so that they run on what lands."""
+        if self._mirror.astray_there:  # to send the signed commits would overwrite what it is in the middle of
+            return
         worktree = self.change.worktree
-        others = [
-            *filter(None, [worktree.base]),
-            *worktree.foreign,
-            f"--exclude={worktree.branch}",
-            "--branches",
-            "--remotes",
-        ]
-        try:
-            signed = await run_sync(sign_commits, require_git(self._folder), worktree.branch, others)
-        except GitFailed as failure:
-            raise Refused(f"its commits have come home, but could not be signed: {failure}") from failure
-        with self._session.store.changes.editing(self._worker.id) as change:
-            change.own += [new for old, new in signed.items() if old in change.own]
+        own = (f"--exclude={worktree.branch}", f"--exclude={worktree.branch}-*")
+        others = [*filter(None, [worktree.base]), *worktree.foreign, *own, "--branches", "--remotes", "--tags"]
+        with anyio.CancelScope(shield=True):
+            try:
+                signed = await run_sync(sign_commits, require_git(self._folder), worktree.branch, others)
+            except GitFailed as failure:
+                raise Refused(f"Its commits have come home, but could not be signed: {failure}") from failure
+            self._mirror.is_level &= not signed
+            with self._session.store.changes.editing(self._worker.id) as change:
+                change.own += [new for old, new in signed.items() if old in change.own]
 
     def called(self, call_id: str, call: ToolCall) -> None:
         if call.finished and call.kind not in _ONLY_READ:
@@ -209,6 +221,7 @@ class FarWorkspace(WorktreeWorkspace):
         if self._far.linked and (obstacle := await self._far.link.call(messages.UNFIT, self._stored().generated_paths)):
             raise Unfit(obstacle)
         await super().ready()
+        await self._sign()
         await self.change.take_stock()
         git, files = require_git(self._folder), self.change.record.change.files
         if paths := await run_sync(transfer.filtered, git, map(real, files)):
@@ -240,8 +253,7 @@ class FarWorkspace(WorktreeWorkspace):
         if not self._far.linked or not self._moved_in:
             return
         with suppress(LinkLost):  # its report says if something may be missing
-            if self._mirror.pending:
-                await self._mirror.fetch()
+            await self._mirror.fetch()  # a process may have outlived the last turn
             for heading, items in (await self._far.link.call(messages.NOTES, None)).items():
                 for item in items:
                     leave_note(self._session.scratch(self._worker.id), heading, item)
@@ -251,6 +263,9 @@ class FarWorkspace(WorktreeWorkspace):
         await self._remove_there()
         await self._far.leave()
 
+    async def let_go(self) -> None:
+        await self._far.leave()
+
     async def _remove_there(self) -> None:
         if remark := await self._far.remove(self._stored().generated_paths):
             self._remark(remark)
@@ -258,7 +273,8 @@ class FarWorkspace(WorktreeWorkspace):
     async def _tidy(self) -> str:
         if unsent := self._unsent():
             self._remark(f"left uncommitted on {self._far.place}, and too large to fetch: {listing(unsent)}")
-        remark = "" if self._mirror.pending or unsent else await super()._tidy()
+            self._mirror.expect_more()  # so that a landing asks the place first
+        remark = "" if self._mirror.pending else await super()._tidy()
         if self.change.worker.worktree is None:
             await self._remove_there()
         return remark

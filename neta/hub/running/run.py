@@ -51,7 +51,10 @@ class Run:
 
     async def live(self) -> None:
         async with self._workspace.in_use():
-            ending, findings = await self._work_and_close()
+            try:
+                ending, findings = await self._work_and_close()
+            finally:
+                await self._workspace.let_go()
         while not self._record(self.stopping or ending, findings):
             await anyio.sleep(RETRY_SECONDS)
 
@@ -131,7 +134,7 @@ class Run:
 
     def _failure(self, error: Exception) -> Ending:
         if isinstance(error, LinkLost):
-            return Ending(Event.INTERRUPT, f"{error} Its processes there end by themselves; neta_send revives it")
+            return Ending(Event.INTERRUPT, f"{error} neta_send revives it")
         if isinstance(error, Refused):
             return Ending(Event.FAIL, str(error))
         if isinstance(error, OSError):

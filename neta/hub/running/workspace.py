@@ -143,6 +143,9 @@ class Workspace:
     async def collect(self) -> None:
         """Runs once no process of the worker is left: what they did elsewhere is brought here."""
 
+    async def let_go(self) -> None:
+        """Of what would keep `in_use` from ending, where a fault has kept `close` from running."""
+
     async def step_out(self) -> None:
         """Instead of `close`, when its worker goes on at another place."""
         await self.close()

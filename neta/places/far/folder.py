@@ -15,6 +15,7 @@ from neta.base.files import write_private
 from neta.base.home import neta_home
 from neta.base.locks import open_lock, try_lock
 from neta.confine.ancestry import FAR_FOLDER
+from neta.places.messages import Seen
 from neta.repo import removal, transfer, worktrees
 from neta.repo.git import Git, git_at
 from neta.repo.loose_files import loose_paths
@@ -28,6 +29,7 @@ class Record(BaseModel):
     """A stored format."""
 
     version: Literal[1] = 1
+    id: str = ""
     worktree: Worktree
     has_work: bool  # unlike a reader's copy
     came_home: TreeState | None = None
@@ -96,26 +98,31 @@ class WorkerFolder:
         ):
             return None
         if not self.tree.exists():
-            self.update(set_up=False)
+            self.update(set_up=False, came_home=record.came_home and TreeState(head=record.came_home.head))
         worktrees.reopen(worktree)
         return transfer.read_state(self.git, worktree.branch)
 
-    def place(
-        self, repository: Git, state: TreeState, base: str, branch: str, subfolder: str, has_work: bool
-    ) -> TreeState:
+    def look(self) -> Seen:
+        if (state := self.state()) is None:
+            return Seen(None)
+        record = self.record
+        return Seen(state, record.id, record.set_up, not state.matches(record.came_home))
+
+    def place(self, repository: Git, state: TreeState, base: str, branch: str, subfolder: str, has_work: bool) -> Seen:
         """Make its worktree so. Returns that as it then reads here, where git may convert files differently."""
         if (now := self.state()) is None:
             worktrees.delete(repository, self.tree)  # what a crash left before the record was written
             worktrees.check_out(repository, self.tree, self.tree / subfolder, ("-B", branch, state.head), ())
             worktree = Worktree(checkout=repository.root, folder=self.tree, cwd=self.tree / subfolder, branch=branch)
-            write_private(self._file, Record(worktree=worktree.ready(()), has_work=has_work).model_dump_json())
             now = TreeState(head=state.head)
-        if not now.matches(state):
+            record = Record(id=os.urandom(8).hex(), worktree=worktree.ready(()), has_work=has_work, came_home=now)
+            write_private(self._file, record.model_dump_json())
+        if now.astray or not now.matches(state):
             transfer.take_on(self.git, now, state, branch)
             self.record.worktree.cwd.mkdir(parents=True, exist_ok=True)
             now = transfer.read_state(self.git, branch)
         self.update(worktree=self.record.worktree.model_copy(update={"base": base}), came_home=now)
-        return now
+        return Seen(now, self.record.id, self.record.set_up)
 
     def note_set_up(self) -> None:
         record = self.record
@@ -125,8 +132,8 @@ class WorkerFolder:
     def has_more(self) -> bool:
         """Than what has come home."""
         record = self.read()
-        state = self.state() if record and record.has_work else None
-        return bool(record and state and not (state.matches(record.came_home) and not self.git.operation()))
+        seen = self.look() if record and record.has_work else Seen(None)
+        return bool(seen.state and (seen.changed or seen.state.astray))
 
     def remove(self, generated: Collection[str] = ()) -> str:
         """Unless it has work that has not come home. Returns what there is to say of it."""

@@ -33,8 +33,8 @@ async def serve(incoming: int, outgoing: int) -> None:
         why = f"it reached its deadline of {given.deadline_seconds:g} s (deadlineSeconds)"
         return Greeting(PROTOCOL, __version__)
 
-    async def listen() -> None:
-        await link.serve()
+    async def mind_link() -> None:
+        await link.ended.wait()
         over.set()
 
     async def mind_signals() -> None:
@@ -49,7 +49,8 @@ async def serve(incoming: int, outgoing: int) -> None:
     # The stack holds the worker's lock, which the next link gets only when no process of this one is left.
     async with AsyncExitStack() as held, task_group() as tasks:
         FarSide(link, tasks, held)
-        tasks.start_soon(listen)
+        tasks.start_soon(link.serve)
+        tasks.start_soon(mind_link)
         tasks.start_soon(mind_signals)
         with clock:
             await over.wait()

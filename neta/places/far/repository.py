@@ -13,11 +13,11 @@ from neta.repo.git import Git, git_at
 _RECEIVED = "refs/neta/received/"
 
 
-def open_repository(name: str, object_format: str, settings: Mapping[str, str]) -> Git:
+def open_repository(name: str, object_format: str, settings: Mapping[str, str], ignore_rules: str) -> Git:
     if not shutil.which("git"):
         raise Refused("git is not on the PATH. Install it.")
     root = far_home() / ".repositories" / name
-    stamp, wanted = root / ".git/neta-settings", repr(sorted(settings.items()))
+    stamp, wanted = root / ".git/neta-settings", ascii([sorted(settings.items()), ignore_rules])
     with locked(root.with_name(f".{name}.lock")):
         if not (stamp.exists() and stamp.read_text() == wanted):
             git = Git(private_folder(root), root / ".git", root / ".git")
@@ -25,6 +25,7 @@ def open_repository(name: str, object_format: str, settings: Mapping[str, str]) 
             git.run("symbolic-ref", "HEAD", "refs/heads/neta/none")  # so that any branch of the user's can be here
             for key, value in settings.items():
                 git.run("config", "--", key, value)
+            write_private(root / ".git/info/exclude", ignore_rules)
             write_private(stamp, wanted)
     if found := git_at(root):
         return found

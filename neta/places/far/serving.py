@@ -38,7 +38,6 @@ from neta.places.site import Ran
 from neta.repo import transfer
 from neta.repo.git import Git
 from neta.repo.ports import own_ports
-from neta.repo.transfer import TreeState
 from neta.settings.model import BackendSettings, CopySettings
 
 LOCK_SECONDS = 0.1
@@ -63,7 +62,7 @@ class FarSide:
         listener = self._held.enter_context(hub_socket.listening())
         port = self._held.enter_context(own_ports(CopySettings.model_validate(opening.copies).ports))
         self._repository = await run_sync(
-            open_repository, opening.repository, opening.object_format, opening.git_settings
+            open_repository, opening.repository, opening.object_format, opening.git_settings, opening.ignore_rules
         )
         place = self._workplace = await run_sync(Workplace, opening, folder, listener.getsockname(), port)
         self._tasks.start_soon(hub_socket.pass_on, listener, Callers(self._link))
@@ -80,7 +79,7 @@ class FarSide:
         in_a_thread(messages.HOLDINGS, self._holdings)
         in_a_thread(messages.ARRIVED, self._arrived)
         in_a_thread(messages.PLACE, self._place)
-        in_a_thread(messages.LOOK, lambda _: Seen(state := folder.state(), bool(state and folder.record.set_up)))
+        in_a_thread(messages.LOOK, lambda _: folder.look())
         in_a_thread(messages.CAME_HOME, lambda state: folder.update(came_home=state))
         in_a_thread(messages.SET_UP, lambda _: folder.note_set_up())
         in_a_thread(messages.UNFIT, place.unfit)
@@ -109,7 +108,7 @@ class FarSide:
         if arrived.commits:
             keep_arrived(self._repository, arrived.commits, arrived.shallow)
 
-    def _place(self, placing: Placing) -> TreeState:
+    def _place(self, placing: Placing) -> Seen:
         place, opening = self._workplace, self._workplace.opening
         branch = opening.branch or f"neta/{opening.folder}"
         return place.folder.place(
