@@ -93,8 +93,6 @@ class Keeper:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda *_: setattr(self, "told_to_end", True))
 
     def start(self, argv: list[str], env: dict[str, str], directory: str, converses: bool) -> None:
         nothing = os.open(os.devnull, os.O_RDWR)
@@ -184,6 +182,9 @@ class Keeper:
                 argv, env, directory, grace, converses, lingers = marshal.load(orders)
         except (EOFError, OSError):
             return True
+        # Only now, so that one which was started ahead dies of a signal, and is not taken for a sound one.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "told_to_end", True))
         stamp = env.pop(END_STAMP, None)
         try:
             self.start(argv, env, directory, converses)

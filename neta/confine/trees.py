@@ -7,11 +7,11 @@ import subprocess
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 
@@ -62,6 +62,18 @@ class ProcessTree:
         return f"was killed by signal {-self.code}" if self.code < 0 else f"exited with code {self.code}"
 
 
+class _Keeper(NamedTuple):
+    """One that awaits its orders."""
+
+    mark: str
+    ends: tuple[int, int, int, int]  # ours, of its stdin, stdout, stderr and socket
+    reap: Callable[[], None]
+
+
+def _marked(env: Mapping[str, str], mark: str) -> dict[str, str]:
+    return {**env, keeper.MARK: f"{env.get(keeper.MARK, '')} {mark}".lstrip()}
+
+
 class TreeStarter(ABC):
     def __init__(self, owner: str) -> None:
         """`owner` opens the mark of each tree, by which `end_leftovers` finds it after a crash."""
@@ -72,22 +84,8 @@ class TreeStarter(ABC):
     @asynccontextmanager
     async def start(self, label: str, program: Program) -> AsyncIterator[ProcessTree]:
         """`label` says whose rights the processes have. When the block is left, all of them are dead."""
-        mark = f"{self._owner}/{os.urandom(6).hex()}"
-        marks = f"{program.env.get(keeper.MARK, '')} {mark}".lstrip()
-        program = replace(program, env={**program.env, keeper.MARK: marks})
-        opened: list[int] = []
-        try:
-            for _ in range(3):
-                opened += os.pipe()
-            opened += [end.detach() for end in socket.socketpair()]
-            its_stdin, stdin, stdout, its_stdout, stderr, its_stderr, ours, its_control = opened
-            reap = self._start_keeper(label, program.env, [its_stdin, its_stdout, its_stderr, its_control])
-        except (OSError, ValueError) as error:
-            for descriptor in opened:
-                os.close(descriptor)
-            raise Refused(f"Cannot start a process: {error}. Free memory or disk space, then try again.") from error
-        for descriptor in (its_stdin, its_stdout, its_stderr, its_control):
-            os.close(descriptor)
+        mark, (stdin, stdout, stderr, ours), reap = self._keeper_for(label, program.env)
+        program = replace(program, env=_marked(program.env, mark))
         control = socket.socket(fileno=ours)
         tree = ProcessTree(Pipe(stdin), Pipe(stdout), Pipe(stderr), control)
         self._trees.add(tree)
@@ -101,6 +99,23 @@ class TreeStarter(ABC):
                     await tree.gone.wait()
                 tree.stdout.close()
                 tree.stderr.close()
+
+    def _keeper_for(self, label: str, env: Mapping[str, str]) -> _Keeper:
+        mark = f"{self._owner}/{os.urandom(6).hex()}"
+        opened: list[int] = []
+        try:
+            for _ in range(3):
+                opened += os.pipe()
+            opened += [end.detach() for end in socket.socketpair()]
+            its_stdin, stdin, stdout, its_stdout, stderr, its_stderr, ours, its_control = opened
+            reap = self._start_keeper(label, _marked(env, mark), [its_stdin, its_stdout, its_stderr, its_control])
+        except (OSError, ValueError) as error:
+            for descriptor in opened:
+                os.close(descriptor)
+            raise Refused(f"Cannot start a process: {error}. Free memory or disk space, then try again.") from error
+        for descriptor in (its_stdin, its_stdout, its_stderr, its_control):
+            os.close(descriptor)
+        return _Keeper(mark, (stdin, stdout, stderr, ours), reap)
 
     @abstractmethod
     def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
@@ -143,22 +158,45 @@ class ProcessTrees(TreeStarter):
         # A copy, so that an upgrade under a live session cannot change the keeper beneath its hub.
         self._script = session_folder / keeper.COPY
         self._source = Path(keeper.__file__).read_bytes()
-        self._keepers: set[int] = set()
+        self._keepers: dict[int, subprocess.Popen[bytes]] = {}
+        self._ahead: dict[str, tuple[_Keeper, subprocess.Popen[bytes]]] = {}  # by label
         self._spawning = threading.Lock()  # a keeper that is not yet listed would be taken for an orphan
 
     def end_leftovers(self) -> None:
         end_leftovers(self._owner)
 
+    def start_ahead(self, labels: Collection[str], env: Mapping[str, str]) -> None:
+        """Have a keeper waiting for the next tree of each of these labels, and of no other."""
+        for label in self._ahead.keys() - set(labels):
+            self._dismiss(label)
+        for label in set(labels) - self._ahead.keys():
+            self._ahead[label] = super()._keeper_for(label, env), next(reversed(self._keepers.values()))
+
+    def _keeper_for(self, label: str, env: Mapping[str, str]) -> _Keeper:
+        if label in self._ahead:
+            if self._ahead[label][1].poll() is None:
+                return self._ahead.pop(label)[0]
+            self._dismiss(label)
+        return super()._keeper_for(label, env)
+
+    def _dismiss(self, label: str) -> None:
+        waiting, process = self._ahead.pop(label)
+        process.kill()
+        waiting.reap()
+        for descriptor in waiting.ends:
+            os.close(descriptor)
+
     def _start_keeper(self, label: str, env: Mapping[str, str], descriptors: list[int]) -> Callable[[], None]:
         with self._spawning:
-            if not self._keepers and not (self._script.exists() and self._script.read_bytes() == self._source):
+            none_at_work = len(self._keepers) == len(self._ahead)
+            if none_at_work and not (self._script.exists() and self._script.read_bytes() == self._source):
                 write_private(self._script, self._source)
             process = run_keeper(self._script, label, env, descriptors)
-            self._keepers.add(process.pid)
+            self._keepers[process.pid] = process
 
         def reap() -> None:
             process.wait()
-            self._keepers.discard(process.pid)
+            self._keepers.pop(process.pid, None)
 
         return reap
 

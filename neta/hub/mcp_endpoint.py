@@ -39,6 +39,7 @@ class McpEndpoint:
             return
         opening = Opening(stream, self.greeting, self.tools)
         if await opening.answer_ahead(lines):
+            self._call.hub.session.changed.fire()  # a worker may follow, so its keeper is started
             await (await load_server())(self).serve(opening.requests(lines), opening.reply)
 
     def _instructions(self) -> str | None:

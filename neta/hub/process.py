@@ -22,6 +22,7 @@ from neta.confine.keeper import HUB_MARK, adopt_orphans
 from neta.confine.orphans import end_all
 from neta.confine.pipes import Pipe
 from neta.hub import STANDBY, mcp_answers
+from neta.hub.ahead import keep_keepers_ready
 from neta.hub.arguments import HubArguments
 from neta.hub.background import Background
 from neta.hub.choosing.chooser import Chooser
@@ -71,7 +72,8 @@ async def run(given: HubArguments) -> None:
         tasks.start_soon(serve, hub, socket.socket(fileno=given.listener))
         tasks.start_soon(_follow_owner, from_owner, hub, leaders)
         tasks.start_soon(_stop_on_signal, hub)
-        tasks.start_soon(_warm_up, directory)
+        tasks.start_soon(keep_keepers_ready, hub)
+        tasks.start_soon(_warm_up, hub)
         settings = session.settings.model_dump_json(by_alias=True, exclude_unset=True)
         _tell_owner({"warnings": [*session.store.about().warnings, *session.left_by_others()], "settings": settings})
 
@@ -88,6 +90,7 @@ async def run(given: HubArguments) -> None:
                 )
                 for job in hub.background.running():
                     closing.start_soon(job.end)
+        session.trees.start_ahead([], {})
         notifier.close()
         session.journal.flush()
         session.store.close()
@@ -97,15 +100,16 @@ async def run(given: HubArguments) -> None:
         os._exit(0)
 
 
-async def _warm_up(directory: Path) -> None:
+async def _warm_up(hub: Hub) -> None:
     """Load what the first call and writer will need, so that neither they nor an upgrade find that missing."""
     await anyio.sleep(WARM_UP_SECONDS)
+    hub.session.changed.fire()
     try:
         await load_server()
     except Exception:  # a tool's call tries again, and is told; commands need no library
         logging.exception("cannot load the MCP library")
     with suppress(Refused, OSError):
-        if git := find_git(directory):
+        if git := find_git(hub.session.project.directory):
             await anyio.to_thread.run_sync(git.attempt, "--version")
 
 

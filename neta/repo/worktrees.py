@@ -16,8 +16,12 @@ from pydantic import BaseModel, ConfigDict
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.repo.copying import Copier
+from neta.repo.disk import lstat
 from neta.repo.git import Git, git_at, require_git
+from neta.repo.names import real
 from neta.repo.snapshot import Snapshot, stashes, take
+
+CHECKOUT_WORKERS = 4
 
 
 class Worktree(BaseModel):
@@ -87,7 +91,19 @@ def check_out(git: Git, folder: Path, cwd: Path, what: Sequence[str], copy: Sequ
 def _fill(folder: Path) -> None:
     """The second half of `git worktree add`. It is slow, and so is done outside the lock."""
     if (git := git_at(folder)) and os.listdir(folder) == [".git"] and not (git.git_dir / "index").exists():
-        git.run("reset", "--hard", "--quiet", "--no-recurse-submodules")
+        workers = git.text("config", "checkout.workers", ok=(0, 1)) or min(os.cpu_count() or 1, CHECKOUT_WORKERS)
+        git.configured(f"checkout.workers={workers}").run("reset", "--hard", "--quiet", "--no-recurse-submodules")
+
+
+def checked_out_at(git: Git) -> int:
+    """By the disk's own clock, while nobody has used the worktree."""
+    return found.st_ctime_ns if (found := lstat(f"{git.git_dir}/index")) else 0
+
+
+def dirty_since_checkout(git: Git, moment: int) -> set[str]:
+    """Files that differ from their commit as git itself wrote them, as when line ends were committed unconverted."""
+    files = {name: lstat(f"{git.root}/{real(name)}") for name in take(git, Snapshot()).files}
+    return {name for name, file in files.items() if file and file.st_ctime_ns <= moment}
 
 
 def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None) -> Worktree:

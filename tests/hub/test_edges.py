@@ -72,7 +72,7 @@ def test_after_its_hub_dies_a_bare_session_ends_what_is_left_and_its_writer_can_
     leader.delegate({"writer": True})
     world.saw("at:never")
     (live,) = world.json("neta", "sessions")["sessions"]
-    for pid in (live["pid"], *world.running("keeper.py")):
+    for pid in (live["pid"], *world.running("keeper.py rw1")):
         os.kill(pid, signal.SIGKILL)
     assert leader.process.wait(90) == 1 and not world.processes()
     assert world.run("neta", "undo", "rw1", "--session", live["id"]).returncode == 0

@@ -1,4 +1,4 @@
-"""A later start does not wait for the MCP library, and what it answers meanwhile is what the library would."""
+"""What is done ahead or put off, so that leaders and workers start sooner, changes nothing that they see."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import queue
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fixtures.rig import until
@@ -191,3 +192,33 @@ def test_a_tool_that_has_changed_is_listed_as_it_is_now(world):
     leader = world.lead()
     gate.touch()
     assert "Changed." in [tool["description"] for tool in leader.request("tools/list", {})["result"]["tools"]]
+
+
+def waiting_keeper(world, label):
+    (pid,) = until(lambda: world.running(f"keeper.py {label} "), f"a keeper for {label}")
+    return psutil.Process(pid)
+
+
+def test_the_next_workers_keepers_wait_for_them_and_end_with_the_session(world):
+    world.script("default", ["sh", "neta progress known"], ["gate", "go"], ["say", "ok"])
+    leader = world.lead()
+    first, unused = waiting_keeper(world, "rw1"), waiting_keeper(world, "ro1")
+    leader.delegate({"writer": True}, {"writer": True})
+    assert first in psutil.Process(world.saw("at:go", "rw1")["pid"]).parents()
+    second = waiting_keeper(world, "rw2")
+    until(lambda: not unused.is_running(), "the keeper that no worker can use any more ending")
+    assert "known" in leader.ok("neta_status").text
+    world.open_gate("go")
+    assert "rw2 done" in leader.wait("rw1", "rw2").text
+    until(lambda: not second.is_running(), "the keeper ending with its worker")
+    waiting_keeper(world, "ro3")
+    leader.close()
+    assert not world.processes()
+
+
+def test_a_waiting_keeper_that_was_ended_costs_no_worker(world):
+    leader = world.lead()
+    keeper = waiting_keeper(world, "ro1")
+    keeper.terminate()
+    until(lambda: keeper.status() == psutil.STATUS_ZOMBIE, "its end")
+    assert "ro1 done" in leader.wait(*leader.delegate({}).ids).text

@@ -192,6 +192,7 @@ def test_an_idle_session_is_never_scheduled(world):
     leader = world.lead()
     leader.delegate({})
     world.saw("at:never")
+    until(lambda: world.running("keeper.py ro2") and world.running("keeper.py rw2"), "the next workers' keepers")
     ours = [psutil.Process(pid) for pid, command in world.processes().items() if "agent.py" not in command]
 
     def slept_through_a_second():

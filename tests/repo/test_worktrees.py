@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fixtures.rig import until
 from neta.base.errors import Refused
-from neta.repo import removal
+from neta.repo import removal, worktrees
 from neta.repo.activity import marking, read_activity
 from neta.repo.git import require_git
 from neta.repo.landing import Unfit, committed_tip, others_commits, plan_landing, rebase
@@ -375,3 +376,24 @@ def test_a_worktree_that_a_crash_left_empty_is_filled(repo, start):
     repo.sh(f"git worktree remove {worktree.folder} && git worktree add -q --no-checkout {worktree.folder} neta/a")
     reopen(worktree)
     assert repo.sh("git status --porcelain", worktree.folder) == "" and len(os.listdir(worktree.folder)) > 1
+
+
+def test_what_is_dirty_as_git_wrote_it_is_told_from_what_changed_afterwards(repo):
+    repo.commit({"crlf": "a\r\n", "plain": "a\n"})
+    repo.sh("echo 'crlf text' > .gitattributes; git add .gitattributes; git commit -qm attributes")
+    git = require_git(worktrees.create(repo.path, repo.path.parent / "own", "own").folder)
+    moment, later = worktrees.checked_out_at(git), git.root / "plain"
+    repo.sh("git read-tree HEAD", git.root)  # or git compares the content only of files from the index's own second
+    until(lambda: later.write_text("b\n") and later.stat().st_ctime_ns > moment, "the disk's clock moving on")
+    (git.root / "new").touch()
+    assert worktrees.dirty_since_checkout(git, moment) == {"crlf"}
+
+
+@pytest.mark.parametrize(("setting", "in_parallel"), [(":", True), ("git config checkout.workers 1", False)])
+def test_a_checkout_is_parallel_unless_the_user_has_chosen(repo, monkeypatch, setting, in_parallel):
+    repo.commit({f"file{number}": str(number) for number in range(200)})
+    repo.sh(setting)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setenv("GIT_TRACE", str(trace := repo.path.parent / "trace"))
+    folder = worktrees.create(repo.path, repo.path.parent / "own", "own").folder
+    assert ("checkout--worker" in trace.read_text(), repo.sh("git status --short", folder)) == (in_parallel, "")

@@ -122,6 +122,7 @@ class WorktreeWorkspace(OwnFolder):
         self.change = HeldChange(session, worker.id)
         self.remark = ""  # on what became of its worktree
         self._moved_in = False
+        self._checked_out_at = 0
 
     @property
     def protected(self) -> list[Path]:
@@ -137,7 +138,12 @@ class WorktreeWorkspace(OwnFolder):
             change.port = self._port
         await self._move_in()
         self._moved_in = True
-        if fresh or self.change.record.change.needs_set_up:
+        copies = self._session.settings.copies
+        if fresh and not (copies.setup or copies.ignored):  # then `survey` looks at it, while the agent starts
+            self._checked_out_at = worktrees.checked_out_at(require_git(self._folder))
+            with self._session.store.changes.editing(self._worker.id) as change:
+                change.needs_set_up, change.checks.ended_at = False, self._session.now()
+        elif fresh or self.change.record.change.needs_set_up:
             await self._set_up(fresh)
 
     async def _open_worktree(self) -> bool:
@@ -157,7 +163,10 @@ class WorktreeWorkspace(OwnFolder):
 
     async def survey(self) -> None:
         if not self.surveyed.is_set():
-            await take_baseline(self._session, self._worker.id, require_git(self._folder))
+            git = require_git(self._folder)
+            await take_baseline(self._session, self._worker.id, git)
+            if self._checked_out_at:
+                self._note_generated(await run_sync(worktrees.dirty_since_checkout, git, self._checked_out_at))
         self.surveyed.set()
 
     async def _create(self) -> None:
