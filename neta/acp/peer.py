@@ -2,17 +2,19 @@
 
 import itertools
 import json
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream
+from anyio.abc import ByteReceiveStream, ByteSendStream, TaskGroup
 
-from neta.acp.lines import LINE_LIMIT, read_lines
+from neta.acp.lines import LINE_LIMIT, messages_in, read_lines
 
 Json = dict[str, Any]
+_DROPPED = f"dropped a line of over {LINE_LIMIT >> 20} MB"
 
 PROTOCOL_VERSION = 1
 AUTH_REQUIRED = -32000
@@ -72,15 +74,9 @@ class Peer:
         try:
             async with anyio.create_task_group() as handlers:
                 async for line in read_lines(self._incoming):
-                    message = self._parse(line)
-                    if message is None:
-                        continue
-                    if "method" not in message:
-                        self._take_reply(message)
-                    elif "id" in message:
-                        handlers.start_soon(self._answer, message)
-                    else:
-                        self._on_notification(str(message["method"]), as_object(message.get("params")))
+                    for found in [_DROPPED] if line is None else messages_in(line):
+                        if not self._closed:
+                            self._take(found, handlers)
                 self._close()  # first, since a handler may be waiting for a reply behind a shield
                 handlers.cancel_scope.cancel()
         finally:
@@ -90,6 +86,10 @@ class Peer:
         self._closed = True
         for pending in self._pending.values():
             pending.answered.set()
+
+    def stop_listening(self) -> None:
+        """Nothing more is taken, not even what has already arrived."""
+        self._closed = True
 
     async def request(self, method: str, params: Json, on_cancel: str | None = None) -> Json:
         """`on_cancel` names the notification that tells the other end when we stop waiting."""
@@ -128,40 +128,34 @@ class Peer:
         except (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError) as error:
             raise Disconnected from error
 
-    def _parse(self, line: bytes | None) -> Json | None:
-        """Launchers print banners and escape codes, on lines of their own or around a message."""
-        if line is None:
-            self._on_noise(f"dropped a line of over {LINE_LIMIT >> 20} MB")
-            return None
-        text = line.decode("utf-8", "replace")
-        start = text.find("{")
-        for _ in range(8):
-            if start < 0:
-                break
-            with suppress(ValueError, RecursionError):
-                message, _ = _DECODER.raw_decode(text, start)
-                if "jsonrpc" in message and ("method" in message or "id" in message):
-                    return dict(message)
-            start = text.find("{", start + 1)
-        if text.strip():
-            self._on_noise(text)
-        return None
+    def _take(self, found: Json | str, handlers: TaskGroup) -> None:
+        if isinstance(found, str):
+            self._on_noise(found)
+        elif "method" not in found:
+            self._take_reply(found)
+        elif "id" in found:
+            handlers.start_soon(self._answer, found)
+        else:
+            self._on_notification(_method(found), as_object(found.get("params")))
 
     def _take_reply(self, message: Json) -> None:
         number = message["id"]
-        if isinstance(number, int) and (pending := self._pending.get(number)):
+        if type(number) is int and (pending := self._pending.get(number)):
             pending.reply = message
             pending.answered.set()
 
     async def _answer(self, message: Json) -> None:
         reply: Json
         try:
-            reply = {"result": await self._on_request(str(message["method"]), as_object(message.get("params")))}
+            reply = {"result": await self._on_request(_method(message), as_object(message.get("params")))}
         except RpcError as error:
             data = {} if error.data is None else {"data": error.data}
             reply = {"error": {"code": error.code, "message": error.message, **data}}
+        number = message["id"]
+        fit = isinstance(number, str | int) or (isinstance(number, float) and math.isfinite(number))
         with suppress(Disconnected):
-            await self._send({"id": message["id"], **reply})
+            await self._send({"id": number if fit else None, **reply})
 
 
-_DECODER = json.JSONDecoder(strict=False)
+def _method(message: Json) -> str:
+    return name if isinstance(name := message["method"], str) else ""

@@ -121,6 +121,7 @@ class Link:
 
     def break_off(self, why: str) -> None:
         self.why = self.why or why
+        self._peer.stop_listening()  # an answer must not be trusted once a notice before it was lost
         self._incoming.stop()
 
     def lost(self) -> LinkLost:
