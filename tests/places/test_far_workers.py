@@ -358,7 +358,7 @@ def test_its_commits_are_signed_here_before_they_are_checked(world, lead, far, e
         """ssh-keygen -qt ed25519 -N '' -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key
         git config commit.gpgSign true"""
     )
-    world.script("rw1", commit("a"), ["gate", "ever"], on={"more": [commit("b"), ["gate", "never"]]})
+    world.script("rw1", commit("a"), ["gate", "ever"], on={"more": [commit("b"), ["gate", "never"], ["say", "ok"]]})
     leader = lead()
     leader.delegate(FAR | {"verify": ["git rev-parse HEAD >> ~/checked"]})
     world.saw("at:ever")
