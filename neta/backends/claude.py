@@ -146,7 +146,7 @@ class Claude(Backend):
             *("--resume" if spec.prompted else "--session-id", conversation),
             *spec.arguments,
         ]
-        return AgentCommand(argv, {**spec.env, **self.settings.env}, conversation=conversation)
+        return AgentCommand(argv, {**spec.env, **self.settings.env}, conversation=conversation, awaits_hub=True)
 
 
 def _hook(*arguments: str, matcher: str | None = None, **options: object) -> Json:

@@ -15,7 +15,6 @@ from neta.backends.specs import EXEC_TOOL, SERVER, AgentCommand, LeaderSpec, Wor
 from neta.base.errors import Refused
 from neta.base.files import write_private
 from neta.base.home import own_command
-from neta.neo.cli.unlock import unlock_for_team
 from neta.neo.config.load import file_in_force, load
 from neta.neo.providers.catalog import PROVIDERS
 from neta.neo.providers.choose import choose_provider, provider_problem
@@ -50,6 +49,8 @@ class NeoBackend(Backend):
         return not self.missing()
 
     def set_up(self) -> bool:
+        from neta.neo.cli.unlock import unlock_for_team
+
         return unlock_for_team(self.directory) or choose_provider()
 
     def lacks_price(self, model: str | None) -> str | None:

@@ -84,6 +84,7 @@ class AgentCommand:
     env: dict[str, str]
     session: Json = field(default_factory=dict)  # for a worker: more parameters of session/new and session/resume
     conversation: str | None = None  # for a leader whose conversation id is chosen in advance
+    awaits_hub: bool = False  # a leader that asks its model nothing until the hub has answered it
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from neta.backends.catalog import Project
 from neta.base.files import write_private
 from neta.base.text import one_line
 from neta.base.tiers import TIERS
-from neta.hub import render
 from neta.settings.model import HERE
 from neta.settings.prompts import shipped
 from neta.store.listing import latest_closed, unfinished_work
@@ -86,6 +85,8 @@ def _track_record(project: Project, tiers: Sequence[str], sessions: Sequence[str
 
 
 def _record_line(row: Tally) -> str:
+    from neta.hub import render  # slow to load, and most launches have no figures to tell
+
     usd = None if row.usd is None else row.usd / (row.writers - row.unpriced)
     cost = render.dollars(Usage(usd=usd, estimated=row.estimated))
     each = " and ".join(filter(None, [cost, render.duration(row.seconds / row.writers)]))

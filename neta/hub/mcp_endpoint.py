@@ -40,7 +40,9 @@ class McpEndpoint:
         opening = Opening(stream, self.greeting, self.tools)
         if await opening.answer_ahead(lines):
             self._call.hub.session.changed.fire()  # a worker may follow, so its keeper is started
-            await (await load_server())(self).serve(opening.requests(lines), opening.reply)
+            server = (await load_server())(self)
+            await opening.rehearse(server.serve)
+            await server.serve(opening.requests(lines), opening.reply)
 
     def _instructions(self) -> str | None:
         """A leader that neta launched has them already."""

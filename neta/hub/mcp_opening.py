@@ -5,7 +5,7 @@ it is put through those requests too, and goes on from there.
 """
 
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,6 +20,13 @@ from neta.settings.trust import digest
 STEPS = 8
 LINE_LIMIT = 16 << 10
 _REQUESTS = ("server/discover", "initialize", "tools/list")
+_AFTER_HANDSHAKE = (
+    b'{"jsonrpc": "2.0", "method": "notifications/initialized"}',
+    b'{"jsonrpc": "2.0", "id": "tools", "method": "tools/list"}',
+)
+
+Lines = AsyncIterator[bytes | None]
+Serve = Callable[[Lines, Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
 class Step(NamedTuple):
@@ -38,7 +45,7 @@ class Opening:
         self._awaited: dict[int | str, Step] = {}  # whose answers are to be kept
         self._replaying: tuple[Step, anyio.Event] | None = None  # a request that has had its answer
 
-    async def answer_ahead(self, lines: AsyncIterator[bytes | None]) -> bool:
+    async def answer_ahead(self, lines: Lines) -> bool:
         """Until the library is needed. False if the host has left by then."""
         async for line in lines:
             step = self._step(line)
@@ -49,8 +56,16 @@ class Opening:
             self._answered.append(step)
         return False
 
-    async def requests(self, lines: AsyncIterator[bytes | None]) -> AsyncIterator[bytes | None]:
-        """For the library: the whole session, from its first line."""
+    async def rehearse(self, serve: Serve) -> None:
+        """After a new handshake, have the library list the tools apart: this host may ask only at its next start."""
+        if any(step.method == "initialize" for step in self._awaited.values()):
+            apart = Opening(self._stream, self._greeting, self._tools)
+            lines = (*(step.line for step in self._answered), *self._unanswered, *_AFTER_HANDSHAKE)
+            apart._answered = [step for line in lines if (step := apart._step(line))]
+            if mcp_answers.recall(apart._so_far) is None:
+                await serve(apart._replay(), apart.reply)
+
+    async def _replay(self) -> Lines:
         for step in self._answered:
             if step.id is None:
                 yield step.line
@@ -58,6 +73,11 @@ class Opening:
             self._replaying = step, (done := anyio.Event())
             yield step.line
             await done.wait()
+
+    async def requests(self, lines: Lines) -> Lines:
+        """For the library: the whole session, from its first line."""
+        async for line in self._replay():
+            yield line
         for line in self._unanswered:
             yield line
         async for line in lines:
@@ -90,6 +110,7 @@ class Opening:
             self._awaited.clear()  # a later request may bear the same id
             return None
         number = message.pop("id", None)
+        message.setdefault("params", {})
         self._steps_left -= 1
         self._so_far = digest([self._so_far, message, self._tools() if method == "tools/list" else None])
         return Step(line, str(method), number, self._so_far)

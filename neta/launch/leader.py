@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from neta.backends.backend import Backend
 from neta.backends.catalog import Project, clean_environment
 from neta.backends.specs import EXEC_TOOL, AgentCommand, AgentPlace, LeaderSpec
@@ -16,6 +18,7 @@ from neta.base.files import private_folder, write_private
 from neta.base.home import own_command
 from neta.base.text import count, say
 from neta.confine.ancestry import LEADER
+from neta.confine.orphans import end_all
 from neta.confine.sandbox import detect
 from neta.hub.instructions import APPROVED_TOOLS, leader_instructions
 from neta.launch import selectors
@@ -80,13 +83,21 @@ def lead(
         tiers = resume.tiers if resume else selectors.choose_tiers()
         check_workers(project)
         command = backend.lead(_leader_spec(project, owner, options, tiers))
-        for warning in owner.await_hub():
-            say(warning)
-        call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": command.conversation})
-        owner.keep = True
-        opened(owner.id)
-        owner.restart_on_crash()
-        code = _run_in_foreground(command, owner)
+
+        def open_session() -> None:
+            for warning in owner.await_hub():
+                say(warning)
+            call(owner.socket, "lead", {"leader": backend.name, "tiers": tiers, "conversation": command.conversation})
+            owner.keep = True
+            opened(owner.id)
+            owner.restart_on_crash()
+
+        # At a terminal the hub has loaded behind the selectors, and its warnings must come before the leader draws.
+        if command.awaits_hub and not selectors.interactive():
+            code = _run_in_foreground(command, owner, meanwhile=open_session)
+        else:
+            open_session()
+            code = _run_in_foreground(command, owner)
         if selectors.interactive():
             _offer_to_finish(owner)
     failure = f"{owner.failure}\n" if owner.failure else ""
@@ -134,12 +145,19 @@ def _leader_spec(project: Project, owner: Owner, options: LaunchOptions, tiers: 
     )
 
 
-def _run_in_foreground(command: AgentCommand, owner: Owner) -> int:
+def _run_in_foreground(command: AgentCommand, owner: Owner, meanwhile: Callable[[], None] = lambda: None) -> int:
     # Ctrl-C is the leader's. A handler, unlike SIG_IGN, is not passed on to it.
     usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
     try:
         leader = subprocess.Popen(command.argv, env={**command.env, "PWD": str(owner.directory)}, cwd=owner.directory)
         owner.name_leader(leader.pid)
+        try:
+            meanwhile()
+        except BaseException:
+            started = psutil.Process(leader.pid)
+            end_all(lambda: [started])
+            leader.wait()
+            raise
         while os.WIFSTOPPED(status := os.waitpid(leader.pid, os.WUNTRACED)[1]):
             os.kill(os.getpid(), signal.SIGTSTP)  # it was suspended; the shell waits for us, not for it
             os.kill(leader.pid, signal.SIGCONT)

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from fixtures.real_vendors import configure_vendors
 from fixtures.rig import until
 from neta.hub import mcp_answers
 
@@ -68,6 +69,34 @@ def test_a_later_leader_has_the_librarys_answers_and_its_own_instructions_before
     gate.touch()
     leader.ok("neta_status")
     assert leader.request("tools/list", {})["result"] == tools
+
+
+def test_tools_that_the_first_host_never_asked_for_are_ready_too(world):
+    world.lead().close()
+    gate = hold(world)
+    leader = world.lead()
+    ahead = leader.request("tools/list", {})["result"]
+    gate.touch()
+    leader.ok("neta_status")
+    assert leader.request("tools/list", {})["result"] == ahead
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize("loads", [True, False])
+def test_claude_code_starts_beside_its_hub_and_asks_nothing_without_it(world, models, loads):
+    configure_vendors(world, model := models({"ZZ": ["hello"]}), "claude")
+    gate = hold(world, "neta.hub.opening")
+    argv = [world.which("neta"), "--leader", "claude", "--", "-p", "ZZ"]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(argv, env=world.env, cwd=world.repo, text=True, **pipes) as launcher:
+        until(lambda: world.running("hook conversation"), "the leader waiting for the hub", 90)
+        gate.touch() if loads else break_at(gate)
+        said = launcher.communicate(timeout=90)[0]
+    if loads:
+        assert "hello" in said and "mcp__neta__neta_delegate" in model.asked("ZZ")[0].tools
+    else:
+        assert launcher.returncode == 1 and "The hub did not start" in said and not model.requests
+    until(lambda: not world.processes(), "every process ending")
 
 
 def test_another_protocol_version_gets_its_own_answer(world):
