@@ -1,5 +1,6 @@
 """Loads the MCP library, which takes longer than all the rest of a hub's start."""
 
+import importlib
 import sys
 import threading
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from neta.hub.mcp_server import McpServer
 
 SWITCH_SECONDS = 0.0005  # after each system call, the event loop waits this long for the loading thread
+# With the library, and not at their first use, which may come after an upgrade has replaced them.
+_PUT_OFF = ("neta.hub.running.far_workspace", "neta.places.engines.catalog")
 
 _turn = threading.Lock()
 _server: "type[McpServer] | None" = None
@@ -36,6 +39,8 @@ def _load() -> "type[McpServer]":
                 with loading():
                     from neta.hub.mcp_server import McpServer
 
+                    for module in _PUT_OFF:
+                        importlib.import_module(module)
                     build_own_models()
             finally:
                 sys.setswitchinterval(usual)

@@ -9,8 +9,6 @@ import anyio
 from anyio.abc import ByteStream
 
 from neta.base.errors import Refused
-from neta.places.connection import sweep
-from neta.places.engines.catalog import engine_of
 from neta.places.engines.engine import Engine
 from neta.settings.model import Settings
 
@@ -25,6 +23,8 @@ class Place:
     swept: bool = False
 
     async def sweep_once(self) -> None:
+        from neta.places.connection import sweep
+
         if not self.swept:
             self.swept = True
             try:
@@ -42,6 +42,8 @@ class Places:
         self.serve: Callable[[str, ByteStream], Coroutine[Any, Any, None]] | None = None
 
     def __getitem__(self, name: str) -> Place:
+        from neta.places.engines.catalog import engine_of
+
         if name not in self._known:
             engine = engine_of(self._settings, name)
             self._known[name] = Place(engine, anyio.Semaphore(engine.opens_at_once))

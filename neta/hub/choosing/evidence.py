@@ -10,7 +10,6 @@ from anyio.to_thread import run_sync
 from neta.base.errors import Refused
 from neta.base.text import one_line
 from neta.hub.changes.held import TRIALS, HeldChange
-from neta.hub.running.far_folder import FarFolder
 from neta.hub.running.worktree_workspace import OwnFolder
 from neta.hub.session import Session
 from neta.places.site import Site
@@ -138,6 +137,8 @@ class _FarTests(_OthersTests):
 
     @asynccontextmanager
     async def _copy(self, git: Git, commit: str) -> AsyncIterator[None]:
+        from neta.hub.running.far_folder import FarFolder
+
         self._far = FarFolder(self._session, self._worker, "", self.tasks, "-trial")
         try:
             await self._far.reach()

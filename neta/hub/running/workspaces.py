@@ -1,7 +1,6 @@
-"""Which kind of workspace a worker gets."""
+"""Which kind of workspace a worker gets. The far ones are slow to load, so a hub starts without them."""
 
 from neta.hub.running.checkout_workspace import CheckoutWorkspace
-from neta.hub.running.far_workspace import FarReaderWorkspace, FarWorkspace
 from neta.hub.running.workspace import Workspace
 from neta.hub.running.worktree_workspace import ReaderWorkspace, WorktreeWorkspace
 from neta.hub.session import Session
@@ -11,10 +10,17 @@ from neta.team.worker import Worker
 def workspace_for(session: Session, worker: Worker, token: str) -> Workspace:
     if worker.isolated:
         return worktree_for(session, worker, token)
-    kind = CheckoutWorkspace if worker.writer else FarReaderWorkspace if worker.place else ReaderWorkspace
-    return kind(session, worker, token)
+    if worker.place and not worker.writer:
+        from neta.hub.running.far_workspace import FarReaderWorkspace
+
+        return FarReaderWorkspace(session, worker, token)
+    return (CheckoutWorkspace if worker.writer else ReaderWorkspace)(session, worker, token)
 
 
 def worktree_for(session: Session, worker: Worker, token: str = "") -> WorktreeWorkspace:
     """Without a token no agent runs in it, but only the host's checks."""
-    return (FarWorkspace if worker.place else WorktreeWorkspace)(session, worker, token)
+    if worker.place:
+        from neta.hub.running.far_workspace import FarWorkspace
+
+        return FarWorkspace(session, worker, token)
+    return WorktreeWorkspace(session, worker, token)
