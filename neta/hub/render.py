@@ -65,6 +65,10 @@ def model(worker: Worker) -> str:
     return ran or asked or ""
 
 
+def at_place(text: str, worker: Worker) -> str:
+    return f"{text} on {worker.place}" if worker.place else text
+
+
 def heading(worker: Worker) -> str:
     name = f' "{worker.name}"' if worker.name else ""
     state = "running, stalled" if worker.stalled and worker.active else worker.state

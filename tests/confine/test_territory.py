@@ -95,6 +95,8 @@ def test_a_refusal_is_found_in_each_programs_words(world, command, output, refus
     [
         ("NotebookEdit", {"notebook_path": "../home/other/a.ipynb"}, True),
         ("edit", {"filePath": "link/thesis"}, True),
+        ("Write", {"file_path": "../home/way-in"}, True),
+        ("Write", {"file_path": "../home/.cache-old/file"}, True),
         ("apply_patch", {"patchText": "*** Update File: README.md\r\n*** Move to: ../home/moved\r\n"}, True),
         ("apply_patch", {"command": "*** Add File: notes\n+*** Delete File: ../home/.profile\n"}, False),
         ("Grep", {"pattern": "KEY", "path": "../home"}, True),
@@ -105,6 +107,7 @@ def test_a_refusal_is_found_in_each_programs_words(world, command, output, refus
 def test_a_file_tool_is_held_to_the_same_rules(world, monkeypatch, tool, fields, refused):
     monkeypatch.delenv("NETA_SCRATCH", raising=False)
     (world.repo / "link").symlink_to(world.home / "other")
+    (world.home / "way-in").symlink_to(world.repo / "README.md")
     call = {"tool_name": tool, "tool_input": fields, "cwd": str(world.repo)}
     assert bool(objection(territory(world).bounds(), call)) == refused
 

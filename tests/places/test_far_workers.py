@@ -58,6 +58,7 @@ def test_it_is_set_up_and_checked_there_and_again_on_top_of_the_persons_commit(w
     leader = lead()
     leader.delegate(FAR | {"verify": [f"{THERE}; test -e tool && ls | xargs >> $HOME/checked"]})
     world.saw("at:go")
+    assert "scripted on far" in leader.person("workers", brief=True).data["rows"][0]
     world.sh("echo mine > mine; git add mine; git commit -qm mine; echo draft > draft")
     world.open_gate("go")
     report = leader.wait("rw1").text

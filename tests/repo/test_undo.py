@@ -97,6 +97,7 @@ def test_all_spans_of_a_revived_writer_go_and_what_came_between_stays(repo):
         ("echo mine > README.md", "README.md"),
         ("echo mine >> made", "made"),
         ("echo mine > README.md; git commit -qam mine", "README.md"),
+        ("echo mine > README.md; git commit -qam mine; git checkout -q HEAD~ -- README.md", "README.md"),
         ("echo mine > gone; echo gone > .gitignore", "gone"),
         ("mkdir gone; touch gone/mine", "gone"),
         ("git update-index --assume-unchanged README.md; echo mine > README.md", "README.md"),

@@ -105,10 +105,13 @@ def test_a_conflict_is_aborted_and_named_and_can_be_resolved_by_the_worker(repo,
         ("echo mine > README.md", "README.md"),
         ("echo mine > new", "new"),
         ("echo new > .gitignore; echo mine > new", "new"),
+        ("echo mine > README.md; git add README.md; echo x > README.md", "README.md"),
+        ("mkdir new; echo mine > new/inner", "new"),
+        ("echo mine > deep", "deep"),
     ],
 )
 def test_nothing_lands_over_the_users_uncommitted_or_ignored_file(repo, start, mine, path):
-    worktree = start("one", f"{commit('README.md')}; {commit('new')}")
+    worktree = start("one", f"{commit('README.md')}; {commit('new')}; mkdir deep; {commit('deep/file')}")
     repo.sh(f"git config merge.autoStash true; {mine}")
     before = repo.state()
     with pytest.raises(Conflict) as conflict:

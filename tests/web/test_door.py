@@ -88,6 +88,15 @@ def test_a_pairing_survives_a_restart_until_it_is_revoked(world, server):
     assert server.stranger().post("/pair", json={"token": server.link.partition("#")[2]}).status_code == 403
 
 
+def test_a_browser_that_was_unused_for_too_long_is_a_stranger(world, server):
+    browser = server.paired()
+    for days, status in ((89, 200), (91, 401)):
+        stored = json.loads(pairings(world).read_text())
+        stored["browsers"][0]["seen_at"] -= days * 86400
+        pairings(world).write_text(json.dumps(stored))
+        assert browser.get("/").status_code == status
+
+
 @pytest.mark.parametrize(("content", "said"), [('{"format": 2, "browsers": 7}', "newer neta"), ("{", "damaged")])
 def test_pairings_that_cannot_be_read_are_refused_untouched(world, content, said):
     pairings(world).parent.mkdir()

@@ -137,7 +137,7 @@ def _card(worker: Worker) -> Card:
         "role": worker.role,
         "tier": worker.tier,
         "team": worker.room,
-        "engine": " ".join(filter(None, [worker.backend, render.model(worker)])),
+        "engine": render.at_place(" ".join(filter(None, [worker.backend, render.model(worker)])), worker),
         "state": "stalled" if worker.stalled and worker.active else worker.state,
         "active": worker.active,
         "attached": worker.attached,

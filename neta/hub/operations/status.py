@@ -224,7 +224,8 @@ def all_workers(store: Store, given: Listing) -> Reply:
 def _cells(worker: Worker) -> list[str]:
     tokens = "" if worker.usage.tokens is None else f"{worker.usage.tokens:,}"
     state = "stalled" if worker.stalled and worker.active else worker.state
-    who = [worker.id, worker.name, state, worker.role, worker.tier, worker.backend, worker.model or ""]
+    backend = render.at_place(worker.backend, worker)
+    who = [worker.id, worker.name, state, worker.role, worker.tier, backend, worker.model or ""]
     return [*who, render.elapsed(worker), tokens, render.dollars(worker.usage)]
 
 
