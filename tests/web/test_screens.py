@@ -246,7 +246,7 @@ def test_a_live_update_takes_away_nothing_that_is_typed_or_read(world, lead, ser
     page.goto(address(leader, "ro1"))
     visitor.sees("denied by the user: Too risky.")
     visitor.confirm("Kill")
-    visitor.sees("stopped by the user")
+    visitor.sees("killed by the user")
     expect(page.get_by_label("Message to ro1")).to_have_value("half a thought")
     assert not visitor.complaints
 

@@ -148,7 +148,7 @@ async def kill(call: Call, given: OneWorker) -> Reply:
         return Reply(str(job), {"id": job.id})
     worker = hub.store.workers.get(given.worker_id)
     by_leader = call.caller is Caller.LEADER
-    await hub.supervisor.kill(worker, f"stopped by the {'leader' if by_leader else 'user'}")
+    await hub.supervisor.kill(worker, f"killed by the {'leader' if by_leader else 'user'}")
     with hub.store.workers.editing(worker.id) as now:
         if by_leader and now.state is State.KILLED:
             now.mark(News.READ)
