@@ -14,22 +14,24 @@ from neta.base.files import private_folder
 from neta.confine.sandbox import detect
 from neta.confine.trees import ProcessTrees
 from neta.hub.changes.conduct import conduct_lines
-from neta.hub.changes.held import TRIALS, HeldChange, folder_of
+from neta.hub.changes.held import TRIALS, HeldChange, clear_unrecorded, folder_of
 from neta.hub.changes.record import change_of
 from neta.hub.changes.rewriting import finish_pending
 from neta.hub.changes.spans import close_leftover_spans
 from neta.hub.session import Session
 from neta.places.members import install_command
+from neta.places.packs import delete_spools
 from neta.repo import worktrees
 from neta.repo.git import find_git, require_git
 from neta.repo.rewrite import was_cut_short
 from neta.settings.model import Settings
+from neta.store.listing import WORKTREES
 from neta.store.records import About, BoundsInForce, Slot
 from neta.store.registry import session_folder
 from neta.store.store import Store
 from neta.team.change import ChangeState
 from neta.team.delivery import News
-from neta.team.lifecycle import ACTIVE, Event
+from neta.team.lifecycle import ACTIVE, Event, State
 
 SLOT_SECONDS = 2
 
@@ -97,8 +99,13 @@ async def _settle(session: Session) -> None:
         with _logged():
             if worker.worktree:
                 await HeldChange(session, worker.id).take_stock()
+            elif worker.isolated:
+                clear_unrecorded(session, worker.id)
             elif worker.reads:
                 worktrees.delete(require_git(session.project.directory), folder_of(session, worker.id).resolve())
+    for parent in (WORKTREES, TRIALS):
+        worktrees.finish_deleting(session.folder / parent)
+    delete_spools(session.folder)
     for copy in list((session.folder / TRIALS).glob("*")):
         with _logged():
             worktrees.delete(require_git(session.project.directory), copy.resolve())
@@ -113,6 +120,19 @@ async def _settle(session: Session) -> None:
                 await finish_pending(session)
             for held in (HeldChange(session, worker_id) for worker_id in cut_short):
                 if held.worker.worktree and held.record.change.state is ChangeState.LANDED:
+                    await held.tidy()
+    await _tidy_settled(session)
+
+
+async def _tidy_settled(session: Session) -> None:
+    """The worktrees of changes that landed just before a crash. A revival tidies its own."""
+    for folder in list((session.folder / WORKTREES).glob("rw*")):
+        with _logged():
+            change = session.store.changes.find(folder.name)
+            if change and change.state in (ChangeState.LANDED, ChangeState.UNDONE):
+                worker = (held := HeldChange(session, folder.name)).worker
+                more_to_come = worker.state is State.INTERRUPTED or (worker.levelled and worker.levelled.pending)
+                if worker.worktree and not more_to_come:
                     await held.tidy()
 
 

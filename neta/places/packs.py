@@ -18,6 +18,7 @@ from neta.places.link import Link, Method
 PACK_LIMIT = 8 << 30
 PIECE_BYTES = 256 << 10
 PIECES_UNDER_WAY = 8  # so that a distant place is not waited for after each
+_SPOOL = "pack-"
 _PIECE: Method[tuple[int, str], None] = Method("piece", tuple[int, str])
 
 
@@ -68,4 +69,10 @@ class Inbox:
 
 def _spool(folder: Path) -> IO[bytes]:
     """Not in the temporary folder, which may be memory."""
-    return tempfile.NamedTemporaryFile(dir=private_folder(folder), prefix="pack-")
+    return tempfile.NamedTemporaryFile(dir=private_folder(folder), prefix=_SPOOL)
+
+
+def delete_spools(folder: Path) -> None:
+    """Those that a crash left."""
+    for spool in list(folder.glob(f"{_SPOOL}*")):
+        spool.unlink(missing_ok=True)

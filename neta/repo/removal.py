@@ -12,7 +12,7 @@ from neta.base.errors import Refused
 from neta.base.files import private_folder
 from neta.base.text import count
 from neta.repo import objects, worktrees
-from neta.repo.git import Git
+from neta.repo.git import Git, git_at
 from neta.repo.loose_files import agents_own
 from neta.repo.names import listing, real, shown
 from neta.repo.snapshot import Snapshot, take
@@ -55,6 +55,18 @@ def remove(worktree: Worktree, keep_in: Path, generated: Collection[str] = (), l
     if unmerged := int(git.text("rev-list", "--count", *tips, "--not", *arrived, "--")):
         return Removal(False, f"{kept} it has {count(unmerged, 'unmerged commit')}.")
     return _take_away(checkout, git, worktree, state, keep_in, ())
+
+
+def clear_unused(checkout: Git, folder: Path, branch: str) -> None:
+    """What a crash left of a worktree that no record names, unless somebody has worked in it or on its branch."""
+    tip, git = checkout.commit_of(f"refs/heads/{branch}"), git_at(folder)
+    if tip and checkout.text("rev-list", "-1", tip, "--not", "HEAD", f"--exclude={branch}", "--branches", "--"):
+        return
+    if git and (git.git_dir / "index").exists() and ((now := take(git, Snapshot())).files or now.head != tip):
+        return
+    if tip or folder.exists():
+        worktrees.delete(checkout, folder)
+        checkout.attempt("branch", "--delete", "--force", branch)
 
 
 def shelve(worktree: Worktree, keep_in: Path) -> Shelved:

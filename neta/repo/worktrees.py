@@ -22,6 +22,7 @@ from neta.repo.names import real
 from neta.repo.snapshot import Snapshot, stashes, take
 
 CHECKOUT_WORKERS = 4
+_GOING = ".going"
 
 
 class Worktree(BaseModel):
@@ -176,9 +177,20 @@ def open_both(worktree: Worktree) -> tuple[Git, Git]:
 
 
 def delete(git: Git, folder: Path) -> None:
-    """For a worktree that holds nobody's work."""
+    """For a worktree that holds nobody's work. It goes at once, or a crash would leave it looking half deleted."""
+    going = folder.with_name(f".{folder.name}{_GOING}")
+    shutil.rmtree(going, ignore_errors=True)
+    if not folder.is_symlink():
+        with suppress(OSError):  # it is gone already, or must be deleted where it is
+            folder.rename(going)
     shutil.rmtree(folder, ignore_errors=True)
     forget(git, folder)
+    shutil.rmtree(going, ignore_errors=True)
+
+
+def finish_deleting(parent: Path) -> None:
+    for going in list(parent.glob(f".*{_GOING}")):
+        shutil.rmtree(going, ignore_errors=True)
 
 
 def forget(git: Git, folder: Path) -> None:

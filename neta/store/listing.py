@@ -84,7 +84,7 @@ def remove_session(session_id: str, directory: str | None) -> str | None:
         return "it has been reopened."
     if directory is None and (folder / FILE).exists():
         return f"this neta cannot read it. To remove it all the same, delete {folder}."
-    if unlanded := list((folder / WORKTREES).glob("*")):
+    if unlanded := list((folder / WORKTREES).glob("[!.]*")):
         return f"{unlanded[0]} holds work that never landed. Land or discard it."
     shutil.rmtree(folder)
     return None

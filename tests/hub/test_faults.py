@@ -181,3 +181,46 @@ def test_a_cloned_repository_cannot_run_a_command_until_trusted(world):
     assert world.run("neta", "trust", "--yes").returncode == 0
     world.lead().delegate({})
     until(proof.exists, "the trusted command running")
+
+
+def crash_at(world, words, after=True):
+    """The hub is killed once, at the first git command with these words."""
+    real, mark = world.which("git"), world.root / "crashed"
+    run = f'{real} "$@"; ' if after else ""
+    shim = world.root / "bin/git"
+    shim.write_text(
+        f'#!/bin/sh\ncase "$*" in *"{words}"*) mkdir {mark} 2>/dev/null && {{ {run}kill -9 $PPID; exit 1; }};; esac\n'
+        f'exec {real} "$@"\n'
+    )
+    shim.chmod(0o755)
+
+
+def worktrees_and_branches(world):
+    return len(world.sh("git worktree list").splitlines()) - 1, len(world.sh("git branch").splitlines()) - 1
+
+
+@pytest.mark.parametrize("step", ["worktree add", "reset --hard"])
+def test_a_crash_while_a_worktree_is_made_leaves_none_and_its_writer_can_be_revived(world, step):
+    crash_at(world, step)
+    world.script("rw1", ["sh", "touch made; git add made; git commit -qm made"], ["say", "ok"])
+    leader = world.lead()
+    leader.call(
+        "neta_delegate", workers=[{"role": "worker", "tier": "expert", "task": "x", "writer": True, "isolated": True}]
+    )
+    assert leader.process.wait(90) == 1 and worktrees_and_branches(world) == (0, 0)
+    leader = world.lead("--resume", session(world)["id"])
+    leader.ok("neta_send", workerId="rw1", message="go on")
+    assert "rw1 done" in leader.wait("rw1").text
+
+
+def test_a_crash_just_after_a_landing_leaves_no_worktree(world):
+    world.script("rw1", ["sh", "touch made; git add made; git commit -qm made"], ["say", "ok"])
+    crash_at(world, "rev-list --count", after=False)
+    (world.root / "crashed").mkdir()
+    leader = world.lead()
+    leader.wait(*leader.delegate({"writer": True, "land": "hold"}).ids)
+    folder = world.home / ".neta/sessions" / session(world)["id"]
+    world.sh(f"cd {folder}; mkdir -p worktrees/.rw9.going/half; touch pack-half; rmdir {world.root}/crashed")
+    assert world.run("neta", "land", "rw1").returncode == 1 and leader.process.wait(90) == 1
+    assert (world.repo / "made").exists() and worktrees_and_branches(world) == (0, 0)
+    assert not [*folder.glob("worktrees/*"), *folder.glob("pack-*")]

@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -400,3 +401,28 @@ def test_a_checkout_is_parallel_unless_the_user_has_chosen(repo, monkeypatch, se
     monkeypatch.setenv("GIT_TRACE", str(trace := repo.path.parent / "trace"))
     folder = worktrees.create(repo.path, repo.path.parent / "own", "own").folder
     assert ("checkout--worker" in trace.read_text(), repo.sh("git status --short", folder)) == (in_parallel, "")
+
+
+@pytest.mark.parametrize(
+    ("work", "kept"),
+    [("true", False), ("touch new", True), (commit("a"), True), (f"git checkout -q --detach; {commit('a')}", True)],
+)
+def test_an_unrecorded_worktree_is_cleared_only_if_nobody_has_used_it(repo, start, work, kept):
+    worktree = start("one", work)
+    removal.clear_unused(repo.git, worktree.folder, worktree.branch)
+    assert (worktree.folder.exists(), bool(repo.git.commit_of(worktree.branch))) == (kept, kept)
+
+
+def test_a_deletion_that_is_cut_short_leaves_no_worktree_with_half_its_files(repo, start, monkeypatch):
+    worktree = start("one")
+
+    def cut_short(folder, remove=shutil.rmtree, **_):
+        if (folder / "README.md").exists():
+            (folder / "README.md").unlink()
+            raise KeyboardInterrupt
+        remove(folder, ignore_errors=True)
+
+    with monkeypatch.context() as crash, pytest.raises(KeyboardInterrupt):
+        crash.setattr("shutil.rmtree", cut_short)
+        delete(repo.git, worktree.folder)
+    assert repo.sh("git status --short", reopen(worktree).folder) == ""

@@ -17,6 +17,7 @@ from neta.repo import landing, removal, worktrees
 from neta.repo.activity import read_activity
 from neta.repo.attribution import all_as_one
 from neta.repo.authorship import OWN_BRANCHES
+from neta.repo.git import require_git
 from neta.repo.handoff import Handoff
 from neta.repo.names import listing
 from neta.repo.removal import Shelved
@@ -219,6 +220,16 @@ class HeldChange:
                 change.needs_set_up = True
                 self._store.changes.set_note(self._id, "way_back", None)
                 tell_of(self._session, self._id, by, f"brought back by the {by}")
+
+
+def branch_of(session: Session, worker_id: str) -> str:
+    return f"neta/{session.id}-{worker_id}"
+
+
+def clear_unrecorded(session: Session, worker_id: str) -> None:
+    """For a writer that has no worktree on record."""
+    git, folder = require_git(session.project.directory), folder_of(session, worker_id).resolve()
+    removal.clear_unused(git, folder, branch_of(session, worker_id))
 
 
 def folder_of(session: Session, worker_id: str) -> Path:

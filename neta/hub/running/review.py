@@ -47,9 +47,7 @@ class ReviewGate:
         try:
             await self._host.until_ended(reviewer_id)
         except anyio.get_cancelled_exc_class():
-            self._host.stop(
-                reviewer_id, Ending(Event.INTERRUPT, f"{self._id} was stopped or steered during the review")
-            )
+            self._host.stop(reviewer_id, Ending(Event.INTERRUPT, f"{self._id} was killed or steered during the review"))
             raise
         writer, reviewer = store.workers.get(self._id), store.workers.get(reviewer_id)
         with store.changes.editing(self._id) as change:

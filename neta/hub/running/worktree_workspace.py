@@ -9,7 +9,7 @@ from anyio.to_thread import run_sync
 
 from neta.base.errors import Refused
 from neta.hub.changes.conduct import take_baseline
-from neta.hub.changes.held import HeldChange, folder_of
+from neta.hub.changes.held import HeldChange, branch_of, clear_unrecorded, folder_of
 from neta.hub.changes.record import git_log_file
 from neta.hub.running.checkout_workspace import unfinished_before
 from neta.hub.running.workspace import Workspace
@@ -180,7 +180,8 @@ class WorktreeWorkspace(OwnFolder):
         # A follow-up goes where the change went, whichever branch the user is on by now.
         if not on and earlier and earlier.target and (tip := git.commit_of(f"refs/heads/{earlier.target}")):
             on = (tip, earlier.target)
-        branch, copied = f"neta/{session.id}-{worker_id}", session.settings.copies.ignored
+        branch, copied = branch_of(session, worker_id), session.settings.copies.ignored
+        await run_sync(clear_unrecorded, session, worker_id)
         worktree = await run_sync(worktrees.create, session.project.directory, self._folder, branch, copied, on)
         with session.store.transaction():
             self.change.save(worktree)
