@@ -22,10 +22,13 @@ def commands(world, figures):
     payload = json.dumps({"tool_name": "Bash", "cwd": str(world.repo), "tool_input": {"command": "git log | head"}})
     figures["version_ms"] = clock(lambda: world.run("neta", "--version"))
     figures["guard_ms"] = clock(lambda: world.run("neta", "guard", stdin=payload))
-    started = time.perf_counter()
-    leader = world.lead()
-    leader.tools()
-    figures["tools_listed_ms"] = (time.perf_counter() - started) * 1000
+    for name in ("first_tools_listed_ms", "tools_listed_ms"):
+        started = time.perf_counter()
+        leader = world.lead()
+        leader.tools()
+        figures[name] = (time.perf_counter() - started) * 1000
+        if name.startswith("first"):
+            leader.close()
     leader.ok("neta_status")
     figures["status_command_ms"] = clock(lambda: world.run("neta", "status"))
     return leader
@@ -62,7 +65,7 @@ def history(world, leader, figures):
     for total in (10, 1000):
         while (missing := total - sum(world.json("neta", "status")["counts"].values())) > 0:
             leader.wait(*leader.delegate(*[{}] * min(missing, 100)).ids, seconds=80)
-        until(lambda: not world.running("keeper.py"), "the last workers leaving")
+        until(lambda: not world.running("agent.py"), "the last workers leaving")
         samples = [sample(leader) for _ in range(15)]
         for name in samples[0]:
             figures[f"{name}_after_{total}"] = statistics.median(each[name] for each in samples)

@@ -52,6 +52,7 @@ class Claude(Backend):
         bridge_program="claude-agent-acp",
         install="npm install -g @anthropic-ai/claude-code",
         login="claude auth login",
+        asks_without_tools=True,
         tier_models={"apprentice": "haiku", "journeyman": "sonnet", "expert": "opus", "architect": "opus[max]"},
         session_variables=(
             *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_EFFORT", "AI_AGENT"),

@@ -31,6 +31,7 @@ class BackendProfile:
     unpriced_costs_zero: bool = False  # so a cost of 0 is no figure
     remarks_apart: bool = False  # unless asked to send them apart, it puts its own warnings in the report
     start_clash: str = ""  # what it dies saying when two start at once; such a backend starts one at a time
+    asks_without_tools: bool = False  # in a terminal, it sends a prompt whether or not our tools have come
     needs_set_up: bool = False  # it comes with neta, and `set_up` is all that it can lack
     longest_call: float = math.inf  # seconds, after which it gives up on a tool of ours, however alive that is
 

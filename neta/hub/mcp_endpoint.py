@@ -37,7 +37,7 @@ class McpEndpoint:
         if self._call.caller is not Caller.LEADER:
             await (await load_server())(self).serve(lines, stream.send)
             return
-        opening = Opening(stream, self.greeting, self.tools)
+        opening = Opening(stream, self.greeting, self.tools, self._call.hub.tools_listed)
         if await opening.answer_ahead(lines):
             self._call.hub.session.changed.fire()  # a worker may follow, so its keeper is started
             server = (await load_server())(self)

@@ -37,8 +37,11 @@ class Step(NamedTuple):
 
 
 class Opening:
-    def __init__(self, stream: ByteSendStream, greeting: str | None, tools: Callable[[], object]) -> None:
-        self._stream, self._greeting, self._tools = stream, greeting, tools
+    def __init__(
+        self, stream: ByteSendStream, greeting: str | None, tools: Callable[[], object], listed: anyio.Event
+    ) -> None:
+        """`listed` is set once the host has been sent its tools."""
+        self._stream, self._greeting, self._tools, self._listed = stream, greeting, tools, listed
         self._so_far, self._steps_left = digest(greeting is None), STEPS
         self._answered: list[Step] = []
         self._unanswered: list[bytes | None] = []
@@ -59,7 +62,7 @@ class Opening:
     async def rehearse(self, serve: Serve) -> None:
         """After a new handshake, have the library list the tools apart: this host may ask only at its next start."""
         if any(step.method == "initialize" for step in self._awaited.values()):
-            apart = Opening(self._stream, self._greeting, self._tools)
+            apart = Opening(self._stream, self._greeting, self._tools, self._listed)
             lines = (*(step.line for step in self._answered), *self._unanswered, *_AFTER_HANDSHAKE)
             apart._answered = [step for line in lines if (step := apart._step(line))]
             if mcp_answers.recall(apart._so_far) is None:
@@ -94,7 +97,14 @@ class Opening:
         message = json.loads(line) if self._awaited else {}
         if "method" not in message and (step := self._awaited.pop(message.get("id", ""), None)):
             self._keep(step, message)
-        await self._stream.send(line)
+            await self._send(step, line)
+        else:
+            await self._stream.send(line)
+
+    async def _send(self, step: Step, answer: bytes) -> None:
+        await self._stream.send(answer)
+        if step.method == "tools/list":
+            self._listed.set()
 
     def _step(self, line: bytes | None) -> Step | None:
         """None from the first line that is no part of an opening."""
@@ -124,7 +134,7 @@ class Opening:
             return False
         if step.method == "initialize" and self._greeting is not None:
             answer["result"]["instructions"] = self._greeting
-        await self._stream.send(json.dumps({**answer, "id": step.id}).encode() + b"\n")
+        await self._send(step, json.dumps({**answer, "id": step.id}).encode() + b"\n")
         return True
 
     def _keep(self, step: Step, answer: Json) -> None:

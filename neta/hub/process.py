@@ -62,6 +62,8 @@ async def run(given: HubArguments) -> None:
     async with task_group() as tasks:
         display = Display(session, given.mux)
         hub = Hub(session, Supervisor(session, tasks), Waker(session), Background(session.trees, tasks), display, tasks)
+        if given.restarted:  # the leader has them from the last hub
+            hub.tools_listed.set()
         Chooser(hub)
         notifier = Notifier(session, hub.supervisor, hub.waker)
         hub.followers.tell = notifier.tell

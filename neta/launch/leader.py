@@ -93,7 +93,7 @@ def lead(
             owner.restart_on_crash()
 
         # At a terminal the hub has loaded behind the selectors, and its warnings must come before the leader draws.
-        if command.awaits_hub and not selectors.interactive():
+        if command.awaits_hub and not (resume or selectors.interactive()):
             code = _run_in_foreground(command, owner, meanwhile=open_session)
         else:
             open_session()

@@ -112,7 +112,7 @@ def test_it_leads_a_run_of_its_own_readers_and_neither_can_write(world, models, 
     led, read = model.asked("ZZLEAD")[-1], [r for r in model.asked("ZZREAD") if "ZZLEAD" not in r.text][-1]
     assert "ZZFOUND" in led.results[-1] and "ZZ42" in read.results[-1]
     for heard in (led, read):
-        assert re.search("ZZRAN.*Permission denied", "".join(heard.results), re.DOTALL), heard.results
+        assert any("ZZRAN" in result and "Permission denied" in result for result in heard.results), heard.results
     assert not any(tool.endswith("neta_delegate") for tool in read.tools)
     assert world.sh("git status --porcelain --ignored") == "" and not world.processes()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fixtures.real_vendors import configure_vendors
+from fixtures.real_vendors import configure_vendors, launch
 from fixtures.rig import until
 from neta.hub import mcp_answers
 
@@ -97,6 +97,19 @@ def test_claude_code_starts_beside_its_hub_and_asks_nothing_without_it(world, mo
     else:
         assert launcher.returncode == 1 and "The hub did not start" in said and not model.requests
     until(lambda: not world.processes(), "every process ending")
+
+
+@pytest.mark.vendor
+def test_claude_codes_first_prompt_waits_for_tools_that_are_slow_to_come(world, models):
+    first_session(world)  # of another host
+    configure_vendors(world, model := models({"ZZ": ["hello"]}), "claude")
+    gate = hold(world)
+    screen = launch(world, "claude")
+    screen.type("ZZ")
+    until(lambda: world.running("hook prompted"), "the prompt being held")
+    gate.touch()
+    screen.see("hello", 90)
+    assert "mcp__neta__neta_delegate" in model.asked("ZZ")[0].tools
 
 
 def test_another_protocol_version_gets_its_own_answer(world):

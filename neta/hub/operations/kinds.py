@@ -82,6 +82,7 @@ class Hub:
     display: Display
     tasks: TaskGroup  # for work that outlives a call
     stopping: Event = field(default_factory=Event)
+    tools_listed: Event = field(default_factory=Event)  # to the leader
 
     @property
     def store(self) -> Store:

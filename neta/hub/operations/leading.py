@@ -20,6 +20,7 @@ from neta.store.records import Driven, Kind, Untold
 from neta.store.transcripts import HAPPENINGS, REPLIES
 
 WAKE_SECONDS = 60
+TOOLS_SECONDS, TAKING_IN_SECONDS = 25, 0.3
 ConversationId = Annotated[str, Field(pattern=r"^\w[!-~]{0,255}$")]
 
 
@@ -54,7 +55,18 @@ async def conversation(call: Call, given: Conversing) -> Reply:
         about.prompted = given.prompted or (about.prompted and about.conversation == given.id)
         about.conversation = given.id
     call.hub.waker.stirred()
+    if given.prompted and about.leader and not call.hub.tools_listed.is_set():
+        await _hold_first_prompt(call.hub, about.leader)
     return Reply("")
+
+
+async def _hold_first_prompt(hub: Hub, leader: str) -> None:
+    """Its CLI waits for the hook that made this call."""
+    if hub.session.project.backends.named(leader).profile.asks_without_tools:
+        with anyio.move_on_after(TOOLS_SECONDS):
+            await hub.tools_listed.wait()
+            await anyio.sleep(TAKING_IN_SECONDS)
+    hub.tools_listed.set()
 
 
 class TurnStart(Arguments):
