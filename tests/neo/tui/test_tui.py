@@ -68,7 +68,7 @@ async def test_a_turn_is_shown_as_text_with_its_phase_and_the_rail_only_when_wid
         await you.send("/review TASK")
         await you.see("◆ Done: [bold]x[/nope] Vec<T>")
         await you.until(lambda: you.text().count("▸ Mend [it]") == 2 and "memory notes               1" in you.text())
-        assert " review " in you.text().splitlines()[0] and "workspace only · ask" in you.text()
+        await you.until(lambda: " review " in you.text().splitlines()[0] and "workspace only · ask" in you.text())
         await you.pilot.resize_terminal(80, 24)
         await you.until(lambda: "memory notes" not in you.text())
 
@@ -289,7 +289,7 @@ async def test_verdicts_and_pictures_appear_inline(tui, model, world):
         await you.send("TASK")
         await you.see("◆ seen")
         for words in ("team mode", "reviewer rejected: Too nosy.", "reviewer approved: read_file a.png", "▄" * 8):
-            assert words in you.text()
+            await you.see(words)
 
 
 async def test_a_session_of_5000_messages_lays_out_only_what_is_in_view(tui):
