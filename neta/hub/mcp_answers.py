@@ -18,13 +18,15 @@ from neta.settings.trust import digest
 FORMAT = 1
 ANSWERS_KEPT = 32
 FILE_LIMIT = 2 << 20
-_AUTHORS = ("mcp", "mcp_types", "pydantic", "neta.hub.mcp_server", "neta.hub.mcp_opening")
+_AUTHORS = ("mcp", "mcp_types", "pydantic", "neta.hub.mcp_server", "neta.hub.mcp_opening", "neta.hub.schemas")
+_TOOLS = Path(__file__).with_name("operations")
 
 
 @functools.cache
 def installation() -> str:
     """Differs once any code that words an answer has been replaced, even by the same version."""
     origins = [spec.origin for name in _AUTHORS if (spec := find_spec(name)) and spec.origin]
+    origins += sorted(map(str, _TOOLS.glob("*.py")))
     files = [(found.st_ino, found.st_size, found.st_ctime_ns) for found in map(os.stat, origins)]
     return digest([__version__, origins, files])[:16]
 

@@ -37,7 +37,7 @@ class McpEndpoint:
         if self._call.caller is not Caller.LEADER:
             await (await load_server())(self).serve(lines, stream.send)
             return
-        opening = Opening(stream, self.greeting, self.tools, self._call.hub.tools_listed)
+        opening = Opening(stream, self.greeting, self._descriptions, self._call.hub.tools_listed)
         if await opening.answer_ahead(lines):
             self._call.hub.session.changed.fire()  # a worker may follow, so its keeper is started
             server = (await load_server())(self)
@@ -50,6 +50,10 @@ class McpEndpoint:
         if self._call.caller is not Caller.LEADER or not session.bare:
             return None
         return leader_instructions(session.project, session.folder, session.store.about().tiers, woken=False)
+
+    def _descriptions(self) -> dict[str, str]:
+        """Without the schemas, which are slow to make and change only with the installation."""
+        return {name: op.description for name, op in tools_for(self._call).items()}
 
     def tools(self) -> list[Tool]:
         return [

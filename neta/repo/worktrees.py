@@ -23,6 +23,7 @@ from neta.repo.snapshot import Snapshot, stashes, take
 
 CHECKOUT_WORKERS = 4
 _GOING = ".going"
+_CONVERTED = ":(exclude,attr:!text !eol !crlf !filter !ident !working-tree-encoding)"
 
 
 class Worktree(BaseModel):
@@ -103,8 +104,16 @@ def checked_out_at(git: Git) -> int:
 
 def dirty_since_checkout(git: Git, moment: int) -> set[str]:
     """Files that differ from their commit as git itself wrote them, as when line ends were committed unconverted."""
+    if _written_as_stored(git):  # `git status` would read every file again, since all are as new as the index
+        return set()
     files = {name: lstat(f"{git.root}/{real(name)}") for name in take(git, Snapshot()).files}
     return {name for name, file in files.items() if file and file.st_ctime_ns <= moment}
+
+
+def _written_as_stored(git: Git) -> bool:
+    """Whether nothing converts a file's content, and no two names can be one file."""
+    found = git.records("config", "-z", "--get-regexp", r"^core\.(autocrlf|ignorecase|precomposeunicode)$", ok=(0, 1))
+    return all(setting.endswith("\nfalse") for setting in found) and not git.run("ls-files", "--", _CONVERTED)
 
 
 def reopen(worktree: Worktree, copy: Sequence[str] = (), tip: str | None = None) -> Worktree:

@@ -1,5 +1,6 @@
 """What is done ahead or put off, so that leaders and workers start sooner, changes nothing that they see."""
 
+import inspect
 import json
 import os
 import queue
@@ -12,6 +13,7 @@ import pytest
 from fixtures.real_vendors import configure_vendors, launch
 from fixtures.rig import until
 from neta.hub import mcp_answers
+from neta.hub.operations.table import LEADER
 
 pytestmark = pytest.mark.slow
 
@@ -217,6 +219,16 @@ def test_an_answer_serves_only_its_own_question_installation_and_user(cache, mon
         assert mcp_answers.recall("question") is None
     cache.write_text(cache.read_text().replace("question", "another"))
     assert mcp_answers.recall("another") is None
+
+
+def test_the_installation_is_another_once_a_file_that_defines_a_tool_is(tmp_path, monkeypatch):
+    assert {Path(inspect.getfile(op.arguments)).parent for op in LEADER.values()} == {mcp_answers._TOOLS}
+    monkeypatch.setattr(mcp_answers, "_TOOLS", tmp_path)
+    (tmp_path / "tool.py").write_text("limit = 1")
+    before = mcp_answers.installation.__wrapped__()
+    assert mcp_answers.installation.__wrapped__() == before
+    (tmp_path / "tool.py").write_text("limit = 10")
+    assert mcp_answers.installation.__wrapped__() != before
 
 
 def test_only_the_latest_answers_are_kept(cache):

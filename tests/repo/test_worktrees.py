@@ -393,6 +393,27 @@ def test_what_is_dirty_as_git_wrote_it_is_told_from_what_changed_afterwards(repo
     assert worktrees.dirty_since_checkout(git, moment) == {"crlf"}
 
 
+@pytest.mark.parametrize(
+    ("setting", "looks"),
+    [
+        (":", False),
+        ("git config core.autocrlf false; echo '* diff=python' > .gitattributes", False),
+        ("git config core.autocrlf input", True),
+        ("git config core.ignoreCase true", True),
+        ("echo '* eol=lf' > deep/.gitattributes", True),
+        ("mkdir -p .git/info; echo 'deep/* filter=any' > .git/info/attributes", True),
+        ("echo 'file ident' > ../own.rules; git config core.attributesFile \"$PWD/../own.rules\"", True),
+    ],
+)
+def test_a_new_worktree_is_read_again_only_if_git_may_have_converted_a_file(repo, setting, looks):
+    repo.commit({"deep/file": "a\n"})
+    repo.sh("git config core.ignoreCase false; git config core.precomposeUnicode false")
+    repo.sh(f"{setting}; git add .; git commit -q --allow-empty -m rules")
+    git = require_git(worktrees.create(repo.path, repo.path.parent / "own", "own").folder)
+    (planted := git.root / "planted").touch()
+    assert worktrees.dirty_since_checkout(git, planted.stat().st_ctime_ns) == ({"planted"} if looks else set())
+
+
 @pytest.mark.parametrize(("setting", "in_parallel"), [(":", True), ("git config checkout.workers 1", False)])
 def test_a_checkout_is_parallel_unless_the_user_has_chosen(repo, monkeypatch, setting, in_parallel):
     repo.commit({f"file{number}": str(number) for number in range(200)})
