@@ -224,3 +224,20 @@ def test_a_crash_just_after_a_landing_leaves_no_worktree(world):
     assert world.run("neta", "land", "rw1").returncode == 1 and leader.process.wait(90) == 1
     assert (world.repo / "made").exists() and worktrees_and_branches(world) == (0, 0)
     assert not [*folder.glob("worktrees/*"), *folder.glob("pack-*")]
+
+
+@pytest.mark.parametrize("step", ["worktrees/rw1 *--verify refs/heads/neta/", "branch --delete"])
+def test_a_discard_that_a_crash_cut_short_is_brought_back_whole(world, step):
+    world.script("rw1", ["sh", "touch made; git add made; git commit -qm made; echo draft > loose"], ["say", "ok"])
+    crash_at(world, step.replace("*", '"*"'), after=False)
+    (world.root / "crashed").mkdir()
+    leader = world.lead()
+    leader.wait(*leader.delegate({"writer": True, "land": "hold"}).ids)
+    folder = world.home / ".neta/sessions" / (session_id := session(world)["id"]) / "worktrees/rw1"
+    (world.root / "crashed").rmdir()
+    assert world.run("neta", "discard", "rw1").returncode == 1 and leader.process.wait(90) == 1
+    leader = world.lead("--resume", session_id)
+    assert "held again" in leader.ok("neta_change", workerId="rw1", op="redo").text
+    assert world.sh(f"cd {folder}; git log -1 --format=%s; cat loose").split() == ["made", "draft"]
+    leader.ok("neta_change", workerId="rw1", op="discard")
+    assert worktrees_and_branches(world) == (0, 0)
