@@ -7,6 +7,8 @@ import pytest
 
 from fixtures.rig import until
 
+pytestmark = pytest.mark.slow
+
 CHECK = "sh tests/run.sh"
 RIGHT = "echo 42 > answer"
 ALL = ("rw1", "rw2", "rw3")

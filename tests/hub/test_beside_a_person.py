@@ -12,6 +12,8 @@ from fixtures.small_disk import small_disk
 from fixtures.terminal import Terminal
 from neta.repo.observer import SLACK
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "echo w > w.txt && git add w.txt && git commit -qm writer w.txt"
 LINES = "".join(f"line {number}\n" for number in range(20))
 

@@ -38,6 +38,7 @@ def test_a_result_that_the_leader_has_not_read_survives_a_revival(world, lead):
     assert "Nothing to wait for" in leader.wait().text
 
 
+@pytest.mark.slow
 def test_a_worker_deaf_to_cancel_is_steered_in_a_new_process_of_the_same_conversation(world, lead):
     world.script("ro1", ["stubborn"], ["gate", "never"], on={"instead": [["say", "changed course"]]})
     leader = lead()

@@ -71,6 +71,7 @@ def test_a_writers_orphaned_child_is_dead_before_the_next_writer_starts(world):
     assert before["out"] == after["out"]
 
 
+@pytest.mark.slow
 def test_a_worker_deaf_to_cancel_and_sigterm_is_still_killed(world, lead):
     world.script("rw1", ["stubborn"], ["gate", "never"])
     leader = lead()
@@ -89,6 +90,7 @@ def test_a_crash_mid_turn_fails_the_worker_with_its_exit_code(world, lead):
     assert "failed" in text and "42" in text and "rw2 finished" in text
 
 
+@pytest.mark.slow
 def test_a_hung_handshake_times_out(world, lead):
     world.settings["limits"] = {"startupSeconds": 2}
     world.save_settings()

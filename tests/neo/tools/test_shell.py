@@ -21,6 +21,7 @@ def test_output_is_in_order_and_harmless_with_the_exit_code(turn):
     assert played.results == ["a\nb\ufffd\nc\n[Exit code 3.]", "[Killed by signal 9.]"]
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_children_that_ignore_term_or_leave_the_group(turn, inside):
     stubborn = "trap '' TERM; setsid sleep 4321 & (sleep 4321 &); echo begun; sleep 4321"
     (result,) = turn(shell(stubborn, timeout_seconds=2)).results
