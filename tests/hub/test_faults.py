@@ -186,7 +186,8 @@ def test_a_cloned_repository_cannot_run_a_command_until_trusted(world):
 
 
 def crash_at(world, words, after=True):
-    """The hub is killed once, at the first git command with these words."""
+    """The hub is killed once, at the next git command with these words. `*` stands for any text."""
+    words = words.replace("*", '"*"')
     real, mark = world.which("git"), world.root / "crashed"
     run = f'{real} "$@"; ' if after else ""
     shim = world.root / "bin/git"
@@ -217,12 +218,11 @@ def test_a_crash_while_a_worktree_is_made_leaves_none_and_its_writer_can_be_revi
 
 def test_a_crash_just_after_a_landing_leaves_no_worktree(world):
     world.script("rw1", ["sh", "touch made; git add made; git commit -qm made"], ["say", "ok"])
-    crash_at(world, "rev-list --count", after=False)
-    (world.root / "crashed").mkdir()
     leader = world.lead()
     leader.wait(*leader.delegate({"writer": True, "land": "hold"}).ids)
     folder = world.home / ".neta/sessions" / session(world)["id"]
-    world.sh(f"cd {folder}; mkdir -p worktrees/.rw9.going/half; touch pack-half; rmdir {world.root}/crashed")
+    world.sh(f"cd {folder}; mkdir -p worktrees/.rw9.going/half; touch pack-half")
+    crash_at(world, "rev-list --count", after=False)
     assert world.run("neta", "land", "rw1").returncode == 1 and leader.process.wait(90) == 1
     assert (world.repo / "made").exists() and worktrees_and_branches(world) == (0, 0)
     assert not [*folder.glob("worktrees/*"), *folder.glob("pack-*")]
@@ -231,12 +231,10 @@ def test_a_crash_just_after_a_landing_leaves_no_worktree(world):
 @pytest.mark.parametrize("step", ["worktrees/rw1 *--verify refs/heads/neta/", "branch --delete"])
 def test_a_discard_that_a_crash_cut_short_is_brought_back_whole(world, step):
     world.script("rw1", ["sh", "touch made; git add made; git commit -qm made; echo draft > loose"], ["say", "ok"])
-    crash_at(world, step.replace("*", '"*"'), after=False)
-    (world.root / "crashed").mkdir()
     leader = world.lead()
     leader.wait(*leader.delegate({"writer": True, "land": "hold"}).ids)
     folder = world.home / ".neta/sessions" / (session_id := session(world)["id"]) / "worktrees/rw1"
-    (world.root / "crashed").rmdir()
+    crash_at(world, step, after=False)
     assert world.run("neta", "discard", "rw1").returncode == 1 and leader.process.wait(90) == 1
     leader = world.lead("--resume", session_id)
     assert "held again" in leader.ok("neta_change", workerId="rw1", op="redo").text
