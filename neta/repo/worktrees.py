@@ -23,6 +23,7 @@ from neta.repo.snapshot import Snapshot, stashes, take
 
 CHECKOUT_WORKERS = 4
 _GOING = ".going"
+# Matches the files that have any of these attributes, by leaving out those that have none.
 _CONVERTED = ":(exclude,attr:!text !eol !crlf !filter !ident !working-tree-encoding)"
 
 
